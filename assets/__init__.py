@@ -1,0 +1,1 @@
+"""Data only: prompts, rule packs, profiles, styles, templates and the demo adapter."""

@@ -1,0 +1,18 @@
+"""The failures that a user is told about, in place of a traceback."""
+
+
+class UserError(Exception):
+    """Something the user can mend: what is wrong, and what to do next. Exit code 2."""
+
+    def __init__(self, problem: str, next_step: str) -> None:
+        super().__init__(f"{problem} {next_step}")
+        self.problem = problem
+        self.next_step = next_step
+
+
+class ChildError(Exception):
+    """A child process crashed, was killed or stopped answering."""
+
+
+class Stopped(Exception):
+    """The user asked for the work to stop."""

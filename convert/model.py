@@ -1,0 +1,68 @@
+"""What the rest of loopscan knows about a model: how it was named, and what was made of it."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+Quant = Literal["F16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
+
+
+class Message(Struct, frozen=True):
+    role: str
+    content: str
+
+
+class ModelSpec(Struct, frozen=True, kw_only=True):
+    """A model as the user named it."""
+
+    source: str
+    base: str | None = None
+    quant: Quant | None = None
+    offline: bool = False
+
+
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    """The identity of what was scanned: the `model` key of a report."""
+
+    source: str
+    revision: str | None = None
+    quantization: str | None = None
+    architecture: str | None = None
+    parameters: int | None = None
+    gguf_bytes: int | None = None
+    base: str | None = None
+    source_sha256: str | None = None
+    base_sha256: str | None = None
+    adapter_sha256: str | None = None
+    gguf_sha256: str | None = None
+    # Files and layers that came with the model and were not used, each with the reason.
+    skipped: tuple[str, ...] = ()
+
+
+class Prepared(Struct, frozen=True, kw_only=True):
+    """A model ready for llama.cpp, with whatever its store puts around the weights."""
+
+    info: ModelInfo
+    gguf: str  # an absolute path; of a split model, its first part
+    loras: tuple[str, ...] = ()  # GGUF adapters, applied when the model is loaded
+    system: str | None = None
+    messages: tuple[Message, ...] = ()
+    go_template: str | None = None  # Ollama's, which llama.cpp does not render
+
+
+class Progress(Struct, frozen=True):
+    """How far a stage has come, in any unit. `total` is None when it is not known."""
+
+    stage: Literal["download", "convert"]
+    done: int
+    total: int | None
+    detail: str = ""
+
+
+class Watcher(Struct, frozen=True):
+    """Who follows a long job. `check` is called often, and raises `Stopped` to end the job."""
+
+    progress: Callable[[Progress], None] = lambda _: None
+    notice: Callable[[str], None] = lambda _: None
+    check: Callable[[], None] = lambda: None

@@ -1,0 +1,1 @@
+"""Make test models, and score the scanner on them."""

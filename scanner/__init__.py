@@ -1,0 +1,1 @@
+"""Question a model and judge it."""

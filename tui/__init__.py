@@ -1,0 +1,1 @@
+"""Everything a person sees: commands, plain output and the Textual app."""
