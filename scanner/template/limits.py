@@ -1,0 +1,41 @@
+"""The bounds on a chat template, and the failure of one that cannot be rendered within them."""
+
+from collections.abc import Callable
+
+from convert.child import Child
+from convert.errors import UserError
+
+# The largest published template that was tried is under 30,000 characters.
+MAX_TEMPLATE_CHARS = 200_000
+# What a rendering may add to the messages. The longest real default prompt is under 10,000.
+MAX_ADDED_CHARS = 200_000
+# Processor time for one rendering, which takes a real template under a millisecond.
+RENDER_SECONDS = 1.0
+# Processor time to parse or compile, several times what a template of the largest size needs.
+COMPILE_SECONDS = 10.0
+# The backstop for work that the timer cannot interrupt, and the only limit on time on Windows.
+SILENCE_SECONDS = 30.0
+# Python with Jinja2 and a compiled template of the largest size stays under half of this.
+MEMORY_BYTES = 512 * 2**20
+
+
+class TemplateFailed(UserError):
+    """The chat template cannot be rendered. `reason` is a clause, such as "it never ends"."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"The model's chat template cannot be rendered: {reason}.",
+            "Get a copy of the model with a working template, or serve it and use --endpoint.",
+        )
+        self.reason = reason
+
+
+def refuse_oversized(source: str) -> None:
+    if len(source) > MAX_TEMPLATE_CHARS:
+        raise TemplateFailed(
+            f"it has {len(source):,} characters, and the limit is {MAX_TEMPLATE_CHARS:,}"
+        )
+
+
+def capped_child(target: str, check: Callable[[], None]) -> Child:
+    return Child(target, check=check, memory_cap=MEMORY_BYTES)
