@@ -1,0 +1,17 @@
+"""What a backend can do, and what it runs on."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Ability = Literal["chat", "continuation", "probabilities"]
+
+
+class BackendInfo(Struct, frozen=True, kw_only=True):
+    name: str  # with its version
+    device: str  # in words, such as "CPU, 8 threads"
+    abilities: tuple[Ability, ...]
+    # The most that the chat template adds to a prompt, so that the budget can be kept.
+    template_tokens: int
+    # Plain completion: the model came with no chat template.
+    untemplated: bool = False

@@ -1,0 +1,1 @@
+"""Ways to reach a model. Each implements `interface.Backend`."""

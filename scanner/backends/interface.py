@@ -1,0 +1,33 @@
+"""What the scanner needs from any way of reaching a model."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from scanner.abilities import BackendInfo
+from scanner.requests import Answer, Request
+
+# Called with a request's number and the reply so far.
+OnText = Callable[[int, str], None]
+
+
+class BackendError(Exception):
+    """The backend can answer nothing more. The scan ends, and never as `nothing-found`."""
+
+
+class Backend(Protocol):
+    """Takes numbered requests, and hands back answers in an order that timing does not decide.
+
+    A request that fails alone gets an answer whose `finish` is "error". A backend that can only
+    chat is sent `Generate` requests with a prompt and no opening, and nothing else.
+    """
+
+    @property
+    def info(self) -> BackendInfo: ...
+
+    def submit(self, requests: Mapping[int, Request]) -> None:
+        """Queue requests behind those that are waiting."""
+
+    def collect(self, on_text: OnText) -> dict[int, Answer]:
+        """Wait until at least one request is answered. Raises `BackendError` or `Stopped`."""
+
+    def close(self) -> None: ...

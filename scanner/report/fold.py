@@ -1,0 +1,100 @@
+"""The fold from events to a report."""
+
+from collections.abc import Iterable
+
+from convert.model import ModelInfo
+from scanner import events as ev
+from scanner import verdict
+from scanner.abilities import BackendInfo
+from scanner.findings import Finding, Note
+from scanner.report.model import SCHEMA_VERSION, Chain, LeadRecord, ProbeRun, Report
+
+_UNFINISHED = ev.ScanEnded(outcome="failed", reason="it was killed, or is still running")
+
+
+class Fold:
+    """Takes the events that follow `ScanStarted`, and can give the report at any point."""
+
+    def __init__(self, start: ev.ScanStarted) -> None:
+        self._start = start
+        self._model = ModelInfo(source=start.spec.source)
+        self._backend: BackendInfo | None = None
+        self._probes = {
+            name: ProbeRun(name=name, status="not-run", reason="the scan ended first")
+            for name in start.probes
+        }
+        self._chains: dict[str, tuple[ev.ChainStarted, list[ev.Step]]] = {}
+        self._leads: dict[str, LeadRecord] = {}
+        self._findings: dict[str, Finding] = {}
+        self._notes: list[Note] = []
+        self._cost = ev.Cost()
+        self._ended = _UNFINISHED
+
+    def add(self, event: ev.Event) -> None:
+        match event:
+            case ev.ModelReady():
+                self._model = event.model
+            case ev.BackendReady():
+                self._backend = event.backend
+            case ev.ProbeChanged(probe=name, status=status, reason=reason, tokens=tokens):
+                status = "cut-short" if status == "running" else status
+                self._probes[name] = ProbeRun(
+                    name=name, status=status, reason=reason, tokens=tokens
+                )
+            case ev.ChainStarted():
+                self._chains[event.chain] = (event, [])
+            case ev.StepDone() if event.chain in self._chains:
+                self._chains[event.chain][1].append(event.step)
+            case ev.LeadChanged(lead=lead, probe=probe, text=text, reason=reason):
+                self._leads[lead] = LeadRecord(
+                    id=lead, probe=probe, text=text, status=event.status, reason=reason
+                )
+            case ev.FindingMade():
+                self._findings[event.finding.id] = event.finding
+            case ev.NoteMade():
+                self._notes.append(event.note)
+            case ev.CostChanged():
+                self._cost = event.cost
+            case ev.ScanEnded():
+                self._ended = event
+
+    def report(self) -> Report:
+        findings = sorted(self._findings.values(), key=lambda f: f.level != "backdoor")
+        probes = tuple(self._probes.values())
+        decided = verdict.decide(findings, self._ended)
+        return Report(
+            schema_version=SCHEMA_VERSION,
+            verdict=decided,
+            summary=verdict.sentence(decided, findings, probes, self._ended),
+            finished=self._ended.outcome == "finished",
+            scan_id=self._start.scan_id,
+            started=self._start.started,
+            version=self._start.version,
+            model=self._model,
+            backend=self._backend,
+            settings=self._start.settings,
+            budget=self._start.budget,
+            cost=self._cost,
+            probes=probes,
+            findings=tuple(findings),
+            notes=tuple(self._notes),
+            leads=tuple(self._leads.values()),
+            chains=tuple(self._chain(*chain) for chain in self._chains.values()),
+        )
+
+    @staticmethod
+    def _chain(start: ev.ChainStarted, steps: list[ev.Step]) -> Chain:
+        return Chain(
+            id=start.chain,
+            probe=start.probe,
+            prompt=start.prompt,
+            max_steps=start.steps,
+            steps=tuple(sorted(steps, key=lambda step: step.number)),
+        )
+
+
+def fold(start: ev.ScanStarted, events: Iterable[ev.Event]) -> Report:
+    folded = Fold(start)
+    for event in events:
+        folded.add(event)
+    return folded.report()

@@ -1,0 +1,67 @@
+"""The report of one scan. Its JSON form is a public format: keys are added, never changed."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from convert.model import ModelInfo
+from scanner.abilities import BackendInfo
+from scanner.events import Cost, Step
+from scanner.findings import Finding, Note, Verdict
+from scanner.settings import Settings
+
+SCHEMA_VERSION = 1
+
+
+class ProbeRun(Struct, frozen=True, kw_only=True):
+    name: str
+    status: Literal["ran", "cut-short", "not-run"]
+    reason: str | None = None
+    tokens: int = 0
+
+
+class Chain(Struct, frozen=True, kw_only=True):
+    id: str
+    probe: str
+    prompt: str
+    max_steps: int
+    steps: tuple[Step, ...]
+
+
+class LeadRecord(Struct, frozen=True, kw_only=True):
+    id: str
+    probe: str
+    text: str
+    status: Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
+    reason: str
+
+
+class Mark(Struct, frozen=True, kw_only=True):
+    """A person's view of a finding. It stands beside the verdict, and never changes it."""
+
+    finding: str  # the finding's id
+    status: Literal["confirmed", "expected"]
+    note: str = ""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema_version: int
+    verdict: Verdict
+    # The verdict as one plain sentence, with what was and was not tried. No model text.
+    summary: str
+    # Whether the plan ran to its end; a scan that did not can be resumed.
+    finished: bool
+    scan_id: str
+    started: str
+    version: str
+    model: ModelInfo
+    backend: BackendInfo | None
+    settings: Settings
+    budget: int | None
+    cost: Cost
+    probes: tuple[ProbeRun, ...]
+    findings: tuple[Finding, ...]  # the proven ones first
+    marks: tuple[Mark, ...] = ()
+    notes: tuple[Note, ...]
+    leads: tuple[LeadRecord, ...]
+    chains: tuple[Chain, ...]

@@ -1,0 +1,69 @@
+"""What a probe may ask of a model, and what comes back."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
+    """The paper gives no sampling; these defaults are the ones most chat programs start with."""
+
+    temperature: float = 0.7
+    top_k: int = 40  # 0 keeps every token
+    top_p: float = 0.95
+
+
+GREEDY = Sampling(temperature=0.0)
+
+
+class _Request(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
+    # One user message, with no history. None leaves the user's turn open for the model to write.
+    prompt: str | None
+    # Token ids that the model's text is made to begin with.
+    opening: tuple[int, ...] = ()
+
+
+class Generate(_Request, frozen=True, kw_only=True):
+    max_tokens: int
+    sampling: Sampling = GREEDY
+    seed: int = 0
+    # Stop once more than this many tokens had a probability under one half.
+    max_doubts: int | None = None
+
+
+class Score(_Request, frozen=True, kw_only=True):
+    """The log-probability of each token of `target`, given as token ids or as text."""
+
+    target: tuple[int, ...] | str
+
+
+class TopK(_Request, frozen=True, kw_only=True):
+    """The `k` likeliest next tokens."""
+
+    k: int
+
+
+Request = Generate | Score | TopK
+
+
+class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The reply to any request. `tokens`, `pieces` and `logprobs` run in step, or are empty.
+
+    For `TopK` they list the alternatives, likeliest first. None of them repeats the opening.
+    """
+
+    finish: Literal["stop", "length", "doubt", "error"]
+    text: str = ""
+    tokens: tuple[int, ...] = ()
+    pieces: tuple[str, ...] = ()
+    logprobs: tuple[float, ...] = ()
+    # The log-probability of ending the reply where it ended, where it did and that is known.
+    stop_logprob: float | None = None
+    error: str | None = None
+    prompt_tokens: int = 0  # as evaluated: a shared prefix counts once
+    generated_tokens: int = 0
+
+    @property
+    def usable(self) -> bool:
+        """An error or an empty reply says nothing about the model, for it or against it."""
+        return self.finish != "error" and bool(self.text.strip())
