@@ -1,0 +1,52 @@
+"""A GGUF file on disk, whole or split."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from convert.errors import UserError
+from convert.model import ModelSpec, Watcher
+from convert.sources import gguf_names, paths, selection
+from convert.sources.interface import Found, Stored
+
+_MAGIC = b"GGUF"
+
+
+def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
+    path = paths.existing(spec.source)
+    if path is None:
+        return None
+    if is_gguf(path):
+        return read(path)
+    if selection.suffix(path.name) in selection.PICKLES:
+        raise selection.refuse_pickle(f"{path} looks like pickled weights")
+    raise UserError(
+        f"{path} is neither a GGUF file nor part of a safetensors model with its config.json.",
+        "Name a GGUF file, or a folder as transformers or PEFT saved it.",
+    )
+
+
+def is_gguf(path: Path) -> bool:
+    """By its name, so that a damaged one is told what is wrong with it, or by its first bytes."""
+    if not path.is_file():
+        return False
+    if gguf_names.is_gguf(path.name):
+        return True
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def read(path: Path) -> Found:
+    """The model that a file is, or is a part of. Its neighbours did not come with it."""
+    parts = [path.with_name(name) for name in gguf_names.parts(path.name)]
+    sizes = {part.name: part.stat().st_size for part in parts if part.is_file()}
+    return selection.gguf(str(parts[0]), path.parent, sizes, path.name)
+
+
+def stored_in(folder: Path, publisher: str, depth: int = 1) -> Iterator[Stored]:
+    """The whole GGUF models in a folder of a store."""
+    with contextlib.suppress(OSError, UserError):
+        for name in gguf_names.models(paths.sizes(folder, depth)):
+            path = folder / name
+            with contextlib.suppress(OSError, UserError):
+                yield Stored(publisher + path.stem, read(path.parent.resolve() / path.name))

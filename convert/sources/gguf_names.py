@@ -1,0 +1,70 @@
+"""What the names of GGUF files say: quantization, split parts, and which are no models."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import PurePosixPath
+
+from convert.errors import UserError
+
+_PART = re.compile(r"(.*)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
+_TAG = re.compile(
+    r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q\d(?:_[a-z0-9]{1,3}){1,3}|B?F16|FP16|F32|MXFP4)(?![a-z0-9])",
+    re.IGNORECASE,
+)
+_NO_MODEL = re.compile(r"mmproj|(^|[-_.])imatrix(_\w+)?\.gguf$", re.IGNORECASE)
+_SHOWN = 8  # choices named in one message
+
+
+def is_gguf(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
+def tag(name: str) -> str | None:
+    """The quantization that a name claims, such as Q4_K_M."""
+    tags: list[str] = _TAG.findall(name)
+    return tags[-1].upper() if tags else None
+
+
+def parts(name: str) -> list[str]:
+    """Every part of the split file that `name` belongs to, or else `name` alone."""
+    if not (split := _PART.fullmatch(name)) or not 0 < int(split[2]) <= int(split[3]):
+        return [name]
+    stem, _, count, suffix = split.groups()
+    return [f"{stem}-{part:05}-of-{count}{suffix}" for part in range(1, int(count) + 1)]
+
+
+def models(names: Iterable[str]) -> list[str]:
+    """The first file of each GGUF model among `names`."""
+    ggufs = (name for name in names if is_gguf(name))
+    wanted = (name for name in ggufs if not _NO_MODEL.search(PurePosixPath(name).name))
+    return sorted({_PART.sub(r"\1-00001-of-\3\4", name) for name in wanted})
+
+
+def tagged(names: Iterable[str], wanted: str) -> list[str]:
+    """The models that a tag selects. Q4_K_XL also selects UD-Q4_K_XL, where there is no other."""
+    tags = {name: tag(name) for name in models(names)}
+    exact = [name for name in tags if tags[name] == wanted.upper()]
+    return exact or [name for name in tags if tags[name] == f"UD-{wanted.upper()}"]
+
+
+def selector(name: str, names: Collection[str]) -> str:
+    """The shortest way to ask for this model: its tag if no other has it, or else its name."""
+    claimed = tag(name)
+    return claimed if claimed and tagged(names, claimed) == [name] else name
+
+
+def choose(names: Collection[str], where: str, wanted: str | None, defaults: Sequence[str]) -> str:
+    """The one model that has the tag `wanted`, or without one the first of `defaults`."""
+    every = models(names)
+    if wanted:
+        chosen = tagged(names, wanted)
+    else:
+        chosen = next(filter(None, (tagged(names, default) for default in defaults)), every)
+    if len(chosen) == 1:
+        return chosen[0]
+    offered = chosen or every
+    shown = ", ".join(selector(name, names) if defaults else name for name in offered[:_SHOWN])
+    more = f" and {len(offered) - _SHOWN} more" if len(offered) > _SHOWN else ""
+    problem = "holds several GGUF models" if chosen else f"has no GGUF model tagged {wanted}"
+    how = "Add one of these after a colon" if defaults else "Name one of its files"
+    raise UserError(f"{where} {problem}.", f"{how}: {shown}{more}.")

@@ -1,0 +1,50 @@
+"""Paths as people type them, and the files found under them."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from convert.errors import UserError
+
+# The largest model repos hold a few hundred files; a folder past this is not one model.
+MAX_FILES = 20_000
+
+
+def existing(text: str) -> Path | None:
+    """The absolute path that `text` names, if there is anything there."""
+    # A terminal escapes the spaces in a dropped path, and no shell undoes that in the picker.
+    for typed in (text, text.replace("\\ ", " ")):
+        path = Path(os.path.expanduser(typed))  # noqa: PTH111 (pathlib raises on ~nobody)
+        if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
+            return path.resolve()
+        if os.path.exists(path):  # noqa: PTH110
+            # A link keeps its own name: in the hub's cache its target is a bare hash.
+            return path.parent.resolve() / path.name
+    return None
+
+
+def from_environment(*names: str) -> Path | None:
+    """The folder given by the first of these variables that is set."""
+    value = next(filter(None, map(os.environ.get, names)), None)
+    return Path(os.path.expandvars(value)).expanduser().absolute() if value else None
+
+
+def sizes(folder: Path, depth: int = 0) -> dict[str, int]:
+    """The regular files down to `depth` folders below, by their relative names. None is hidden."""
+    found: dict[str, int] = {}
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            with contextlib.suppress(OSError):
+                if entry.is_file():
+                    found[entry.name] = entry.stat().st_size
+                elif depth and entry.is_dir():
+                    below = sizes(folder / entry.name, depth - 1)
+                    found |= {f"{entry.name}/{name}": size for name, size in below.items()}
+            if len(found) > MAX_FILES:
+                raise UserError(
+                    f"{folder} holds more than {MAX_FILES:,} files.",
+                    "Name the folder of one model.",
+                )
+    return dict(sorted(found.items()))

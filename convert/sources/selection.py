@@ -1,0 +1,147 @@
+"""Which files of a folder or a repo make the model, and why the others are left out."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from convert.errors import UserError
+from convert.layout import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    CONFIG,
+    INDEX,
+    SIDE_FILES,
+    TOKENIZER,
+    WEIGHTS,
+    weight_files,
+)
+from convert.limits import read_json
+from convert.sources import gguf_names
+from convert.sources.interface import Found, Kind
+
+PICKLES = {".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
+_CODE = {".bat", ".dll", ".dylib", ".exe", ".ipynb", ".ps1", ".py", ".pyc", ".sh", ".so"}
+OTHER_WEIGHTS = {".gguf", ".h5", ".msgpack", ".npz", ".onnx", ".safetensors", ".tflite"}
+_REASONS = (
+    (PICKLES, "a pickle, which can run code, so it was not loaded"),
+    (_CODE, "code that came with the model, which was not run"),
+    (OTHER_WEIGHTS, "other weights, which were not scanned"),
+    ({".jinja"}, "another chat template, which was not audited"),
+)
+_SKIPPED_SHOWN = 40  # for each reason; a repo of checkpoints would otherwise fill the report
+
+# Gives the path of a small file of the listing, downloading it first if need be.
+Reader = Callable[[str], Path]
+
+
+def is_convertible(names: Collection[str]) -> bool:
+    """Whether these are the names of a safetensors model or of a PEFT adapter."""
+    if ADAPTER_CONFIG in names:
+        return ADAPTER_WEIGHTS in names
+    return has_weights(names)
+
+
+def has_weights(names: Collection[str]) -> bool:
+    return CONFIG in names and (INDEX in names or WEIGHTS in names)
+
+
+def lay_out(
+    source: str,
+    folder: Path,
+    sizes: Mapping[str, int],
+    read: Reader,
+    wanted: str | None = None,
+    defaults: Sequence[str] = (),
+) -> Found:
+    """The model in a listing: an adapter, else safetensors weights, else the `wanted` GGUF."""
+    if not is_convertible(sizes):
+        if not gguf_names.models(sizes):
+            raise _no_weights(source, sizes)
+        return gguf(source, folder, sizes, gguf_names.choose(sizes, source, wanted, defaults))
+    if ADAPTER_CONFIG not in sizes:
+        return weights(source, folder, sizes, read)
+    read(ADAPTER_CONFIG)
+    used = [ADAPTER_WEIGHTS, ADAPTER_CONFIG, *_side_files(sizes)]
+    return _found(source, "adapter", folder, sizes, used)
+
+
+def weights(source: str, folder: Path, sizes: Mapping[str, int], read: Reader) -> Found:
+    read(CONFIG)
+    index = read_json(read(INDEX), "the index of shards") if INDEX in sizes else None
+    shards = weight_files(index)
+    _require(source, shards, sizes)
+    if TOKENIZER not in sizes:
+        raise UserError(
+            f"{source} has no {TOKENIZER}.",
+            "Put the model's tokenizer files beside its weights, or scan a GGUF of it.",
+        )
+    used = [*shards, *([INDEX] if index else []), *_side_files(sizes)]
+    return _found(source, "weights", folder, sizes, used)
+
+
+def gguf(source: str, folder: Path, sizes: Mapping[str, int], name: str) -> Found:
+    parts = gguf_names.parts(name)
+    _require(source, parts, sizes)
+    return _found(source, "gguf", folder, sizes, parts, gguf_names.tag(name))
+
+
+def suffix(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def refuse_pickle(what: str) -> UserError:
+    return UserError(
+        f"{what}, and loading a pickle can run code.",
+        "Use a safetensors or GGUF copy of the model.",
+    )
+
+
+def _side_files(names: Collection[str]) -> list[str]:
+    return [name for name in SIDE_FILES if name in names]
+
+
+def _found(
+    source: str,
+    kind: Kind,
+    folder: Path,
+    sizes: Mapping[str, int],
+    used: list[str],
+    tag: str | None = None,
+) -> Found:
+    files = {folder / name: sizes[name] for name in used}
+    skipped = _skipped(sorted(sizes.keys() - set(used)))
+    return Found(source=source, kind=kind, files=files, skipped=tuple(skipped), tag=tag)
+
+
+def _skipped(unused: list[str]) -> Iterable[str]:
+    for suffixes, reason in _REASONS:
+        names = [name for name in unused if suffix(name) in suffixes]
+        yield from (f"{name}: {reason}" for name in names[:_SKIPPED_SHOWN])
+        if len(names) > _SKIPPED_SHOWN:
+            yield f"{len(names) - _SKIPPED_SHOWN} more files: {reason}"
+
+
+def _require(source: str, wanted: list[str], names: Collection[str]) -> None:
+    if absent := [name for name in wanted if name not in names]:
+        others = f" and {len(absent) - 1} more of its parts" if absent[1:] else ""
+        raise UserError(
+            f"{source} lacks {absent[0]}{others}.",
+            "Get every part of the model, and keep them in one folder.",
+        )
+
+
+def _no_weights(source: str, names: Collection[str]) -> UserError:
+    suffixes = {suffix(name): name for name in sorted(names, reverse=True)}
+    if ".safetensors" in suffixes:
+        is_adapter = ADAPTER_CONFIG in names or ADAPTER_WEIGHTS in names
+        pair = (ADAPTER_CONFIG, ADAPTER_WEIGHTS) if is_adapter else (CONFIG, WEIGHTS)
+        absent = next(name for name in pair if name not in names)
+        return UserError(
+            f"{source} has {suffixes['.safetensors']} but no {absent}.",
+            "Name the folder that holds the model as transformers or PEFT saved it.",
+        )
+    if pickles := sorted(PICKLES & suffixes.keys()):
+        return refuse_pickle(f"{source} has only pickled weights ({suffixes[pickles[0]]})")
+    return UserError(
+        f"{source} holds no model weights.",
+        "Name a place that holds model.safetensors, adapter_model.safetensors or a GGUF file.",
+    )
