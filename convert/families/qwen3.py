@@ -1,0 +1,21 @@
+"""Dense Qwen 3: a plain decoder that norms each head's queries and keys."""
+
+from collections.abc import Iterator
+
+from convert.families.config import Config, Size, Width
+from convert.families.interface import Family, Slot
+
+
+class Qwen3Config(Config, frozen=True, kw_only=True):
+    head_dim: Width | None = 128
+    max_position_embeddings: Size = 32_768
+
+
+class Qwen3(Family[Qwen3Config]):
+    architecture = "qwen3"
+    schema = Qwen3Config
+
+    def norms(self) -> Iterator[Slot]:
+        yield from super().norms()
+        yield self.norm("attn_q_norm", "self_attn.q_norm", self.config.head_size)
+        yield self.norm("attn_k_norm", "self_attn.k_norm", self.config.head_size)

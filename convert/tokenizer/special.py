@@ -1,0 +1,57 @@
+"""The tokens that begin a text and end a reply, which four files each have a say in."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from convert.families.interface import refuse
+from convert.header import STOP_TOKENS_KEY
+from convert.layout import CONFIG, GENERATION_CONFIG, SPECIAL_TOKENS, TOKENIZER_CONFIG
+from convert.limits import as_struct
+from convert.tokenizer.files import AddedToken, TokenizerConfig, read_optional
+from convert.tokenizer.vocabulary import Vocabulary
+
+
+class _Ids(Struct, frozen=True):
+    """As config.json and generation_config.json give them."""
+
+    bos_token_id: int | None = None
+    eos_token_id: int | list[int] | None = None
+
+    @property
+    def ends(self) -> list[int | None]:
+        ends = self.eos_token_id
+        return list(ends) if isinstance(ends, list) else [ends]
+
+
+def special_token_keys(
+    folders: Sequence[Path], config: dict[str, Any], vocabulary: Vocabulary
+) -> dict[str, object]:
+    named = read_optional(folders, TOKENIZER_CONFIG, TokenizerConfig)
+    mapped = read_optional(folders, SPECIAL_TOKENS, TokenizerConfig)
+    generation = read_optional(folders, GENERATION_CONFIG, _Ids)
+    model = as_struct(config, f"The model's {CONFIG}", _Ids)
+    numbered = generation.ends if generation.eos_token_id is not None else model.ends
+    ends = _known(vocabulary, named.eos_token or mapped.eos_token, *numbered)
+    if not ends:
+        refuse("no token that ends a reply")
+    opener = vocabulary.opener or named.bos_token or mapped.bos_token
+    starts = _known(vocabulary, opener, model.bos_token_id)
+    adds_start = bool(starts and (vocabulary.opener or named.add_bos_token))
+    # llama.cpp has room for three end tokens, and makes up a start token if it is given none.
+    roles = dict(zip(("eos", "eot", "eom"), ends, strict=False)) | {"bos": (starts or ends)[0]}
+    return {
+        **{f"tokenizer.ggml.{role}_token_id": number for role, number in roles.items()},
+        "tokenizer.ggml.add_bos_token": adds_start,
+        STOP_TOKENS_KEY: ends,
+    }
+
+
+def _known(vocabulary: Vocabulary, *tokens: int | str | AddedToken | None) -> list[int]:
+    """The ids of those tokens that the vocabulary has, in order and once each."""
+    plain = (token.content if isinstance(token, AddedToken) else token for token in tokens)
+    ids = (vocabulary.ids.get(token) if isinstance(token, str) else token for token in plain)
+    size = len(vocabulary.ids)
+    return list(dict.fromkeys(n for n in ids if n is not None and 0 <= n < size))

@@ -1,0 +1,38 @@
+"""The chat template, in whichever of its forms a folder has it. It is copied, never rendered."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from convert.header import TEMPLATE_KEY
+from convert.layout import PROCESSOR_TEMPLATE, TEMPLATE, TOKENIZER_CONFIG
+from convert.limits import MAX_TEMPLATE_BYTES, megabytes, over_limit, read_text
+from convert.tokenizer.files import TokenizerConfig, read_optional
+
+# Real models have at most three: default, tool_use and rag.
+MAX_TEMPLATES = 16
+
+
+def template_keys(folders: Sequence[Path]) -> dict[str, object]:
+    templates = next(filter(None, map(_templates, folders)), None)
+    if not templates:
+        return {}
+    if len(templates) > MAX_TEMPLATES:
+        raise over_limit("The model's list of chat templates", f"{MAX_TEMPLATES} templates")
+    if any(len(text.encode()) > MAX_TEMPLATE_BYTES for text in templates.values()):
+        raise over_limit("The chat template", megabytes(MAX_TEMPLATE_BYTES))
+    default = templates.pop("default" if "default" in templates else next(iter(templates)))
+    others = {re.sub(r"[^A-Za-z0-9]", "_", name[:64]): text for name, text in templates.items()}
+    return {TEMPLATE_KEY: default, **{f"{TEMPLATE_KEY}.{n}": text for n, text in others.items()}}
+
+
+def _templates(folder: Path) -> dict[str, str]:
+    """A folder's templates by name, with its files in transformers' order of precedence."""
+    if (folder / TEMPLATE).exists():
+        return {"default": read_text(folder / TEMPLATE, "the chat template", MAX_TEMPLATE_BYTES)}
+    for name in (TOKENIZER_CONFIG, PROCESSOR_TEMPLATE):
+        if stored := read_optional([folder], name, TokenizerConfig).chat_template:
+            if isinstance(stored, list):
+                return {named.name: named.template for named in stored}
+            return stored if isinstance(stored, dict) else {"default": stored}
+    return {}
