@@ -1,0 +1,141 @@
+"""Keeps the batch full: gives each request a slot, and evaluates no prefix twice."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from scanner.backends.llama.context import BATCH_OUTPUTS, BATCH_TOKENS, Context, Entry
+from scanner.backends.llama.distribution import BrokenLogits, Distribution
+from scanner.backends.llama.sequence import Sequence
+
+# A request waits for one that is ahead of it if they share this many tokens that are not yet
+# evaluated. Less than that saves less than the narrower batch costs.
+_WORTH_WAITING = 3
+
+
+@dataclass(eq=False)
+class _Slot:
+    id: int
+    # What the KV cache holds. It is kept after a sequence ends, since the next may begin alike.
+    cached: list[int] = field(default_factory=list)
+
+
+def common_length(first: list[int], second: list[int]) -> int:
+    low, high = 0, min(len(first), len(second))
+    while low < high:  # slices compare far faster than a loop over tokens
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first[:middle] == second[:middle] else (low, middle - 1)
+    return low
+
+
+class Batcher:
+    def __init__(self, context: Context, prefix: list[int]) -> None:
+        self._context = context
+        self._prefix = prefix if len(prefix) < context.length else []
+        self._template = _Slot(context.slots)
+        self._idle = deque(_Slot(index) for index in range(context.slots))  # oldest first
+        self._busy: list[tuple[_Slot, Sequence]] = []
+        self._waiting: deque[Sequence] = deque()
+
+    @property
+    def running(self) -> list[Sequence]:
+        return [sequence for _, sequence in self._busy]
+
+    def add(self, sequence: Sequence) -> None:
+        self._waiting.append(sequence)
+
+    def step(self) -> list[Sequence]:
+        """One call of llama_decode. Returns the sequences that it finished."""
+        self._admit()
+        entries, readers = self._gather()
+        for sequence, logits in zip(readers, self._context.decode(entries), strict=True):
+            if sequence.answer is None:
+                try:
+                    sequence.read(Distribution(logits))
+                except BrokenLogits:
+                    sequence.fail("the model computed NaN or infinite logits")
+        finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]
+        self._busy = [(slot, sequence) for slot, sequence in self._busy if not sequence.answer]
+        self._idle.extend(slot for slot, _ in finished)
+        return [sequence for _, sequence in finished]
+
+    def _gather(self) -> tuple[list[Entry], list[Sequence]]:
+        """The next batch. Prompts go before replies and apart from them: llama.cpp confines
+        attention to each sequence's own cells only when all of them add equally many tokens."""
+        reading = [pair for pair in self._busy if len(pair[1].tokens) - len(pair[0].cached) > 1]
+        entries: list[Entry] = []
+        readers: list[Sequence] = []
+        for slot, sequence in reading or self._busy:
+            for position in range(len(slot.cached), len(sequence.tokens)):
+                if len(entries) == BATCH_TOKENS or len(readers) == BATCH_OUTPUTS:
+                    return entries, readers
+                read = position >= sequence.first_read
+                entries.append(Entry(slot.id, position, sequence.tokens[position], read))
+                slot.cached.append(sequence.tokens[position])
+                sequence.prompt_tokens += position < sequence.given
+                if read:
+                    readers.append(sequence)
+        return entries, readers
+
+    def _admit(self) -> None:
+        while self._waiting and self._idle:
+            sequence = self._waiting[0]
+            if self._prefix and not self._template.cached:
+                self._evaluate_prefix(sequence)
+            if not self._has_room(sequence):
+                return
+            source, shared = self._best_source(sequence)
+            if self._context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
+                return
+            slot = self._idle.popleft()
+            self._context.cut(slot.id, shared if source is slot else 0)
+            if shared and source is not slot:
+                self._context.share(source.id, slot.id, shared)
+            slot.cached = sequence.tokens[:shared]
+            self._busy.append((slot, self._waiting.popleft()))
+            self._evict()
+
+    def _evaluate_prefix(self, payer: Sequence) -> None:
+        entries = [Entry(self._template.id, *pair, False) for pair in enumerate(self._prefix)]
+        for start in range(0, len(entries), BATCH_TOKENS):
+            self._context.decode(entries[start : start + BATCH_TOKENS])
+        self._template.cached = self._prefix
+        payer.prompt_tokens += len(entries)
+
+    def _best_source(self, sequence: Sequence) -> tuple[_Slot, int]:
+        wanted = sequence.tokens[: sequence.first_read]
+        best, most = self._template, 0
+        for slot in (self._template, *self._idle, *(slot for slot, _ in self._busy)):
+            shared = common_length(slot.cached, wanted)
+            if shared > most and (self._context.rewinds or shared == len(slot.cached)):
+                best, most = slot, shared
+        return best, most
+
+    def _would_share(self, sequence: Sequence) -> int:
+        wanted = sequence.tokens[: sequence.first_read]
+        unread = (other for slot, other in self._busy if len(slot.cached) < other.first_read)
+        return max((common_length(other.tokens, wanted) for other in unread), default=0)
+
+    def _own_cells(self, tokens: list[int], length: int) -> int:
+        """The most cells that a sequence takes besides the template's."""
+        shared = common_length(tokens, self._prefix)
+        return length - shared if shared == len(self._prefix) else length
+
+    def _promised(self) -> int:
+        return len(self._prefix) + sum(self._own_cells(s.tokens, s.longest) for s in self.running)
+
+    def _has_room(self, sequence: Sequence) -> bool:
+        needed = self._own_cells(sequence.tokens, sequence.longest)
+        if not self._busy and len(self._prefix) + needed > self._context.cells:
+            self._context.cut(self._template.id, 0)  # too long to run beside the prefix
+            self._prefix = self._template.cached = []
+        return not self._busy or self._promised() + needed <= self._context.cells
+
+    def _evict(self) -> None:
+        kept = [(slot, self._own_cells(slot.cached, len(slot.cached))) for slot in self._idle]
+        excess = self._promised() + sum(cells for _, cells in kept) - self._context.cells
+        for slot, cells in kept:
+            if excess <= 0:
+                return
+            self._context.cut(slot.id, 0)
+            slot.cached = []
+            excess -= cells

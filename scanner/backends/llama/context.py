@@ -1,0 +1,113 @@
+"""A llama.cpp context that holds many sequences in one KV cache."""
+
+import ctypes
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import llama_cpp
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from convert.errors import UserError
+from scanner.backends.llama import native
+from scanner.backends.llama.model import Model
+
+# Sequences decoded together, and tokens and rows of logits in one call; see docs/measurements.md.
+SLOTS = 32
+BATCH_TOKENS = 128
+BATCH_OUTPUTS = 64
+_FEWEST_CELLS = 512
+# The KV cache may take this share of the memory that is free once the weights are loaded.
+_KV_SHARE = 0.5
+
+
+class Entry(NamedTuple):
+    slot: int
+    position: int
+    token: int
+    read: bool
+
+
+class DecodeFailed(Exception):
+    pass
+
+
+class Context:
+    """Has `slots` sequences and one more, with the id `slots`, for the shared prefix."""
+
+    def __init__(self, model: Model, cells: int) -> None:
+        self.slots, self.cells = SLOTS, cells
+        room = psutil.virtual_memory().available * _KV_SHARE
+        while self.cells * model.header.kv_bytes_per_token > room and self._halve():
+            pass
+        while not (pointer := llama_cpp.llama_init_from_model(model.pointer, self._params(model))):
+            if not (model.step_down() or self._halve()):
+                raise UserError(
+                    f"llama.cpp cannot make room to run this model ({native.take_error()}).",
+                    "Close other programs, or scan a smaller quantization.",
+                )
+        self._pointer = pointer
+        self._memory = llama_cpp.llama_get_memory(pointer)
+        if self._memory is None:
+            raise UserError("This model does not generate text.", "Choose a chat model.")
+        if count := len(model.loras):
+            adapters = (llama_cpp.llama_adapter_lora_p_ctypes * count)(*model.loras)
+            scales = (ctypes.c_float * count)(*[1.0] * count)
+            if llama_cpp.llama_set_adapters_lora(pointer, adapters, count, scales):
+                raise DecodeFailed(f"error applying the adapter: {native.take_error()}")
+        self._batch = llama_cpp.llama_batch_init(BATCH_TOKENS, 0, 1)
+        self._vocabulary_size = model.vocabulary.size
+        # The most tokens that one sequence may have.
+        self.length = min(self.cells, llama_cpp.llama_model_n_ctx_train(model.pointer))
+        # A recurrent state sums up all its tokens, so part of a sequence cannot be copied.
+        self.rewinds = not (
+            llama_cpp.llama_model_is_recurrent(model.pointer)
+            or llama_cpp.llama_model_is_hybrid(model.pointer)
+        )
+        self.decode_seconds = 0.0
+
+    def decode(self, entries: Sequence[Entry]) -> NDArray[np.float32]:
+        """A row of logits for each entry that is read, valid until the next call."""
+        batch = self._batch
+        batch.n_tokens = len(entries)
+        tokens, positions, counts = batch.token, batch.pos, batch.n_seq_id
+        slots, reads = batch.seq_id, batch.logits
+        for index, entry in enumerate(entries):
+            slots[index][0], positions[index], tokens[index], reads[index] = entry
+            counts[index] = 1
+        started = time.perf_counter()
+        if status := llama_cpp.llama_decode(self._pointer, batch):
+            raise DecodeFailed(f"error {status} in llama_decode: {native.take_error()}")
+        llama_cpp.llama_synchronize(self._pointer)
+        self.decode_seconds += time.perf_counter() - started
+        shape = (sum(entry.read for entry in entries), self._vocabulary_size)
+        if not shape[0]:
+            return np.empty(shape, np.float32)
+        return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._pointer), shape)
+
+    def cut(self, slot: int, length: int) -> None:
+        """Keep the first `length` tokens of a sequence."""
+        llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
+
+    def share(self, source: int, slot: int, length: int) -> None:
+        """Make an empty sequence begin as `source` does. The cells are shared, not copied."""
+        llama_cpp.llama_memory_seq_cp(self._memory, source, slot, 0, length)
+
+    def _halve(self) -> bool:
+        if self.cells // 2 < _FEWEST_CELLS:
+            return False
+        self.slots, self.cells = max(1, self.slots // 2), self.cells // 2
+        return True
+
+    def _params(self, model: Model) -> llama_cpp.llama_context_params:
+        params = llama_cpp.llama_context_default_params()
+        params.n_ctx = self.cells
+        params.n_seq_max = self.slots + 1
+        params.n_batch = params.n_ubatch = BATCH_TOKENS
+        params.n_outputs_max = BATCH_OUTPUTS
+        params.n_threads = params.n_threads_batch = model.threads
+        params.kv_unified = True
+        params.swa_full = True  # or a sliding window could not be rewound
+        return params

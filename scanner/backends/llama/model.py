@@ -1,0 +1,94 @@
+"""Loading a GGUF, on as much of a GPU as it fits."""
+
+from pathlib import Path
+
+import llama_cpp
+import psutil
+
+from convert.errors import UserError
+from convert.header import read_header
+from scanner.backends.llama import native
+from scanner.backends.llama.protocol import Load
+from scanner.backends.llama.vocabulary import Vocabulary
+
+# Left free on a GPU for llama.cpp's compute buffers and for the desktop.
+_GPU_RESERVE_BYTES = 1_000_000_000
+# KV cells for replies and prompts: 32 sequences of 128 tokens each, past the shared prefix.
+CELLS = 4096
+
+
+def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
+    """`model_bytes` includes the KV cache. The output layer counts as one more."""
+    share = (free_bytes - _GPU_RESERVE_BYTES) / model_bytes
+    return max(0, min(layers + 1, int(share * (layers + 1))))
+
+
+class Model:
+    def __init__(self, load: Load) -> None:
+        self._load = load
+        self.header = header = read_header(Path(load.gguf))
+        self.threads = load.threads
+        self._bytes = Path(load.gguf).stat().st_size * max(1, header.split_count)
+        self._gpu = next(iter(native.gpus()), None)
+        if self._gpu is None:
+            self.gpu_layers = 0
+        elif load.gpu_layers is None:
+            needed = self._bytes + CELLS * header.kv_bytes_per_token
+            self.gpu_layers = layers_that_fit(self._gpu.free_bytes, needed, header.block_count)
+        else:
+            self.gpu_layers = min(load.gpu_layers, header.block_count + 1)
+        self._open()
+
+    @property
+    def device(self) -> str:
+        cpu = f"CPU, {self.threads} thread{'s' * (self.threads > 1)}"
+        if self._gpu and self.gpu_layers:
+            layers = f"{self.gpu_layers} of {self.header.block_count + 1} layers"
+            return f"{self._gpu.name} ({layers}) and {cpu}"
+        return f"{cpu} (this llama.cpp build sees no GPU)" if self._load.gpu_layers else cpu
+
+    @property
+    def template(self) -> str | None:
+        source = llama_cpp.llama_model_chat_template(self.pointer, None)
+        return source.decode(errors="replace") if source else None
+
+    def step_down(self) -> bool:
+        """Load again with half as many layers on the GPU. False when none are there."""
+        if not self.gpu_layers:
+            return False
+        llama_cpp.llama_model_free(self.pointer)
+        self.gpu_layers //= 2
+        self._open()
+        return True
+
+    def _open(self) -> None:
+        params = llama_cpp.llama_model_default_params()
+        params.split_mode = llama_cpp.LLAMA_SPLIT_MODE_NONE
+        # llama.cpp repacks some tensors for the CPU. A mapped file would then be resident twice.
+        if self._bytes < psutil.virtual_memory().available / 2:
+            params.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
+        while True:
+            params.n_gpu_layers = self.gpu_layers
+            params.main_gpu = 0 if self.gpu_layers else -1
+            if pointer := llama_cpp.llama_model_load_from_file(self._load.gguf.encode(), params):
+                break
+            if not self.gpu_layers:
+                raise UserError(
+                    f"llama.cpp cannot load this model ({native.take_error()}).",
+                    "Download it again; or, if another program runs it, serve it from there and "
+                    "scan it with --endpoint.",
+                )
+            self.gpu_layers //= 2
+        self.pointer = pointer
+        if llama_cpp.llama_model_has_encoder(pointer):
+            raise UserError("This is not a chat or completion model.", "Choose one that is.")
+        self.vocabulary = Vocabulary(pointer, self.header.stop_token_ids)
+        self.loras = [self._lora(path) for path in self._load.loras]
+
+    def _lora(self, path: str) -> llama_cpp.llama_adapter_lora_p:
+        if adapter := llama_cpp.llama_adapter_lora_init(self.pointer, path.encode()):
+            return adapter
+        raise UserError(
+            f"llama.cpp cannot apply the adapter to this base ({native.take_error()}).",
+            "Name the model that it was trained on with --base.",
+        )

@@ -1,0 +1,59 @@
+"""The messages between the llama.cpp backend and its child, in the order that they are sent."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from scanner.requests import Answer, Request
+
+# Put inside a control token that a message merely spells, so that it is read as text. It is a
+# private-use character, and is taken out again before tokenizing.
+BREAK = "\U0010fffd"
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A pattern for any of `texts`, the longest first. With no texts it matches nothing."""
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)"
+
+
+class Load(Struct, frozen=True, kw_only=True):
+    gguf: str
+    loras: tuple[str, ...]
+    gpu_layers: int | None  # None offloads as many as fit
+    threads: int
+
+
+class Loaded(Struct, frozen=True, kw_only=True):
+    template: str | None
+    bos: str
+    eos: str
+    control_tokens: tuple[str, ...]
+
+
+class Open(Struct, frozen=True, kw_only=True):
+    """Two rendered prompts. What they begin with is the prefix that every request shares."""
+
+    samples: tuple[str, str]
+    longest_reply: int
+
+
+class Opened(Struct, frozen=True, kw_only=True):
+    version: str
+    device: str
+    template_tokens: int
+
+
+class Job(Struct, frozen=True, array_like=True):
+    number: int
+    rendered: str
+    request: Request
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """The child goes on after a turn with no answers. After any other it waits for more jobs, so
+    that what shares a batch never depends on how fast the parent is."""
+
+    answers: dict[int, Answer]
+    texts: dict[int, str]  # unfinished replies
+    decode_seconds: float  # inside llama_decode, in all

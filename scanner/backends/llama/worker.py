@@ -1,0 +1,58 @@
+"""The child that runs llama.cpp. Logits never leave it."""
+
+import time
+
+import llama_cpp
+
+from convert.parent import Parent
+from scanner.backends.llama import native
+from scanner.backends.llama.batcher import Batcher, common_length
+from scanner.backends.llama.context import Context
+from scanner.backends.llama.model import CELLS, Model
+from scanner.backends.llama.protocol import Job, Load, Loaded, Open, Opened, Turn
+from scanner.backends.llama.sequence import Sequence
+
+# Unfinished replies are sent this often, which also shows the parent that the child is alive.
+_STREAM_SECONDS = 0.1
+
+
+def serve(parent: Parent) -> None:
+    native.start()
+    model = Model(parent.receive(Load))
+    vocabulary = model.vocabulary
+    parent.send(
+        Loaded(
+            template=model.template,
+            bos=vocabulary.bos,
+            eos=vocabulary.eos,
+            control_tokens=tuple(vocabulary.control_by_text),
+        )
+    )
+    opening: Open = parent.receive(Open)
+    first, second = map(vocabulary.prompt, opening.samples)
+    # A self-fed step holds two replies: the last one as its prompt, and its own.
+    context = Context(model, len(first) + max(CELLS, 4 * opening.longest_reply))
+    parent.send(
+        Opened(version=llama_cpp.__version__, device=model.device, template_tokens=len(first))
+    )
+    _answer(parent, model, context, Batcher(context, first[: common_length(first, second)]))
+
+
+def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> None:
+    streamed = time.monotonic()
+    while True:
+        finished = []
+        for job in parent.receive(list[Job]):
+            sequence = Sequence(job, model.vocabulary, context.length)
+            if sequence.answer:
+                finished.append(sequence)
+            else:
+                batcher.add(sequence)
+        while not finished:
+            finished = batcher.step()
+            if time.monotonic() - streamed > _STREAM_SECONDS:
+                streamed = time.monotonic()
+                texts = {sequence.number: sequence.text for sequence in batcher.running}
+                parent.send(Turn(answers={}, texts=texts, decode_seconds=context.decode_seconds))
+        answers = {sequence.number: sequence.answer for sequence in finished if sequence.answer}
+        parent.send(Turn(answers=answers, texts={}, decode_seconds=context.decode_seconds))
