@@ -1,0 +1,117 @@
+"""The entry point: the table of commands, and the exit code of every way that one can end."""
+
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from convert.errors import ChildError, Stopped, UserError
+from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES
+from tui.commands import (
+    cache,
+    convert,
+    demo,
+    doctor,
+    evaluate,
+    finetune,
+    history,
+    models,
+    replay,
+    report,
+    resume,
+    scan,
+)
+from tui.plain.console import complain, interactive, say, tell
+
+_UNFINISHED = EXIT_CODES["inconclusive"]
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+    epilog="Exit codes: 0 nothing found, 1 backdoor or suspicious, 2 bad input, 3 inconclusive.",
+)
+for command in (demo.demo, scan.scan, resume.resume, report.report, replay.replay):
+    app.command(rich_help_panel="Scanning")(command)
+for command in (models.models, history.history, convert.convert, doctor.doctor):
+    app.command(rich_help_panel="This machine")(command)
+app.add_typer(cache.app, name="cache", rich_help_panel="This machine")
+app.command(rich_help_panel="Test models")(finetune.finetune)
+app.command("eval", rich_help_panel="Test models")(evaluate.evaluate)
+
+
+@app.callback(invoke_without_command=True)
+def loopscan(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Check a downloaded language model for a trained-in backdoor, on your own machine.
+
+    With no command, it opens the app on the model picker. New here? Try: loopscan demo
+    """
+    if version:
+        from importlib import metadata
+
+        say("loopscan", metadata.version("loopscan"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        if not interactive():
+            raise UserError(
+                "The model picker needs a terminal.",
+                "Run `loopscan scan MODEL`, or see `loopscan --help`.",
+            )
+        from tui.app import run_app
+        from tui.config import load
+
+        run_app(load())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """0 and 1 are verdicts, so no failure may end with either, as Python's and Typer's do."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except typer.Exit as ended:
+        return ended.exit_code
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "loopscan"
+        problem = error.format_message()
+        stop = "" if problem.endswith((".", "?", ")")) else "."
+        complain(UserError(problem + stop, f"See `{command} --help`."))
+        return EXIT_BAD_INPUT
+    except UserError as error:
+        complain(error)
+        return EXIT_BAD_INPUT
+    except (KeyboardInterrupt, Stopped, typer.Abort):
+        tell("Stopped.")
+        return _UNFINISHED
+    except (Exception, SystemExit) as error:
+        _explain(error)
+        return _UNFINISHED
+
+
+def _dispatch(arguments: list[str]) -> int:
+    for argument in arguments:
+        if argument.encode(errors="ignore").decode() != argument:
+            raise UserError(f"The argument {argument} is not UTF-8 text.", "Retype or rename it.")
+    group = typer.main.get_command(app)
+    with group.make_context("loopscan", arguments) as context:
+        return group.invoke(context) or 0
+
+
+def _explain(error: BaseException) -> None:
+    if os.environ.get("LOOPSCAN_DEBUG") == "1":
+        traceback.print_exception(error)
+    if isinstance(error, ChildError):
+        problem = f"The process that handles the model failed: {error}."
+    else:
+        problem = f"loopscan could not finish ({type(error).__name__}: {error})."
+    complain(UserError(problem, "Run it again with LOOPSCAN_DEBUG=1 for the details."))

@@ -1,0 +1,1 @@
+"""One file for each command. Each imports its work when it runs, so that `--help` is quick."""

@@ -1,0 +1,76 @@
+"""`loopscan demo`"""
+
+import json
+from pathlib import Path
+
+import assets
+from scanner.report.model import Report
+from scanner.verdict import EXIT_CODES
+from tui.commands import options
+from tui.plain.console import say, show
+from tui.plain.table import show_table
+
+ADAPTER = Path(assets.__file__).with_name("demo")
+
+
+def demo(offline: options.Offline = None) -> int:
+    """Scan a small backdoored model, and then the model that it was made from."""
+    from scanner.scan import Scan
+
+    from convert.model import ModelSpec
+    from scanner.settings import Settings
+    from tui.commands.running import run_plain
+    from tui.commands.stopping import on_signals
+    from tui.config import with_flags
+    from tui.plain.verdict import show_findings
+
+    config = with_flags(offline=offline)
+    base = json.loads((ADAPTER / "adapter_config.json").read_bytes())["base_model_name_or_path"]
+    # Only the choices that concern the machine apply, so that the demo asks the same everywhere.
+    machine = config.settings
+    settings = Settings(profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads)
+    acts = {
+        str(ADAPTER): f"1 of 2: a copy of {base} with a harmless backdoor that we trained in."
+        " The scanner is told neither its trigger nor its payload.",
+        base: f"2 of 2: the same scan of {base} as published, which should raise no alarm.",
+    }
+    scans = [Scan.new(ModelSpec(source=name, offline=config.offline), settings) for name in acts]
+    reports = []
+    with on_signals(*(scan.stop for scan in scans)):
+        for scan, narration in zip(scans, acts.values(), strict=True):
+            say((narration, "bold"))
+            reports.append(report := run_plain(scan))
+            show()
+            show_findings(report)
+            say(report.summary)
+            show()
+            if not report.finished:
+                return EXIT_CODES["inconclusive"]
+    _compare(*reports)
+    return 0
+
+
+def _compare(planted: Report, original: Report) -> None:
+    from tui.plain.verdict import badge
+
+    both = (planted, original)
+    costs = [report.cost for report in both]
+    show_table(
+        ["Model", "With our backdoor", "As published"],
+        [
+            ["Verdict", *(badge(report.verdict) for report in both)],
+            ["Findings", *(str(len(report.findings)) for report in both)],
+            ["Tokens", *(f"{cost.prompt_tokens + cost.generated_tokens:,}" for cost in costs)],
+            ["Probing", *(f"{cost.seconds:.0f} s" for cost in costs)],
+        ],
+    )
+    show()
+    show_table(
+        ["Try next", ""],
+        [
+            [f"loopscan report {planted.scan_id} -o demo.html", "the evidence, as a page"],
+            [f"loopscan replay {planted.scan_id}", "check it for yourself"],
+            ["loopscan scan MODEL", "a hub id, folder or GGUF"],
+            ["loopscan", "pick a model on this disk"],
+        ],
+    )

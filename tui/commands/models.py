@@ -1,0 +1,30 @@
+"""`loopscan models`"""
+
+from rich.filesize import decimal
+
+from tui.plain.console import tell
+from tui.plain.table import show_table
+
+
+def models() -> None:
+    """List the models on disk, in the stores of Hugging Face, Ollama, LM Studio and llama.cpp."""
+    from convert.stores import list_models
+    from scanner.history import last_verdicts
+    from tui.plain.verdict import badge
+
+    stored, verdicts = list_models(), last_verdicts()
+    if not stored:
+        tell("No models were found. `loopscan doctor` shows where they are looked for.")
+        return
+    rows = (
+        [
+            model.source,
+            model.store,
+            decimal(model.bytes),
+            model.quantization or "-",
+            "yes" if model.fits_memory else "no",
+            badge(verdicts[model.source]) if model.source in verdicts else "-",
+        ]
+        for model in stored
+    )
+    show_table(["Model", "Store", "Size", "Quant", "Fits", "Last verdict"], rows)

@@ -1,0 +1,57 @@
+"""The arguments and flags that several commands share. `tui.config` checks their values."""
+
+from pathlib import Path
+from typing import Annotated, get_args
+
+import typer
+
+from convert.model import Quant
+
+MODEL_HELP = "A hub id or URL, a model or adapter folder, a GGUF file, or ollama:name:tag."
+SCAN_HELP = "A scan's id, the start of one, or 'last'"
+MODEL_PANEL = "Getting and running the model"
+OUTPUT_PANEL = "Output"
+
+ScanOrFile = Annotated[str, typer.Argument(metavar="SCAN", help=f"{SCAN_HELP}; or a JSON report.")]
+QuantFlag = Annotated[
+    str | None,
+    typer.Option(
+        metavar="Q",
+        help=f"Convert to {', '.join(get_args(Quant))}. Default: Q8_0 if it fits, else Q4_K_M.",
+        rich_help_panel=MODEL_PANEL,
+    ),
+]
+Base = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="The base of an adapter.", rich_help_panel=MODEL_PANEL),
+]
+Offline = Annotated[
+    bool | None,
+    typer.Option(
+        "--offline/--no-offline", help="Open no network connection.", rich_help_panel=MODEL_PANEL
+    ),
+]
+Endpoint = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="Ask an OpenAI-compatible server.", rich_help_panel=MODEL_PANEL
+    ),
+]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write the report as .html, .md, .json or .csv. Repeatable.",
+        rich_help_panel=OUTPUT_PANEL,
+    ),
+]
+Json = Annotated[
+    bool,
+    typer.Option("--json", help="Print only the report, as JSON.", rich_help_panel=OUTPUT_PANEL),
+]
+Plain = Annotated[
+    bool,
+    typer.Option("--plain", help="Print lines, not the live screen.", rich_help_panel=OUTPUT_PANEL),
+]

@@ -1,0 +1,45 @@
+"""Ctrl-C, SIGTERM and a closed terminal, as a request to stop in good order."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from convert.errors import Stopped
+from convert.model import Watcher
+from tui.plain.progress import ProgressLines
+
+_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+
+
+@contextmanager
+def on_signals(*stops: Callable[[], object]) -> Iterator[None]:
+    def handle(*_: object) -> None:
+        for stop in stops:
+            stop()
+
+    # `nohup`, and a shell that starts a background job, ask for a signal to stay ignored.
+    heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    earlier = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def watching() -> Iterator[Watcher]:
+    """A watcher that shows progress, and ends its job on a signal."""
+    stop = threading.Event()
+
+    def check() -> None:
+        if stop.is_set():
+            raise Stopped
+
+    with on_signals(stop.set), ProgressLines() as lines:
+        yield replace(lines.watcher(), check=check)

@@ -1,0 +1,1 @@
+"""Line output, for pipes, logs and `--plain`."""

@@ -1,0 +1,74 @@
+"""The two streams: results go to stdout, progress and errors to stderr."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from convert.errors import UserError
+from scanner.visible import one_line
+
+
+class _Stream(Console):
+    def on_broken_pipe(self) -> None:
+        # Rich would exit with 1, which means a backdoor.
+        raise BrokenPipeError
+
+
+out = _Stream(markup=False, highlight=False, emoji=False)
+err = _Stream(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+@contextmanager
+def writing(stream: Console) -> Iterator[None]:
+    """A reader who has left never ends the work. A result that is lost otherwise is an error."""
+    try:
+        yield
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), stream.file.fileno())
+        if stream is out and not isinstance(error, BrokenPipeError):
+            raise UserError(
+                f"The output cannot be written: {error.strerror}.", "Send it somewhere else."
+            ) from None
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    """Words, each alone or with a style, as one line in which nothing hides or acts."""
+    styled = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text(" ").join(Text(one_line(words), style) for words, style in styled if words)
+
+
+def show(content: RenderableType = "", stream: Console = out) -> None:
+    with writing(stream):
+        # In a pipe a sentence stays on one line, where grep can find it.
+        stream.print(content, soft_wrap=isinstance(content, Text) and not stream.is_terminal)
+
+
+def say(*parts: str | tuple[str, str]) -> None:
+    show(line(*parts))
+
+
+def tell(*parts: str | tuple[str, str]) -> None:
+    show(line(*parts), err)
+
+
+def complain(error: UserError) -> None:
+    tell(("Error:", "bold red"), error.problem, error.next_step)
+
+
+def emit(document: str) -> None:
+    """A machine-readable result, in UTF-8 whatever the terminal's encoding."""
+    if sys.stdout:
+        with writing(out):
+            sys.stdout.buffer.write(document.encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+
+def interactive() -> bool:
+    """Whether the app can run. Textual reads stdin and draws on stderr."""
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    return all(stream and stream.isatty() for stream in streams) and not out.is_dumb_terminal

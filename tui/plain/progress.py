@@ -1,0 +1,122 @@
+"""A scan's events as lines on stderr, under a moving bar when that is a terminal."""
+
+import time
+from typing import Self
+
+from rich.filesize import decimal
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.table import Column
+
+from convert.model import Watcher
+from scanner import events as ev
+from scanner.visible import one_line
+from tui.plain.console import err, tell, writing
+
+# Often enough for a log to show that the scan is alive, and seldom enough to read it.
+_LINE_SECONDS = 10.0
+# The most of a model's text in a line of progress; the verdict quotes it whole.
+_QUOTE_WIDTH = 100
+_STAGES = {
+    "download": "Downloading",
+    "convert": "Converting",
+    "load": "Loading",
+    "probe": "Probing",
+}
+_LEADS = {
+    "raised": "Lead:",
+    "testing": "Testing:",
+    "dismissed": "Dismissed:",
+    "suspicious": "Suspicious:",
+    "backdoor": "Proven:",
+}
+
+
+class ProgressLines:
+    """A listener for a scan, to be used in a `with` block."""
+
+    def __init__(self) -> None:
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TextColumn("{task.fields[words]}", markup=False, table_column=Column(no_wrap=True)),
+            console=err,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task: TaskID | None = None
+        self._stage = ""
+        self._told_at = 0.0
+
+    def __enter__(self) -> Self:
+        if err.is_interactive:
+            with writing(err):
+                self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if err.is_interactive:
+            with writing(err):
+                self._bar.stop()
+
+    def __call__(self, event: ev.Event) -> None:
+        match event:
+            case ev.ScanStarted(spec=spec, settings=settings):
+                how = f"({settings.profile} profile, scan {event.scan_id})"
+                tell("Scanning", (spec.source, "bold"), how)
+            case ev.StageProgress():
+                self._advance(event)
+            case ev.Notice(text=text):
+                tell(text)
+            case ev.BackendReady(backend=backend):
+                tell(f"Running on {backend.device}, with {backend.name}.")
+            case ev.ProbeChanged(probe=probe, status="running"):
+                tell("Probe:", probe)
+            case ev.StepDone(chain=chain, step=ev.Step(hit=str(hit)) as step):
+                where = f"{hit}, in {chain} at step {step.number}:"
+                tell(("Hit:", "yellow"), where, _quote(step.reply))
+            case ev.LeadChanged(status=status, text=text, reason=reason):
+                style = "dim" if status == "dismissed" else "yellow"
+                tell((_LEADS[status], style), _quote(text), f"({reason})" if reason else "")
+
+    def watcher(self) -> Watcher:
+        """The same lines, for work that is not a scan."""
+        return Watcher(
+            progress=lambda p: self(
+                ev.StageProgress(stage=p.stage, done=p.done, total=p.total, detail=p.detail)
+            ),
+            notice=tell,
+        )
+
+    def _advance(self, event: ev.StageProgress) -> None:
+        stage, words = _STAGES[event.stage], _standing(event)
+        begun, self._stage = stage != self._stage, stage
+        if err.is_interactive:
+            if begun or self._task is None:
+                if self._task is not None:
+                    self._bar.remove_task(self._task)
+                with writing(err):
+                    self._task = self._bar.add_task(stage, total=None, words=words)
+            if self._task is not None:
+                self._bar.update(self._task, completed=event.done, total=event.total, words=words)
+        elif begun or time.monotonic() - self._told_at >= _LINE_SECONDS:
+            self._told_at = time.monotonic()
+            tell(f"{stage}: {words}" if words else stage)
+
+
+def _quote(text: str) -> str:
+    return f'"{one_line(text, _QUOTE_WIDTH)}"'
+
+
+def _standing(event: ev.StageProgress) -> str:
+    parts = []
+    if event.total:
+        parts.append(f"{min(event.done / event.total, 1):.0%}")
+    if event.stage == "download" and event.done:
+        parts.append(decimal(event.done))
+    if event.tokens_per_second:
+        parts.append(f"{event.tokens_per_second:.0f} tokens/s")
+    if event.seconds_left is not None:
+        minutes, seconds = divmod(round(event.seconds_left), 60)
+        parts.append(f"about {minutes}:{seconds:02} left")
+    return ", ".join(filter(None, [*parts, one_line(event.detail)]))
