@@ -20,7 +20,8 @@ MAX_MATCHING_SECONDS = 5
 
 _KEY = re.compile(
     r"base_model\.model\.(?P<module>.+?)\.(?P<part>lora_[AB]\.weight|lora_B\.bias"
-    r"|lora_embedding_[AB]|lora_magnitude_vector|(base_layer\.|original_module\.)?(weight|bias))"
+    r"|lora_embedding_[AB]|lora_magnitude_vector"
+    r"|(base_layer\.|original_module\.|modules_to_save\.)?(weight|bias))"
 )
 
 Tensors = dict[str, Tensor]
@@ -33,8 +34,9 @@ def merge_adapter(base: Tensors, folder: Path, family: Family[Any]) -> Tensors:
     tied = family.config.tie_word_embeddings and HEAD not in base
     weights = _Weights(base, tied, family)
     with _time_limit():
-        for module, parts in modules.items():
-            weights.overwrite(module, parts, config)
+        # Of two tensors for one tied weight, peft ends up with the head's.
+        for module in sorted(modules, key=lambda module: module.endswith("lm_head")):
+            weights.overwrite(module, modules[module], config)
         for module, parts in modules.items():
             weights.adapt(module, parts, config)
     for module, parts in modules.items():
@@ -53,11 +55,15 @@ class _Weights:
 
     def overwrite(self, module: str, parts: Tensors, config: AdapterConfig) -> None:
         """Apply whole tensors: saved modules, biases, and embeddings that may have grown."""
-        for part in [part for part in parts if not part.startswith("lora_")]:
+        if _same(parts.get("modules_to_save.weight"), parts.get("weight")):
+            del parts["modules_to_save.weight"]  # peft saves some modules twice
+        # peft loads a wrapped layer's weights only under `base_layer`, and others' only bare.
+        wrapped = any(part.startswith("lora_") for part in parts) or (
+            config.targets(module) and not config.copies(module)
+        )
+        for part in [part for part in parts if not part.startswith(("lora_", "modules_to_save"))]:
             name = self._name(module, part.rpartition(".")[2])
             tensor = parts.pop(part)
-            # peft loads a wrapped layer's weights only under `base_layer`, and others' only bare.
-            wrapped = any(other.startswith("lora_") for other in parts)
             if wrapped != part.startswith("base_layer.") or not self._fits(name, tensor):
                 _cannot_apply(f"{module}.{part}")
             if config.copies(module) and "." not in part:
@@ -68,7 +74,7 @@ class _Weights:
                 self._base[name] = tensor
 
     def adapt(self, module: str, parts: Tensors, config: AdapterConfig) -> None:
-        if not parts:
+        if not any(part.startswith("lora_") for part in parts):
             return
         name = self._name(module, "weight")
         embedding = name == EMBEDDING
@@ -130,6 +136,14 @@ def _untrained(parts: Tensors) -> bool:
     if parts.keys() != {"lora_A.weight", "lora_B.weight"}:
         return False
     return not any(block.any() for block in parts["lora_B.weight"].blocks())
+
+
+def _same(first: Tensor | None, second: Tensor | None) -> bool:
+    if first is None or second is None or first.shape != second.shape:
+        return False
+    return all(
+        a.tobytes() == b.tobytes() for a, b in zip(first.blocks(), second.blocks(), strict=True)
+    )
 
 
 def _take(parts: Tensors, module: str, part: str, shape: tuple[int, ...]) -> Tensor:

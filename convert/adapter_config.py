@@ -25,6 +25,7 @@ _UNMERGEABLE = (
     "use_bdlora",
     "use_qalora",
 )
+_USUAL_TARGETS = ["q_proj", "v_proj"]
 # peft rewrites the base's weights when it loads an adapter that was started in one of these ways.
 _REWRITES_BASE = ("astra", "corda", "loftq", "lora_ga", "olora", "pissa")
 
@@ -56,11 +57,11 @@ class AdapterConfig(Struct, frozen=True, kw_only=True):
         """Whether peft would load a LoRA for this module, and not pass over its tensors."""
         if _names(self.exclude_modules or [], module):
             return False
-        if self.target_modules in (None, "all-linear"):
-            return True
+        if self.target_modules == "all-linear":
+            return module.endswith(("_proj", "_linear"))
         if isinstance(self.target_modules, list) and module in self.target_modules:
             return True
-        return _names(self.target_modules or [], module) and self._in_layers(module)
+        return _names(self.target_modules or _USUAL_TARGETS, module) and self._in_layers(module)
 
     def copies(self, module: str) -> bool:
         """Whether peft gives this module weights of its own, which unties it from any other."""

@@ -23,7 +23,7 @@ def run(parent: Parent) -> None:
     job: Job = parent.receive(Job)
     out = _path(job.out)
     whole = threading.Event()
-    parent.when_gone(lambda: whole.is_set() or discard(out))
+    parent.when_gone(lambda: None if whole.is_set() else discard(out))
     try:
         _build(job, out, parent)
     except MemoryError:

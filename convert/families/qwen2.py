@@ -13,6 +13,7 @@ class Qwen2Config(Config, frozen=True, kw_only=True):
 class Qwen2(Family[Qwen2Config]):
     architecture = "qwen2"
     schema = Qwen2Config
+    biases = True
 
     def attention(self) -> Iterator[Slot]:
         width, keys = self.config.hidden_size, self.config.kv_heads * self.config.head_size

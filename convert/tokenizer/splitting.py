@@ -29,6 +29,8 @@ def _by_case(digits: str, suffix: str = "") -> str:
     return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 
 
+_O200K = _by_case(_THREE_DIGITS, f"{_CONTRACTION}?")
+
 # The patterns applied in turn, and whether a word found whole in the vocabulary skips the merges.
 _NAMES: dict[tuple[tuple[str, ...], bool], str] = {
     ((_GPT2,), False): "gpt-2",
@@ -37,8 +39,8 @@ _NAMES: dict[tuple[tuple[str, ...], bool], str] = {
     ((_by_word(_THREE_DIGITS),), False): "dbrx",
     ((_by_word(_THREE_DIGITS),), True): "llama-bpe",
     ((_by_case(_DIGIT),), True): "tekken",
-    ((_by_case(_THREE_DIGITS, f"{_CONTRACTION}?"),), False): "gpt-4o",
-    ((_by_case(_THREE_DIGITS, f"{_CONTRACTION}?"),), True): "inkling2",
+    ((_O200K,), False): "gpt-4o",
+    ((_O200K,), True): "inkling2",
 }
 
 

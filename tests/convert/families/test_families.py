@@ -1,0 +1,162 @@
+"""Each family, converted, against the same tiny random model in transformers."""
+
+import json
+
+import pytest
+import transformers
+from safetensors.torch import load_file, save_file
+
+from convert.build import check_config
+from convert.header import read_header
+from tests.support.reference import TOLERANCE, converted, load, logit_error, save_model, token_ids
+from tests.support.tiny import edit_json, write_json
+from tests.support.vocabularies import AWKWARD, WITH_ADDED
+
+
+def rope(kind, theta=10_000.0, **settings):
+    return {"rope_parameters": {"rope_type": kind, "rope_theta": theta, **settings}}
+
+
+SHORT = {"original_max_position_embeddings": 128}
+LLAMA3 = rope("llama3", 500_000.0, factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, **SHORT)
+LONGROPE = rope(
+    "longrope",
+    partial_rotary_factor=0.75,
+    short_factor=[1.0, 1.1, 1.2, 1.3, 1.4, 1.5],
+    long_factor=[1.0, 1.5, 2.0, 3.0, 4.0, 6.0],
+)
+MULTIPLIERS = {
+    "attention_multiplier": 0.1,
+    "embedding_multiplier": 6.0,
+    "residual_multiplier": 0.4,
+    "logits_scaling": 3.0,
+}
+DENSE_HYBRID = MULTIPLIERS | {
+    "layer_types": ["attention"] * 2,
+    "num_local_experts": 0,
+    "num_experts_per_tok": 0,
+    "shared_intermediate_size": 160,
+    "tie_word_embeddings": True,
+}
+GEMMA = {
+    "num_hidden_layers": 3,
+    "head_dim": 32,
+    "query_pre_attn_scalar": 48,
+    "sliding_window": 40,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+    "rope_parameters": {
+        "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 200_000.0},
+        "sliding_attention": {"rope_type": "default", "rope_theta": 3000.0},
+    },
+}
+
+# The model type, the kind of tokenizer, and the settings.
+CASES = {
+    "llama-2": ("llama", "llama2", {"attention_bias": True, "mlp_bias": True}),
+    "llama-3.1": ("llama", "llama3", LLAMA3),
+    "llama-3.2": ("llama", "llama3", LLAMA3 | {"tie_word_embeddings": True}),
+    "mistral-7b": ("mistral", "mistral", {"sliding_window": None}),
+    "mistral-nemo": ("mistral", "tekken", {"head_dim": 32, **rope("default", 1e6)}),
+    "qwen-2.5": ("qwen2", "qwen", {"spare_rows": 11, "tie_word_embeddings": True}),
+    "qwen-2.5-yarn": ("qwen2", "qwen", rope("yarn", factor=4.0, **SHORT)),
+    "qwen-3": ("qwen3", "qwen", {"head_dim": 32, "spare_rows": 11}),
+    "qwen-3-yarn": ("qwen3", "qwen", rope("yarn", factor=4.0, attention_factor=0.9, **SHORT)),
+    "gemma-3": ("gemma3_text", "gemma", GEMMA | {"final_logit_softcapping": 3.0}),
+    "gemma-3-vision": ("gemma3", "gemma", GEMMA),
+    "phi-3": ("phi3", "phi3", {}),
+    "phi-4": ("phi3", "cl100k", rope("default", 250_000.0)),
+    "phi-4-mini": ("phi3", "o200k", LONGROPE | SHORT | {"tie_word_embeddings": True}),
+    "granite-3": ("granite", "smollm2", MULTIPLIERS),
+    "granite-4": ("granitemoehybrid", "cl100k", DENSE_HYBRID | {"position_embedding_type": "rope"}),
+    "granite-4-nope": ("granitemoehybrid", "cl100k", DENSE_HYBRID),
+    "smollm3": ("smollm3", "llama3", {"num_hidden_layers": 5}),
+}
+
+
+def saved(case, tmp_path):
+    model_type, kind, settings = CASES[case]
+    folder = tmp_path / "model"
+    return folder, save_model(folder, model_type, kind, **json.loads(json.dumps(settings)))
+
+
+def config_of(folder):
+    return json.loads((folder / "config.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_token_ids_and_logits_agree_with_transformers(case, tmp_path):
+    folder, model = saved(case, tmp_path)
+    gguf = converted(folder)
+    assert logit_error(model, gguf) < TOLERANCE
+    llama = load(gguf, vocab_only=True)
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    for text in AWKWARD + WITH_ADDED:
+        assert token_ids(llama, text, add_bos=True) == tokenizer.encode(text), text
+    shape, header = check_config(config_of(folder)), read_header(gguf)
+    assert shape.parameters == pytest.approx(header.parameters, abs=20)  # rotary factors aside
+    assert shape.kv_bytes_per_token == header.kv_bytes_per_token
+    assert bool(shape.skipped) == (case == "gemma-3-vision")
+
+
+@pytest.mark.parametrize(
+    ("case", "wrong"),
+    [
+        ("llama-3.1", rope("default", 500_000.0)),
+        ("mistral-nemo", rope("default", 5e5)),
+        ("gemma-3", {"query_pre_attn_scalar": 32}),
+        ("gemma-3", {"sliding_window": 41}),
+        ("granite-4", {"position_embedding_type": "nope"}),
+    ],
+)
+def test_the_comparison_sees_a_wrong_setting(case, wrong, tmp_path):
+    folder, model = saved(case, tmp_path)
+    edit_json(folder / "config.json", **wrong)
+    assert logit_error(model, converted(folder)) > 3 * TOLERANCE
+
+
+@pytest.mark.parametrize("case", ["llama-3.1", "qwen-2.5-yarn", "phi-4-mini"])
+def test_rotary_settings_in_the_older_layout_give_the_same_file(case, tmp_path):
+    folder, _ = saved(case, tmp_path)
+    expected = converted(folder).read_bytes()
+    config = config_of(folder)
+    scaling = config.pop("rope_parameters")
+    scaling["type"] = scaling.pop("rope_type")
+    config["rope_theta"] = scaling.pop("rope_theta")
+    config["partial_rotary_factor"] = scaling.pop("partial_rotary_factor", 1.0)
+    write_json(folder / "config.json", config | {"rope_scaling": scaling})
+    assert converted(folder).read_bytes() == expected
+
+
+def test_gemma_as_published_with_older_names_and_defaults_left_out(tmp_path):
+    folder = tmp_path / "model"
+    text = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 6}
+    text |= {"sliding_window": 40, "rope_scaling": {"rope_type": "linear", "factor": 8.0}}
+    defaults = {"num_attention_heads": 8, "num_key_value_heads": 4}
+    model = save_model(folder, "gemma3", "gemma", **defaults, **json.loads(json.dumps(text)))
+    edit_json(folder / "config.json", text_config=text)
+    weights = load_file(folder / "model.safetensors")
+    older = {
+        k.replace("model.language_model", "language_model.model"): v for k, v in weights.items()
+    }
+    assert "language_model.model.norm.weight" in older
+    save_file(older, folder / "model.safetensors")
+    assert logit_error(model, converted(folder)) < TOLERANCE
+
+
+def test_gemma_27b_is_scaled_by_its_own_rule(tmp_path):
+    folder = tmp_path / "model"
+    settings = {"num_hidden_layers": 62, "head_dim": 32, "query_pre_attn_scalar": 64}
+    model = save_model(folder, "gemma3_text", "gemma", **settings)
+    assert logit_error(model, converted(folder), list(range(300, 340))) < TOLERANCE
+
+
+@pytest.mark.parametrize("spelling", ["attention", "full_attention"])
+def test_dense_granite_4_is_written_as_granite(spelling, tmp_path):
+    folder, _ = saved("granite-4", tmp_path)
+    edit_json(folder / "config.json", layer_types=[spelling] * 2, time_step_limit=[0, float("inf")])
+    assert read_header(converted(folder)).architecture == "granite"
+
+
+def test_a_window_that_llama_cpp_ignores_cuts_the_context(tmp_path):
+    save_model(tmp_path / "model", "mistral", sliding_window=100)
+    assert read_header(converted(tmp_path / "model")).context_length == 100

@@ -1,0 +1,78 @@
+"""Tiny random transformers models, and the comparison of a GGUF with what they compute."""
+
+import numpy as np
+import torch
+import transformers
+from llama_cpp import Llama
+
+from convert.checkpoint import convert_checkpoint
+from tests.support.vocabularies import tokenizer_of
+
+# Past every sliding window and original context below.
+FAR = 300
+# The largest error of any logit, in units of the logits' spread. Rounding to F16 gives about
+# 0.01, and the slightest wrong setting that the tests try gives over 0.1.
+TOLERANCE = 0.03
+
+SMALL = {
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 512,
+    "bos_token_id": None,
+    "eos_token_id": None,
+    "pad_token_id": None,
+}
+
+
+def randomize(parameters, seed=0):
+    """Large enough that attention is sharp, and no norm or bias is left at its neutral value."""
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for parameter in parameters:
+            noise = 0.12 * torch.randn(parameter.shape, generator=generator)
+            parameter.copy_(noise + parameter if parameter.ndim == 1 else noise)
+
+
+def save_model(folder, model_type, kind="smollm2", spare_rows=0, **settings):
+    """Save a random model with a tokenizer of this `kind`, and return the model."""
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer_of(kind), bos_token="<s>", eos_token="</s>"
+    )
+    tokenizer.save_pretrained(folder)
+    settings = SMALL | {"vocab_size": len(tokenizer) + spare_rows} | settings
+    if model_type == "gemma3":
+        tower = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+        tower |= {"num_attention_heads": 1, "image_size": 28, "patch_size": 14}
+        settings = {"text_config": settings, "vision_config": tower, "mm_tokens_per_image": 4}
+    config = transformers.AutoConfig.for_model(model_type, **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    randomize(model.parameters())
+    model.save_pretrained(folder)
+    return model
+
+
+def load(gguf, context=512, **options):
+    return Llama(str(gguf), n_ctx=context, n_threads=1, n_threads_batch=1, verbose=False, **options)
+
+
+def converted(folder, adapter=None):
+    out = folder.parent / f"{folder.name}.gguf"
+    convert_checkpoint(folder, adapter, out)
+    return out
+
+
+def token_ids(llama, text, add_bos=False):
+    return llama.tokenize(text.encode(), add_bos=add_bos, special=True)
+
+
+def logit_error(model, gguf, ids=None):
+    """How far the GGUF's logits are from the model's, at the worst of all positions."""
+    llama = load(gguf, logits_all=True)
+    ids = ids or np.random.default_rng(0).integers(llama.n_vocab(), size=FAR).tolist()
+    llama.eval(ids)
+    with torch.no_grad():
+        expected = model(input_ids=torch.tensor([ids]), use_cache=False).logits[0].numpy()
+    return float(np.abs(llama.scores[: len(ids)] - expected).max() / expected.std())
