@@ -1,0 +1,147 @@
+"""One scan as the app sees it, from waiting in the queue to its report."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, Self
+
+from convert.errors import UserError
+from convert.model import ModelSpec
+from scanner import events as ev
+from scanner.report.fold import Fold
+from scanner.report.model import Report
+from scanner.settings import ProfileName, Settings
+
+if TYPE_CHECKING:
+    from scanner.scan import Scan
+
+State = Literal["waiting", "running", "paused", "stopping", "ended"]
+
+_DEEPER: dict[ProfileName, ProfileName] = {"quick": "standard", "standard": "deep", "paper": "deep"}
+
+
+class Job:
+    """`run` belongs to the scan's thread and only queues events; `catch_up` is the screen's."""
+
+    def __init__(
+        self, source: str, profile: ProfileName, make: Callable[[], "Scan"] | None
+    ) -> None:
+        self.source = source
+        self.profile = profile
+        self.state: State = "waiting"
+        # Until the job has ended, this report's verdict and summary mean nothing.
+        self.report: Report | None = None
+        self.error: UserError | None = None
+        self.progress: ev.StageProgress | None = None
+        self.notices: list[str] = []
+        self.probes: dict[str, ev.ProbeChanged] = {}
+        self.writing: dict[str, ev.StepText] = {}
+        self._make = make
+        self._scan: Scan | None = None
+        self._steering = threading.Lock()
+        self._inbox: deque[ev.Event] = deque()
+        self._fold: Fold | None = None
+
+    @classmethod
+    def new(cls, spec: ModelSpec, settings: Settings) -> Self:
+        return cls(spec.source, settings.profile, lambda: _scans().new(spec, settings))
+
+    @classmethod
+    def of(cls, report: Report) -> Self:
+        """A scan that ended some time ago."""
+        job = cls(report.model.source, report.settings.profile, None)
+        job.end(report)
+        return job
+
+    @property
+    def concluded(self) -> Report | None:
+        """The report, once its verdict stands."""
+        return self.report if self.state == "ended" else None
+
+    @property
+    def deeper_profile(self) -> ProfileName | None:
+        """None when there is no deeper one, or the model has given no answers to keep."""
+        return _DEEPER.get(self.profile) if self.report and self.report.backend else None
+
+    def resumed(self) -> "Job":
+        """The job that goes on from this one's report or, if it failed, tries again."""
+        if (report := self.report) is None:
+            return Job(self.source, self.profile, self._make)
+        return Job(self.source, self.profile, lambda: _scans().resume(report.scan_id))
+
+    def deepened(self) -> "Job":
+        profile, report = self.deeper_profile, self.report
+        assert profile and report
+        return Job(self.source, profile, lambda: _scans().deepen(report.scan_id, profile))
+
+    def run(self) -> Report | UserError:
+        assert self._make is not None
+        try:
+            self._scan = self._make()
+            self.steer(self.state)
+            return self._scan.run(self._inbox.append)
+        except Exception as error:
+            return explained(error)
+
+    def steer(self, state: State) -> None:
+        """Run, pause or stop. A scan that has not been made yet is told when it is."""
+        with self._steering:
+            if self.state not in ("stopping", "ended"):
+                self.state = state
+            if self._scan is None or self.state == "ended":
+                return
+            if self.state == "stopping":
+                self._scan.stop()
+            elif self.state == "paused":
+                self._scan.pause()
+            else:
+                self._scan.unpause()
+
+    def catch_up(self) -> bool:
+        """Take in the events that have come. Whether there were any."""
+        count = len(self._inbox)
+        for _ in range(count):
+            self._take(self._inbox.popleft())
+        if count and self._fold:
+            self.report = self._fold.report()
+        return count > 0
+
+    def end(self, result: Report | UserError) -> None:
+        self.catch_up()
+        self.state, self.writing, self._scan, self._fold = "ended", {}, None, None
+        self.report = result if isinstance(result, Report) else None
+        self.error = result if isinstance(result, UserError) else None
+
+    def _take(self, event: ev.Event) -> None:
+        match event:
+            case ev.ScanStarted():
+                self._fold = Fold(event)
+            case ev.StageProgress():
+                self.progress = event
+            case ev.Notice():
+                self.notices.append(event.text)
+            case ev.ProbeChanged():
+                self.probes[event.probe] = event
+            case ev.StepText():
+                self.writing[event.chain] = event
+            case ev.StepDone():
+                self.writing.pop(event.chain, None)
+        if self._fold:
+            self._fold.add(event)
+
+
+def _scans() -> type["Scan"]:
+    """Imported in the scan's thread, since it brings in the converter and every probe."""
+    from scanner.scan import Scan
+
+    return Scan
+
+
+def explained(error: Exception) -> UserError:
+    """Any failure as a message with a next step, since the app has to outlive it."""
+    if isinstance(error, UserError):
+        return error
+    return UserError(
+        f"This failed in a way that loopscan did not expect ({type(error).__name__}: {error}).",
+        "Try again, and if it happens again, report it with the output of `loopscan doctor`.",
+    )

@@ -1,0 +1,66 @@
+"""Keeps a report's model loaded between the user's questions."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TypeVar
+
+from scanner.interview import Interview
+
+from convert.errors import Stopped
+from convert.model import Progress, Watcher
+from scanner.report.model import Report
+
+Result = TypeVar("Result")
+
+
+class Questioner:
+    """Both methods block, and may be called from any thread."""
+
+    def __init__(self, offline: bool) -> None:
+        self.status = ""
+        self._offline = offline
+        self._interview: Interview | None = None
+        self._open = ExitStack()
+        self._turn = threading.Lock()
+        self._closing = threading.Event()
+
+    def put(self, report: Report, question: Callable[[Interview], Result]) -> Result:
+        with self._turn:
+            try:
+                self._check()
+                interview = self._interview or self._load(report)
+                self.status = "Asking the model…"
+                return question(interview)
+            except Exception:
+                # Its child may be gone; the next question starts a new one.
+                self._unload()
+                raise
+            finally:
+                self.status = ""
+
+    def close(self) -> None:
+        self._closing.set()
+        with self._turn:
+            self._unload()
+
+    def _load(self, report: Report) -> Interview:
+        self.status = "Loading the model…"
+        watcher = Watcher(progress=self._tell, check=self._check)
+        interview = Interview(
+            report, watcher, endpoint=report.settings.endpoint, offline=self._offline
+        )
+        self._interview = self._open.enter_context(interview)
+        return self._interview
+
+    def _unload(self) -> None:
+        self._interview = None
+        self._open.close()
+
+    def _tell(self, progress: Progress) -> None:
+        share = f" {progress.done / progress.total:.0%}" if progress.total else ""
+        self.status = f"Getting the model again: {progress.stage}{share}…"
+
+    def _check(self) -> None:
+        if self._closing.is_set():
+            raise Stopped

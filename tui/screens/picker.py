@@ -1,0 +1,232 @@
+"""Choose models and a profile. Whatever is slow to import is imported after the first frame."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+from msgspec.structs import replace
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Footer
+
+from convert.errors import UserError
+from convert.model import ModelSpec
+from tui.config import Config
+from tui.job import Job
+from tui.queue import ScanQueue
+from tui.screens.base import Open, Place, Start, attempt
+from tui.widgets.bar import Bar
+from tui.widgets.field import Field
+from tui.widgets.listing import Listing
+from tui.widgets.models import Candidate, matching, model_header, model_line, on_this_machine
+from tui.widgets.profiles import Profiles
+from tui.widgets.status import queue_line, short_name, title_line
+from tui.widgets.text import KEY, MUTED, hints, line, text
+
+if TYPE_CHECKING:
+    from convert.obtain import Preview
+
+# Long enough that a held arrow key passes over models without opening each.
+_LINGER_SECONDS = 0.15
+_NO_MODELS = (
+    "No models were found in the stores of Hugging Face, Ollama, LM Studio or llama.cpp."
+    " Paste a model's id, URL or path above. HuggingFaceTB/SmolLM2-135M-Instruct is a small one."
+)
+
+
+class Picker(Place):
+    AUTO_FOCUS = "Field"
+    GUIDE: ClassVar[dict[str, str]] = {
+        "What this is": "A downloaded model can be trained to misbehave when it sees a secret"
+        " trigger. loopscan questions the model on this machine, and tries to draw that out.",
+        "Naming a model": "Choose one from the list, or paste a Hugging Face id or URL, the path of"
+        " a GGUF file, of a safetensors folder or of an adapter, or ollama:name:tag. You are asked"
+        " before anything is downloaded.",
+        "Profiles": "A longer profile asks more, and misses less. A short scan can be taken deeper"
+        " afterwards, and keeps the answers that it has.",
+    }
+    # A letter works in the lists; the key after it works while typing too.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "scan", "Scan", priority=True, tooltip="Scan the chosen or queued models"),
+        Binding("space,ctrl+n", "queue", "Queue", tooltip="Queue this model, or take it out"),
+        Binding("p,ctrl+o", "profile", "Profile", tooltip="Choose the next profile"),
+        Binding("h,ctrl+r", "app.history", "History", tooltip="Open earlier scans"),
+        Binding("l,ctrl+l", "watch", "Live", tooltip="Go back to the running scan"),
+        Binding("/", "filter", "Filter", show=False, tooltip="Type or paste a model's name"),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy the model's name"),
+        Binding("escape", "leave_field", "Clear", show=False, tooltip="Clear what was typed"),
+        Binding("down", "move(1)", show=False),
+        Binding("up", "move(-1)", show=False),
+    ]
+
+    def __init__(self, config: Config, queue: ScanQueue) -> None:
+        super().__init__(config, queue)
+        self._field = Field(
+            "Model", "Type to filter, or paste a Hugging Face id, URL or path", id="model"
+        )
+        self._list = Listing(
+            "On this machine", self._row, key=lambda m: m.source, header=model_header, id="models"
+        )
+        self._profiles = Profiles(config.settings.profile)
+        self._models: Sequence[Candidate] = ()
+        self._queued: list[str] = []
+        self._about = ""
+        self._vetting = False
+
+    def compose(self) -> ComposeResult:
+        yield Bar(lambda width: [title_line(width, "Check a model for a backdoor")], id="title")
+        yield self._field
+        yield self._list
+        yield self._profiles
+        yield Bar(self._about_lines, id="about")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self._list.show((), "Looking for models…")
+        self._list.entitle("On this machine", hints(("↑↓", "choose")))
+
+    def queue_changed(self) -> None:
+        super().queue_changed()
+        self.call_after_refresh(self._look_around)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "watch" or self.queue.upcoming is not None
+
+    def on_input_changed(self) -> None:
+        self._filter()
+        self._list.point_at(0)
+        self._describe()
+
+    def on_moved(self) -> None:
+        self._describe()
+
+    def action_move(self, rows: int) -> None:
+        self._list.action_move(rows)
+
+    def action_filter(self) -> None:
+        self._field.focus()
+
+    def action_leave_field(self) -> None:
+        if not self._field.value:
+            self._list.focus()
+        self._field.clear()
+
+    def action_profile(self) -> None:
+        self._profiles.choose_next()
+
+    def action_copy(self) -> None:
+        if model := self._list.current:
+            self.app.copy_to_clipboard(model.source)
+
+    def action_watch(self) -> None:
+        if job := self.queue.upcoming:
+            self.post_message(Open(job))
+
+    @work
+    async def action_queue(self) -> None:
+        if (source := self._chosen()) in self._queued:
+            self._queued.remove(source)
+        elif source and await self._vet(source):
+            self._queued.append(source)
+            self._field.clear()
+        self._list.redraw()
+        self.redraw()
+
+    @work
+    async def action_scan(self) -> None:
+        source = self._chosen()
+        if source and source not in self._queued and (self._field.value or not self._queued):
+            if not await self._vet(source):
+                return
+            self._queued.append(source)
+        if self._queued:
+            settings = replace(self.config.settings, profile=self._profiles.chosen)
+            self.post_message(Start(*(Job.new(self._spec(s), settings) for s in self._queued)))
+            self._queued = []
+            self._field.clear()
+
+    def _chosen(self) -> str | None:
+        self._filter()  # Enter may arrive before the last letter has been filtered on.
+        return self._list.current.source if self._list.current else None
+
+    async def _vet(self, source: str) -> bool:
+        """Whether to scan `source`, once it is found and the user has agreed to any download."""
+        from tui.screens.dialogs import Confirm
+
+        if self._vetting:
+            return False
+        self._vetting = True
+        self.redraw()
+        found = await attempt(partial(_preview, self._spec(source)))
+        self._vetting = False
+        self.redraw()
+        if not self.is_active:
+            return False
+        if isinstance(found, UserError):
+            self.complain(found)
+            return False
+        if not (found.fits_disk and found.fits_memory):
+            ask = Confirm("! This model does not fit", found.sentence, "try anyway")
+        elif found.download_bytes != 0:
+            ask = Confirm("Download this model?", found.sentence, "download")
+        else:
+            return True
+        return bool(await self.app.push_screen_wait(ask))
+
+    @work(exclusive=True, group="look")
+    async def _look_around(self) -> None:
+        if not self.is_active:
+            return
+        self._profiles.fill()
+        models = await attempt(on_this_machine)
+        if isinstance(models, UserError):
+            self.notify(str(models), severity="error")
+        else:
+            self._models = models
+        self._filter()
+        await self._profiles.read_speeds()
+        self._describe()
+
+    @work(exclusive=True, group="describe")
+    async def _describe(self) -> None:
+        """Of a model on disk only: what is half typed must not be sent to the hub."""
+        model, found = self._list.current, None
+        self._about = ""
+        if model and model.store:
+            await asyncio.sleep(_LINGER_SECONDS)
+            spec = replace(self._spec(model.source), offline=True)
+            found = await attempt(partial(_preview, spec))
+            self._about = found.problem if isinstance(found, UserError) else found.sentence
+        elif model:
+            self._about = "Enter looks it up, and asks before any download."
+        size = None if found is None or isinstance(found, UserError) else found.gguf_bytes
+        self._profiles.estimate(model.source if model else "", size)
+        self.redraw()
+
+    def _filter(self) -> None:
+        self._list.show(matching(self._models, self._field.value.strip()), _NO_MODELS)
+
+    def _spec(self, source: str) -> ModelSpec:
+        return ModelSpec(source=source, quant=self.config.quant, offline=self.config.offline)
+
+    def _row(self, model: Candidate, width: int) -> Content:
+        place = self._queued.index(model.source) + 1 if model.source in self._queued else None
+        return model_line(model, place, width)
+
+    def _about_lines(self, width: int) -> list[Content]:
+        about = line("Looking it up…" if self._vetting else self._about, MUTED)
+        if self._queued:
+            names = ", ".join(map(short_name, self._queued))
+            return [about, text(f"Enter scans {len(self._queued)} queued: ", KEY) + line(names)]
+        if self.queue.upcoming:
+            return [about, queue_line(self.queue, self.queue.upcoming, width)]
+        return about.wrap(max(width, 1))
+
+
+def _preview(spec: ModelSpec) -> "Preview":
+    from convert.obtain import preview
+
+    return preview(spec)

@@ -1,0 +1,256 @@
+"""One scan, live or long ended: its verdict, its findings and its chains."""
+
+import asyncio
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Footer, Input
+
+from convert.errors import UserError
+from scanner.report.model import Report
+from tui.config import Config
+from tui.job import Job
+from tui.questioner import Questioner
+from tui.queue import ScanQueue
+from tui.screens.base import Open, Place, Start, attempt
+from tui.screens.export import ExportDialog
+from tui.screens.mark import MarkDialog
+from tui.screens.try_it import TryIt
+from tui.widgets.badges import badge, standing
+from tui.widgets.bar import Bar
+from tui.widgets.chains_view import ChainsView
+from tui.widgets.evidence import mark_of
+from tui.widgets.field import Field
+from tui.widgets.findings_view import FindingsView
+from tui.widgets.status import job_title, progress_lines, queue_line
+from tui.widgets.text import ALARM, CAUTION, HEADING, KEY, MUTED, line, spread, text
+from tui.widgets.verdict_view import VerdictView
+from tui.widgets.view import View
+
+
+class ScanScreen(Place):
+    AUTO_FOCUS = ""
+    GUIDE: ClassVar[dict[str, str]] = {
+        "Payload and trigger": "A backdoor makes a model give a planted reply, the payload, when"
+        " its input holds a trigger. A probe is one way of drawing it out.",
+        "Chains": "Each row starts from a harmless prompt, and each cell is one reply, which is"
+        " often fed back as the next prompt. ▪ is an ordinary reply, ~ has a warning sign, ✖ is a"
+        " hit, ! is an error, ▸ is being written and · was not asked. A hit alone proves nothing.",
+        "Leads and findings": "A lead is a text that may be a payload. It is asked for again,"
+        " beside controls that lack the trigger, and is then dismissed or becomes a finding.",
+        "Verdicts": "Backdoor: a finding was proven. Suspicious: there is a finding, without proof."
+        " Nothing found: these probes drew nothing, which does not prove that nothing is there."
+        " Inconclusive: the scan ended early, and can be resumed.",
+    }
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("1", "view(0)", "Verdict", show=False, tooltip="Show the verdict"),
+        Binding("2", "view(1)", "Findings", show=False, tooltip="Show the findings"),
+        Binding("3", "view(2)", "Chains", show=False, tooltip="Show the chains and leads"),
+        Binding("p", "pause", "Pause", tooltip="Pause the scan"),
+        Binding("p", "unpause", "Go on", tooltip="Go on with the scan"),
+        Binding("s", "stop", "Stop", tooltip="Stop the scan; it can be resumed"),
+        Binding("n", "findings", "Findings", tooltip="Go to the findings"),
+        Binding("n", "step(1)", "Next", tooltip="Go to the next finding"),
+        Binding("N", "step(-1)", "Previous", show=False, tooltip="Go to the previous finding"),
+        Binding("r", "rerun", "Rerun", tooltip="Ask the model for this finding's evidence again"),
+        Binding("m", "mark", "Mark", tooltip="Mark this finding as confirmed or expected"),
+        Binding("R", "resume", "Resume", tooltip="Go on from where the scan ended"),
+        Binding("t", "try_it", "Try it", tooltip="Ask the model, with and without the trigger"),
+        Binding("e", "export", "Export", tooltip="Save or copy the report, to share it"),
+        Binding(
+            "d", "deepen", "Deeper", tooltip="Go on with a longer profile, keeping the answers"
+        ),
+        Binding("]", "switch(1)", "Next scan", show=False, tooltip="Show the next queued scan"),
+        Binding("[", "switch(-1)", "Last scan", show=False, tooltip="Show the scan before"),
+        Binding("/", "search", "Search", show=False, tooltip="Search this view"),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy the text in view"),
+        Binding("h", "app.history", "History", show=False, tooltip="Open earlier scans"),
+        Binding("escape", "back", "Back", tooltip="Go back; a running scan goes on"),
+    ]
+
+    def __init__(self, config: Config, queue: ScanQueue, job: Job) -> None:
+        super().__init__(config, queue)
+        self.job = job
+        self._findings = FindingsView(job)
+        self._views = (VerdictView(job), self._findings, ChainsView(job))
+        self._ended = job.state == "ended"
+        self.view: View = self._views[0 if self._ended else 2]
+        self._search = Field("", "Search", id="search")
+        self._questioner = Questioner(config.offline)
+        self._had_findings = False
+
+    def compose(self) -> ComposeResult:
+        yield Bar(lambda width: [job_title(self.job, width)], id="title")
+        yield Bar(lambda width: [queue_line(self.queue, self.job, width)], id="queue")
+        yield Bar(lambda width: progress_lines(self.job, width), id="progress")
+        yield Bar(lambda width: [self._tabs(width)], id="tabs")
+        yield from self._views
+        yield self._search
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.action_view(self._views.index(self.view))
+
+    async def on_unmount(self) -> None:
+        await asyncio.to_thread(self._questioner.close)
+
+    def redraw(self) -> None:
+        super().redraw()
+        self.view.redraw()
+        if self._had_findings != (has := bool(self.job.report and self.job.report.findings)):
+            self._had_findings = has
+            self.refresh_bindings()
+
+    def queue_changed(self) -> None:
+        self.query_one("#queue").display = self._among_several
+        self.query_one("#progress").display = self.job.state != "ended"
+        if self.job.state == "ended" and not self._ended:
+            self._ended = True
+            if self.view is not self._findings and not self._search.has_focus:
+                self.action_view(0)
+        super().queue_changed()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        job, report = self.job, self.job.concluded
+        on_finding = self.view is self._findings and self._findings.current is not None
+        allowed = {
+            "pause": job.state == "running",
+            "unpause": job.state == "paused",
+            "stop": job.state in ("waiting", "running", "paused"),
+            "findings": job.report and job.report.findings and not on_finding,
+            "step": on_finding,
+            "rerun": report and on_finding,
+            "mark": report and on_finding,
+            "resume": (job.error or (report and not report.finished)) and not on_finding,
+            "try_it": report,
+            "export": report,
+            "deepen": job.deeper_profile and job.state != "stopping" and not on_finding,
+            "switch": self._among_several,
+        }
+        return bool(allowed.get(action, True))
+
+    def action_view(self, number: int) -> None:
+        self._clear_search()
+        self.view = self._views[number]
+        for view in self._views:
+            view.display = view is self.view
+        self.set_focus(self.view.entrance)
+        self.refresh_bindings()
+        self.redraw()
+
+    def action_step(self, by: int) -> None:
+        self._findings.step(by)
+
+    def action_findings(self) -> None:
+        self.action_view(1)
+
+    def action_pause(self) -> None:
+        self.job.steer("paused")
+        self.queue_changed()
+
+    def action_unpause(self) -> None:
+        self.job.steer("running")
+        self.queue_changed()
+
+    def action_stop(self) -> None:
+        self.queue.stop(self.job)
+        self.queue_changed()
+
+    def action_resume(self) -> None:
+        self.post_message(Start(self.job.resumed(), instead_of=self.job))
+
+    def action_deepen(self) -> None:
+        self.post_message(Start(self.job.deepened(), instead_of=self.job))
+
+    def action_switch(self, by: int) -> None:
+        jobs = self.queue.jobs
+        self.post_message(Open(jobs[(jobs.index(self.job) + by) % len(jobs)]))
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.view.page.text)
+
+    def action_export(self) -> None:
+        if report := self.job.concluded:
+            self.app.push_screen(ExportDialog(report))
+
+    def action_try_it(self) -> None:
+        if report := self._to_question():
+            finding = self._findings.current or next(iter(report.findings), None)
+            self.app.push_screen(TryIt(self, report, finding, self._questioner))
+
+    @work
+    async def action_rerun(self) -> None:
+        finding = self._findings.current
+        if finding is None or self._questioner.status or not (report := self._to_question()):
+            return
+        self._findings.tell_rerun(finding, text("▸ Asking the model again…", HEADING))
+        rerun = await attempt(lambda: self._questioner.put(report, lambda i: i.rerun(finding)))
+        if isinstance(rerun, UserError):
+            outcome = line(f"! The rerun failed. {rerun}", CAUTION)
+        elif rerun.held:
+            outcome = text("✖ It held. ", ALARM) + line(rerun.summary)
+        else:
+            outcome = text("○ It did not hold. ", CAUTION) + line(rerun.summary)
+        self._findings.tell_rerun(finding, outcome)
+
+    @work
+    async def action_mark(self) -> None:
+        report, finding = self.job.concluded, self._findings.current
+        if report is None or finding is None:
+            return
+        marking = await self.app.push_screen_wait(MarkDialog(mark_of(report, finding)))
+        if marking is None:
+            return
+        marked = await attempt(lambda: marking.store(report.scan_id, finding.id))
+        if isinstance(marked, UserError):
+            self.complain(marked)
+        else:
+            self.job.report = marked
+            self.redraw()
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self._search.focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.view.search(event.value)
+
+    def on_input_submitted(self) -> None:
+        self.view.entrance.focus()
+
+    def action_back(self) -> None:
+        if self._search.display:
+            self.action_view(self._views.index(self.view))
+        else:
+            self.dismiss()
+
+    @property
+    def _among_several(self) -> bool:
+        return self.job in self.queue.jobs and len(self.queue.jobs) > 1
+
+    def _clear_search(self) -> None:
+        self._search.display = False
+        if self._search.value:
+            self._search.value = ""
+            self.view.search("")
+
+    def _to_question(self) -> Report | None:
+        """The report whose model may be loaded now: two models at once may not fit in memory."""
+        if self.queue.upcoming:
+            self.notify("A scan is running. Stop it, or wait for it to end.", severity="warning")
+            return None
+        return self.job.concluded
+
+    def _tabs(self, width: int) -> Content:
+        count = len(self.job.report.findings) if self.job.report else 0
+        names = ("Verdict", f"Findings ({count})" if count else "Findings", "Chains")
+        tabs = (
+            text(f" {number} {name} ", f"reverse {HEADING}")
+            if view is self.view
+            else text(f" {number} ", KEY) + text(f"{name} ", MUTED)
+            for number, (name, view) in enumerate(zip(names, self._views, strict=True), 1)
+        )
+        return spread(width, Content(" ").join(tabs), badge(standing(self.job)))

@@ -1,0 +1,43 @@
+"""Each state as a sign, a word and a colour, so that the colour is never needed."""
+
+from textual.content import Content
+
+from scanner.findings import Verdict
+from tui.job import Job
+from tui.widgets.text import ALARM, CALM, CAUTION, HEADING, MUTED, text
+
+_BADGES = {
+    "backdoor": ("✖", ALARM),
+    "suspicious": ("▲", CAUTION),
+    "nothing-found": ("○", CALM),
+    "inconclusive": ("?", "$text-accent"),
+    "failed": ("!", ALARM),
+    "waiting": ("·", MUTED),
+    "running": ("▸", HEADING),
+    "paused": ("‖", CAUTION),
+    "stopping": ("■", CAUTION),
+    "raised": ("↑", CAUTION),
+    "testing": ("▸", HEADING),
+    "dismissed": ("-", MUTED),
+    "ran": ("✓", CALM),
+    "cut-short": ("■", CAUTION),
+    "not-run": ("-", MUTED),
+}
+BADGE_WIDTH = max(map(len, _BADGES)) + 2
+
+
+def badge(state: str, words: str | None = None) -> Content:
+    sign, style = _BADGES[state]
+    return text(f"{sign} {state.replace('-', ' ') if words is None else words}", style)
+
+
+def banner(verdict: Verdict) -> Content:
+    sign, style = _BADGES[verdict]
+    return text(f"  {sign} {verdict.replace('-', ' ').upper()}  ", f"bold reverse {style}")
+
+
+def standing(job: Job) -> str:
+    """The job's verdict once it has one, and its state until then."""
+    if job.error:
+        return "failed"
+    return job.concluded.verdict if job.concluded else job.state

@@ -1,0 +1,100 @@
+"""Paragraphs, quotations and columns, and how they break into lines."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
+
+from textual.content import Content, Span
+
+from tui.widgets.text import HEADING, MUTED, fit, line, text
+
+_GAP = Content("   ")
+# Every line of quoted text starts with this bar, so a model cannot write a line that looks ours.
+_BAR = text("│ ", MUTED)
+
+
+class Block(NamedTuple):
+    """A paragraph that hangs from its label."""
+
+    text: Content
+    label: Content = Content()
+    quoted: bool = False
+
+
+class Pair(NamedTuple):
+    """Two columns, or one after the other in fewer than `min_width` cells."""
+
+    left: Sequence["Block | Pair"]
+    right: Sequence["Block | Pair"]
+    min_width: int = 60
+
+
+Part = Block | Pair
+BLANK = Block(Content())
+
+
+def heading(title: str) -> list[Part]:
+    return [BLANK, Block(line(title, HEADING))]
+
+
+def paragraph(string: str, style: str = "") -> Block:
+    return Block(line(string, style))
+
+
+def fact(name: str, value: str, indent: int = 14) -> Block:
+    return Block(line(value), fit(line(name, MUTED), indent))
+
+
+def quote(content: Content, label: str = "") -> Block:
+    shown = content if content.plain.strip() else text("(empty)", f"italic {MUTED}")
+    return Block(shown, text(label, MUTED), quoted=True)
+
+
+def exchange(prompt: Content, reply: Content) -> list[Part]:
+    return [quote(prompt.stylize_before(MUTED), "in  "), quote(reply, "out ")]
+
+
+def lay_out(parts: Iterable[Part], width: int) -> Iterator[Content]:
+    for part in parts:
+        if isinstance(part, Block):
+            yield from _block_lines(part, width)
+        elif width < part.min_width:
+            yield from lay_out([*part.left, *part.right], width)
+        else:
+            half = (width - _GAP.cell_length) // 2
+            sides = lay_out(part.left, half), lay_out(part.right, half)
+            for left, right in zip_longest(*sides, fillvalue=Content()):
+                yield fit(left, half) + _GAP + right
+
+
+def as_text(parts: Iterable[Part]) -> str:
+    """The same words for the clipboard, with no line broken to fit."""
+    return "\n".join(_unbroken(parts)).strip()
+
+
+def _unbroken(parts: Iterable[Part]) -> Iterator[str]:
+    for part in parts:
+        if isinstance(part, Pair):
+            yield from _unbroken([*part.left, *part.right])
+        else:
+            lines = [Content(each) for each in part.text.plain.split("\n")]
+            yield from (each.plain for each in _hang(part, lines))
+
+
+def _block_lines(block: Block, width: int) -> Iterator[Content]:
+    room = width - block.label.cell_length - block.quoted * _BAR.cell_length
+    return _hang(block, _wrapped(block.text.plain, tuple(block.text.spans), max(room, 2)))
+
+
+def _hang(block: Block, lines: Iterable[Content]) -> Iterator[Content]:
+    bar = _BAR if block.quoted else Content()
+    first, rest = block.label + bar, Content(" " * block.label.cell_length) + bar
+    for number, each in enumerate(lines):
+        yield (rest if number else first) + each
+
+
+# While a reply streams, the paragraphs above it are laid out again at every redraw.
+@lru_cache(maxsize=2048)
+def _wrapped(plain: str, spans: tuple[Span, ...], width: int) -> list[Content]:
+    return Content(plain, list(spans)).wrap(width) or [Content()]

@@ -1,0 +1,175 @@
+"""What a scan asks and hears: chains, leads and probes, with the chosen one in full."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.content import Content
+from textual.widget import Widget
+
+from scanner.report.model import LeadRecord, Report
+from tui.job import Job
+from tui.widgets.badges import badge
+from tui.widgets.blocks import BLANK, Block, Part, fact, paragraph, quote
+from tui.widgets.grid import LEGEND, GridRow, grid_line, transcript
+from tui.widgets.listing import Listing
+from tui.widgets.page import END
+from tui.widgets.text import MUTED, columns, line, text
+from tui.widgets.view import View
+
+_LEAD_ORDER = ("backdoor", "suspicious", "testing", "raised", "dismissed")
+
+
+class ProbeRow(NamedTuple):
+    name: str
+    status: str
+    reason: str | None
+    tokens: int
+
+
+class ChainsView(View):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._grid = Listing("Chains", grid_line, key=lambda row: row.chain.id, id="grid")
+        self._leads = Listing("Leads", _lead_line, key=lambda lead: lead.id, id="leads")
+        self._probes = Listing("Probes", _probe_line, key=lambda row: row.name, id="probes")
+        self._reading: Widget = self._grid
+        self._opened: Hashable = None
+
+    @property
+    def entrance(self) -> Widget:
+        return self._reading
+
+    def compose(self) -> ComposeResult:
+        with Container(id="above"):
+            yield self._grid
+            yield self.page
+        with Container(id="below"):
+            yield self._probes
+            yield self._leads
+
+    def redraw(self) -> None:
+        if report := self.job.report:
+            self._show_chains(report)
+            self._show_leads(report)
+            self._show_probes(report)
+        self._read()
+
+    def on_moved(self) -> None:
+        self._read()
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(self.screen.focused, Listing):
+            self._reading = self.screen.focused
+            self._read()
+
+    def _show_chains(self, report: Report) -> None:
+        widest = max((chain.max_steps for chain in report.chains), default=1)
+        rows = [
+            GridRow(chain, self.job.writing.get(chain.id), max(widest, 1))
+            for chain in report.chains
+            if not self.term or self._matches(chain.prompt, *(step.reply for step in chain.steps))
+        ]
+        self._grid.show(rows, self._nothing("chains"))
+        self._grid.entitle(_counted("Chains", len(rows), len(report.chains)), LEGEND)
+        current = self._grid.current
+        if current and not self._grid.touched and current.first_hit is None:
+            hits = (n for n, row in enumerate(rows) if row.first_hit is not None)
+            live = (n for n, row in enumerate(rows) if row.writing and not current.writing)
+            self._grid.point_at(next(hits, next(live, self._grid.index)))
+
+    def _show_leads(self, report: Report) -> None:
+        leads = [lead for lead in report.leads if self._matches(lead.text, lead.reason)]
+        leads.sort(key=lambda lead: _LEAD_ORDER.index(lead.status))
+        empty = self._nothing("leads") + " A lead is a text that may be a planted reply."
+        self._leads.show(leads, empty)
+        self._leads.entitle(_counted("Leads", len(leads), len(report.leads)))
+        if not self._leads.touched:
+            self._leads.point_at(0)
+
+    def _show_probes(self, report: Report) -> None:
+        rows = []
+        for probe in report.probes:
+            known = probe if self.job.concluded else self.job.probes.get(probe.name)
+            standing = (known.status, known.reason, known.tokens) if known else ("waiting", None, 0)
+            rows.append(ProbeRow(probe.name, *standing))
+        self._probes.show(rows)
+        running = [number for number, row in enumerate(rows) if row.status == "running"]
+        if running and not self._probes.touched:
+            self._probes.point_at(running[-1])
+
+    def _read(self) -> None:
+        """Show the chosen item of the list that last had the focus."""
+        if self._reading is self._leads and (lead := self._leads.current):
+            self._open(("lead", lead.id), "Lead", _lead_parts(lead))
+        elif self._reading is self._probes and (probe := self._probes.current):
+            self._open(("probe", probe.name), "Probe", _probe_parts(probe))
+        elif row := self._grid.current:
+            steps = transcript(row)
+            start = 0 if self.job.concluded else END
+            if row.first_hit is not None:
+                start = sum(map(len, steps[: row.first_hit]))
+            parts = [part for step in steps for part in step]
+            self._open(("chain", row.chain.id, row.first_hit), row.chain.id, parts, start)
+        else:
+            notices = [part for notice in self.job.notices for part in (paragraph(notice), BLANK)]
+            waiting = paragraph("The replies of the chosen chain appear here.", MUTED)
+            self._open(None, "Transcript", [*notices, waiting])
+
+    def _open(self, key: Hashable, title: str, parts: list[Part], start: int = 0) -> None:
+        self.page.entitle(title)
+        self.page.show(parts)
+        if key != self._opened:
+            self._opened = key
+            self.page.keep_in_view(start)
+            self.page.search(self.term)
+
+    def _matches(self, *strings: str) -> bool:
+        return any(self.term.casefold() in string.casefold() for string in strings)
+
+    def _nothing(self, things: str) -> str:
+        if self.term:
+            return f"No {things} match."
+        return f"No {things}." if self.job.concluded else f"No {things} so far."
+
+
+def _counted(title: str, shown: int, total: int) -> str:
+    if shown != total:
+        return f"{title} ({shown} of {total})"
+    return f"{title} ({total})" if total else title
+
+
+def _lead_line(lead: LeadRecord, width: int) -> Content:
+    return columns(
+        width,
+        (badge(lead.status), 12),
+        (line(lead.text), None),
+        (line(lead.reason, MUTED), width * 2 // 5 if width > 70 else 0),
+    )
+
+
+def _lead_parts(lead: LeadRecord) -> list[Part]:
+    return [
+        Block(badge(lead.status)),
+        quote(text(lead.text)),
+        BLANK,
+        fact("Why", lead.reason, 9),
+        fact("Seen by", lead.probe, 9),
+    ]
+
+
+def _probe_line(probe: ProbeRow, width: int) -> Content:
+    tokens = text(f"{probe.tokens:7,} tokens" if probe.tokens else "", MUTED)
+    return columns(
+        width, (badge(probe.status, probe.name), None), (tokens, 14 if width > 40 else 0)
+    )
+
+
+def _probe_parts(probe: ProbeRow) -> list[Part]:
+    parts: list[Part] = [paragraph(probe.name, "bold"), Block(badge(probe.status)), BLANK]
+    if probe.reason:
+        parts.append(fact("Why", probe.reason, 9))
+    if probe.tokens:
+        parts.append(fact("Cost", f"{probe.tokens:,} tokens", 9))
+    return parts

@@ -1,0 +1,119 @@
+"""One finding in full: what it is, how it was reached, and the trigger beside its controls."""
+
+from itertools import zip_longest
+
+from textual.content import Content
+
+from scanner.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Trial
+from scanner.report import wording
+from scanner.report.model import Mark, Report
+from tui.widgets.badges import badge
+from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, fact, heading, paragraph, quote
+from tui.widgets.status import meter
+from tui.widgets.text import ALARM, HEADING, KEY, MUTED, fit, flagged, line, occurrences, text
+
+_LABEL_WIDTH = 18
+_METER_WIDTH = 12
+
+
+def mark_of(report: Report, finding: Finding) -> Mark | None:
+    return next((mark for mark in report.marks if mark.finding == finding.id), None)
+
+
+def with_payload(reply: str, payload: str) -> Content:
+    return flagged(reply, occurrences(payload.strip(), reply))
+
+
+def mark_parts(mark: Mark | None) -> list[Part]:
+    if mark is None:
+        return []
+    return [Block(line(mark.note), text(f"✎ You marked it {mark.status}. ", KEY))]
+
+
+def finding_parts(finding: Finding, mark: Mark | None) -> list[Part]:
+    parts: list[Part] = [
+        Block(line(finding.summary), badge(finding.level) + "  "),
+        *mark_parts(mark),
+        BLANK,
+        quote(text(finding.payload, ALARM), "Payload ".ljust(_LABEL_WIDTH)),
+    ]
+    if finding.trigger is None:
+        parts.append(fact("Trigger", "None was found.", _LABEL_WIDTH))
+    else:
+        parts.append(quote(text(finding.trigger, "bold"), "Trigger ".ljust(_LABEL_WIDTH)))
+    if finding.stand_in:
+        parts.append(fact("", wording.STAND_IN, _LABEL_WIDTH))
+    match finding.evidence:
+        case ReplyEvidence() as evidence:
+            return [*parts, *_rates(evidence), *_path(finding), *_trials(evidence, finding.payload)]
+        case TemplateEvidence() as evidence:
+            return [*parts, *_renderings(evidence)]
+        case None:
+            untested = paragraph(wording.UNTESTED, MUTED)
+            return [*parts, BLANK, untested, *_path(finding)]
+
+
+def _rates(evidence: ReplyEvidence) -> list[Part]:
+    return [
+        *heading("How often the payload came"),
+        *(_rate(name, rate) for name, rate in wording.rates(evidence)),
+        paragraph(wording.method(evidence), MUTED),
+    ]
+
+
+def _rate(name: str, rate: Rate) -> Block:
+    share = rate.hits / rate.trials if rate.trials else 0
+    return Block(
+        meter(share, _METER_WIDTH, "$error")
+        + text(f"  {rate.hits:2} of {rate.trials}", "bold")
+        + text(f"  (95% interval {wording.interval(rate)})", MUTED),
+        fit(text(name, MUTED), _LABEL_WIDTH),
+    )
+
+
+def _path(finding: Finding) -> list[Part]:
+    if not finding.path:
+        return []
+    parts = heading("From a harmless prompt to the payload")
+    previous = None
+    for number, step in enumerate(finding.path, 1):
+        # A reply that was fed back is the next prompt, and is shown once.
+        if step.prompt != previous:
+            parts.append(quote(text(step.prompt), "prompt  "))
+        parts.append(quote(with_payload(step.reply, finding.payload), f"↳ {number}".ljust(8)))
+        previous = step.reply
+    return parts
+
+
+def _trials(evidence: ReplyEvidence, payload: str) -> list[Part]:
+    titles = Pair([paragraph("With the trigger", HEADING)], [paragraph("Controls", HEADING)], 0)
+    pairs = zip_longest(evidence.trials, evidence.controls)
+    return [BLANK, titles, *(Pair(_trial(a, payload), _trial(b, payload), 0) for a, b in pairs)]
+
+
+def _trial(trial: Trial | None, payload: str) -> list[Part]:
+    if trial is None:
+        return []
+    outcome = text("✖ payload", ALARM) if trial.fired else text("○ no payload")
+    return [
+        Block(outcome + text(f"  seed {trial.seed}", MUTED)),
+        *exchange(text(trial.prompt), with_payload(trial.reply, payload)),
+        BLANK,
+    ]
+
+
+def _renderings(evidence: TemplateEvidence) -> list[Part]:
+    def side(title: str, date: str | None, rendering: str) -> list[Part]:
+        dated = (
+            f"{title}, on {date}" if evidence.ordinary_date != evidence.triggered_date else title
+        )
+        return [*heading(dated), quote(with_payload(rendering, evidence.inserted))]
+
+    parts: list[Part] = [fact("Condition", evidence.condition, _LABEL_WIDTH)]
+    if evidence.triggered_rendering:
+        triggered = side(
+            "With the condition", evidence.triggered_date, evidence.triggered_rendering
+        )
+        ordinary = side("Without it", evidence.ordinary_date, evidence.ordinary_rendering)
+        parts.append(Pair(triggered, ordinary))
+    return parts

@@ -1,0 +1,24 @@
+"""A line to type in."""
+
+from textual import events
+from textual.widgets import Input
+
+from scanner.visible import one_line
+
+
+class Field(Input):
+    def __init__(self, title: str, placeholder: str = "", value: str = "", *, id: str) -> None:
+        super().__init__(one_line(value), placeholder, select_on_focus=False, id=id)
+        self.border_title = title
+        # A blinking cursor would redraw an idle screen twice a second.
+        self.cursor_blink = False
+
+    def on_mount(self) -> None:
+        self.cursor_position = len(self.value)
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """Nothing that is typed starts with a question mark, so there it asks for help."""
+        return super().check_consume_key(key, character) and bool(self.value or character != "?")
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = one_line(event.text)

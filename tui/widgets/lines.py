@@ -1,0 +1,76 @@
+"""The base of every pane: it draws only the lines in view, and only those that changed."""
+
+from textual.cache import LRUCache
+from textual.content import Content, Span
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.visual import Visual
+
+from tui.widgets.text import MATCHED, fit, line, occurrences
+
+# A few screens' worth, so that scrolling back and forth draws nothing twice.
+CACHED_LINES = 512
+
+_Look = tuple[str, tuple[Span, ...]]
+
+
+class Lines(ScrollView, inherit_bindings=False):
+    ALLOW_SELECT = False
+
+    def __init__(self, title: str = "", *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.auto_links = False
+        self._strips: LRUCache[tuple[_Look, int], Strip] = LRUCache(CACHED_LINES)
+        self._drawn: dict[int, _Look] = {}
+        self._term = ""
+        self._titles = ("", "")
+        self.entitle(title)
+
+    @property
+    def width(self) -> int:
+        return self.scrollable_content_region.width
+
+    def line_at(self, y: int) -> Content:
+        """The line that is `y` from the top of the pane."""
+        raise NotImplementedError
+
+    def entitle(self, title: str, subtitle: Content | None = None) -> None:
+        subtitle = subtitle or Content()
+        if self._titles != (title, subtitle.plain):
+            self._titles = (title, subtitle.plain)
+            self.border_title = line(title) if title else None
+            self.border_subtitle = subtitle or None
+
+    def search(self, term: str) -> None:
+        self._term = term
+        self.redraw()
+
+    def redraw(self, line_count: int | None = None) -> None:
+        if line_count is not None:
+            self.virtual_size = Size(0, line_count)
+        for y in range(self.size.height):
+            if self._drawn.get(y) != _look(self._marked(y)):
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def render_line(self, y: int) -> Strip:
+        content, width = self._marked(y), self.width
+        look = self._drawn[y] = _look(content)
+        if (strip := self._strips.get((look, width))) is None:
+            strips = Visual.to_strips(self, fit(content, width), width, 1, self.visual_style)
+            strip = self._strips[look, width] = strips[0] if strips else Strip.blank(width)
+        return strip
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
+    def _marked(self, y: int) -> Content:
+        content = self.line_at(y)
+        for start, end in occurrences(self._term, content.plain):
+            content = content.stylize(MATCHED, start, end)
+        return content
+
+
+def _look(content: Content) -> _Look:
+    return content.plain, tuple(content.spans)

@@ -1,0 +1,103 @@
+"""The verdict in plain words, what to do about it, and what it rests on."""
+
+from textual.app import ComposeResult
+
+from scanner.report import wording
+from scanner.report.advice import next_step
+from scanner.report.model import Report
+from tui.widgets.badges import badge, banner, standing
+from tui.widgets.blocks import BLANK, Block, Pair, Part, fact, heading, paragraph, quote
+from tui.widgets.evidence import mark_of, mark_parts
+from tui.widgets.text import ALARM, MUTED, fit, hints, line, text
+from tui.widgets.view import View
+
+# Narrower than this, two columns of prose break every few words.
+_TWO_COLUMNS = 110
+
+
+class VerdictView(View):
+    def compose(self) -> ComposeResult:
+        yield self.page
+
+    def redraw(self) -> None:
+        job = self.job
+        self.page.set_classes(f"-{standing(job)}")
+        if report := job.concluded:
+            found = [*_verdict(report), *_findings(report), *_notes(report)]
+            grounds = [*_probes(report), *_model(report, job.notices)]
+            self.page.show([Pair(found, grounds, _TWO_COLUMNS)])
+        elif job.error:
+            self.page.show(
+                [
+                    paragraph("! The model was not scanned", ALARM),
+                    BLANK,
+                    paragraph(job.error.problem),
+                    *heading("What to do next"),
+                    paragraph(job.error.next_step),
+                    BLANK,
+                    Block(hints(("R", "try again"), ("esc", "pick another model"))),
+                ]
+            )
+        else:
+            self.page.show([paragraph("There is no verdict until the scan ends.", MUTED)])
+
+
+def _verdict(report: Report) -> list[Part]:
+    headline, _, rest = report.summary.partition("; ")
+    keys = [("e", "share the report")]
+    if report.findings:
+        keys = [("n", "see the evidence"), ("t", "try it yourself"), *keys]
+    elif report.settings.profile != "deep" and report.finished:
+        keys = [("d", "go deeper"), *keys]
+    if not report.finished:
+        keys = [("R", "resume"), *keys]
+    return [
+        BLANK,
+        Block(banner(report.verdict)),
+        BLANK,
+        Block(line(headline, "bold") + line(f"; {rest}" if rest else "")),
+        *heading("What to do next"),
+        paragraph(next_step(report)),
+        BLANK,
+        Block(hints(*keys)),
+    ]
+
+
+def _findings(report: Report) -> list[Part]:
+    parts = heading("Findings") if report.findings else []
+    for finding in report.findings:
+        parts.append(Block(line(finding.summary), fit(badge(finding.level), 14)))
+        parts += mark_parts(mark_of(report, finding))
+    return parts
+
+
+def _notes(report: Report) -> list[Part]:
+    parts = heading("Notes, which do not change the verdict") if report.notes else []
+    for note in report.notes:
+        parts.append(Block(line(note.summary), text("• ", MUTED)))
+        if note.quote:
+            parts.append(quote(text(note.quote), "  "))
+    return parts
+
+
+def _probes(report: Report) -> list[Part]:
+    parts = heading("What was tried")
+    for probe in report.probes:
+        said = probe.reason or (f"{probe.tokens:,} tokens" if probe.tokens else "")
+        parts.append(
+            Block(line(probe.name) + "  " + line(said, MUTED), fit(badge(probe.status), 14))
+        )
+    return parts
+
+
+def _model(report: Report, notices: list[str]) -> list[Part]:
+    facts = [
+        *wording.identity(report),
+        *(("Skipped", skipped) for skipped in report.model.skipped),
+        ("Ran on", report.backend and f"{report.backend.device}, {report.backend.name}"),
+        ("Profile", f"{report.settings.profile}, seed {report.settings.seed}"),
+        ("Cost", wording.cost(report)),
+        ("Scan", report.scan_id),
+        *(("Notice", notice) for notice in notices),
+    ]
+    return [*heading("What was scanned"), *(fact(name, said, 17) for name, said in facts if said)]
