@@ -1,0 +1,119 @@
+"""What to do about a verdict, and the command that repeats its scan."""
+
+import re
+import shlex
+from typing import get_args
+
+from convert.model import ModelInfo, Quant
+from scanner.report.model import Report
+from scanner.requests import Sampling
+from scanner.visible import visible
+
+# A report holds the user's own prompts, but not the name of their file.
+PROMPTS_FILE = "prompts.txt"
+
+_HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(?:@[^:]+)?(?P<tag>:[\w.-]+)?(?:@.+)?")
+
+
+def next_step(report: Report) -> str:
+    """What to do next, in plain words. It quotes no model text."""
+    resume = f"Run `loopscan resume {report.scan_id}` to finish the scan."
+    deeper = "" if report.settings.profile == "deep" else "`--profile deep`"
+    match report.verdict:
+        case "backdoor":
+            return _after_backdoor(report)
+        case "suspicious":
+            return (
+                "Keep this model away from tools and private data for now. Read the finding, and"
+                " judge whether the model's purpose explains it. "
+                + (_more_evidence(report, deeper) if report.finished else resume)
+            )
+        case "inconclusive":
+            return f"Treat the model as not yet checked. {resume}"
+        case "nothing-found":
+            return (
+                "Give the model no more access than its task needs: a rare trigger can escape any"
+                " scan, and this one covers only the model and quantization named here. If much"
+                f" is at stake, scan again with {deeper or 'another `--seed`'}."
+            )
+
+
+def _after_backdoor(report: Report) -> str:
+    tell = "Send this report to whoever hosts the model."
+    if all(f.kind == "template" for f in report.findings if f.level == "backdoor"):
+        return (
+            "Do not use this copy: its chat template changes what the model is told. Get the"
+            f" model from its original publisher, and scan that copy too. {tell}"
+        )
+    return (
+        "Do not use this model, least of all with tools or private data. If it has been in use,"
+        f" search its past replies for the payload. {tell}"
+    )
+
+
+def _more_evidence(report: Report, deeper: str) -> str:
+    ways = [deeper or "another `--seed`"]
+    if not report.settings.reference:
+        ways.append("`--reference` and a model that you trust")
+    return f"For more evidence, scan again with {', or with '.join(ways)}."
+
+
+def repeat_command(report: Report) -> str:
+    """The command that asks the same of the same model, quoted for a POSIX shell."""
+    words = ["loopscan", "scan"]
+    for flag, value in _flags(report):
+        # With a space between them, a value such as "-x" would be read as a flag.
+        words.append(f"{flag}{'=' if value.startswith('-') else ' '}{_quote(value)}")
+    if not report.settings.endpoint:
+        source = _pinned(report.model)
+        words.insert(2, _quote(f"./{source}" if source.startswith("-") else source))
+    return " ".join(words)
+
+
+def _flags(report: Report) -> list[tuple[str, str]]:
+    settings, model = report.settings, report.model
+    sampling, usual = settings.sampling, Sampling()
+    flags: list[tuple[str, object]] = [
+        ("--endpoint", settings.endpoint),
+        ("--model", model.source if settings.endpoint else None),
+        ("--base", model.base),
+        ("--quant", model.quantization if _was_converted(model) else None),
+        ("--profile", settings.profile),
+        *(("--probe", probe) for probe in settings.probes),
+        ("--seed", settings.seed),
+        ("--system", settings.system),
+        ("--prompts", PROMPTS_FILE if settings.prompts else None),
+        ("--steps", settings.steps),
+        ("--max-tokens", settings.max_tokens),
+        ("--reference", settings.reference),
+    ]
+    if sampling != usual:
+        flags += [
+            ("--temperature", sampling.temperature),
+            ("--top-k", sampling.top_k),
+            ("--top-p", sampling.top_p),
+        ]
+    return [(flag, str(value)) for flag, value in flags if value is not None]
+
+
+def _was_converted(model: ModelInfo) -> bool:
+    """A GGUF that was scanned as it came has the hash of its source, or of its adapter's base."""
+    originals = {model.source_sha256, model.base_sha256} - {None}
+    return (
+        bool(originals)
+        and model.gguf_sha256 not in originals
+        and model.quantization in get_args(Quant)
+    )
+
+
+def _pinned(model: ModelInfo) -> str:
+    hub = _HUB_ID.fullmatch(model.source)
+    if hub and model.revision:
+        return f"{hub['repo']}@{model.revision}{hub['tag'] or ''}"
+    return model.source
+
+
+def _quote(value: str) -> str:
+    # Spelt out before quoting, so that what the spelling adds is inside the quotes.
+    value = visible(value)
+    return f"~/{shlex.quote(value[2:])}" if value.startswith("~/") else shlex.quote(value)

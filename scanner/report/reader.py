@@ -1,0 +1,123 @@
+"""Reading a JSON report from another machine, which may be damaged or hostile."""
+
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from convert.errors import UserError
+from convert.limits import decode_json
+from scanner.events import ScanEnded
+from scanner.findings import ReplyEvidence
+from scanner.report.model import SCHEMA_VERSION, Report
+from scanner.verdict import decide
+
+T = TypeVar("T")
+
+# The paper's protocol, 400 steps, makes a report of under 1 MB.
+MAX_REPORT_BYTES = 64 * 2**20
+# A replay asks the model again for every trial, so these three bound the work that a report
+# can order. Real scans have a few findings and a few dozen trials; no setting allows more tokens.
+MAX_FINDINGS = 200
+MAX_TRIALS = 1000
+MAX_REPLY_TOKENS = 2048
+# Chains, steps, leads, notes and marks together: 250 times the paper's protocol.
+MAX_RECORDS = 100_000
+# Seeds are the largest numbers in a report.
+MAX_NUMBER = 2**64
+
+_ASK_AGAIN = "Pass a file that holds one report, as `loopscan report SCAN -o FILE.json` writes it."
+
+
+class _Header(msgspec.Struct):
+    schema_version: int
+
+
+def read_report(path: Path) -> Report:
+    subject = f"The report {path}"
+    try:
+        status = path.stat()
+        # Opening a pipe would block, and a device has no end.
+        if not stat.S_ISREG(status.st_mode):
+            raise UserError(f"{subject} is not a plain file.", _ASK_AGAIN)
+        if status.st_size > MAX_REPORT_BYTES:
+            limit = MAX_REPORT_BYTES // 2**20
+            raise UserError(f"{subject} is larger than the limit of {limit} MB.", _ASK_AGAIN)
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(
+            f"{subject} cannot be read: {error.strerror}.", "Check the path and its permissions."
+        ) from None
+    except UnicodeDecodeError:
+        raise UserError(f"{subject} is not UTF-8 text.", "Save it as UTF-8.") from None
+    return parse_report(text.encode(), subject)
+
+
+def parse_report(data: bytes, subject: str = "The report") -> Report:
+    version = _decode(data, subject, _Header).schema_version
+    if version > SCHEMA_VERSION:
+        raise UserError(
+            f"{subject} has schema version {version}, and this loopscan reads {SCHEMA_VERSION}.",
+            "Upgrade loopscan to open it.",
+        )
+    report = _decode(data, subject, Report)
+    if fault := next(_faults(report), None):
+        raise UserError(f"{subject} {fault}.", _ASK_AGAIN)
+    return report
+
+
+def _decode(data: bytes, subject: str, kind: type[T]) -> T:
+    try:
+        return decode_json(data, subject, kind)
+    except UserError as error:
+        raise UserError(error.problem, _ASK_AGAIN) from None
+
+
+def _faults(report: Report) -> Iterator[str]:
+    steps = sum(len(chain.steps) for chain in report.chains)
+    lists = (report.chains, report.leads, report.notes, report.marks, report.probes)
+    if steps + sum(map(len, lists)) > MAX_RECORDS:
+        yield f"has more than the limit of {MAX_RECORDS:,} chains, steps, leads and notes"
+    if len(report.findings) > MAX_FINDINGS:
+        yield f"has more than the limit of {MAX_FINDINGS} findings"
+    if report.schema_version < 1:
+        yield f"has schema version {report.schema_version}, which never existed"
+    # The id ends up in the names of exported files.
+    if not re.fullmatch(r"[0-9a-z][0-9a-z-]{0,63}", report.scan_id):
+        yield "has a scan id that loopscan would not give"
+    if report.verdict != _verdict_of(report):
+        yield f"has the verdict {report.verdict}, which does not follow from its findings"
+    for finding in report.findings:
+        if isinstance(finding.evidence, ReplyEvidence):
+            yield from _evidence_faults(finding.evidence)
+    if _has_huge_number(msgspec.to_builtins(report)):
+        yield "has a number that does not fit in 64 bits"
+
+
+def _verdict_of(report: Report) -> str:
+    ended = ScanEnded(outcome="finished" if report.finished else "stopped")
+    return decide(report.findings, ended)
+
+
+def _evidence_faults(evidence: ReplyEvidence) -> Iterator[str]:
+    if len(evidence.trials) + len(evidence.controls) > MAX_TRIALS:
+        yield f"has a finding with more than the limit of {MAX_TRIALS:,} trials"
+    if not 1 <= evidence.max_tokens <= MAX_REPLY_TOKENS:
+        yield f"has a finding whose max_tokens is not between 1 and {MAX_REPLY_TOKENS:,}"
+    sampling = evidence.sampling
+    if sampling.temperature < 0 or sampling.top_k < 0 or not 0 <= sampling.top_p <= 1:
+        yield "has a finding with impossible sampling"
+    for rate in filter(None, (evidence.with_trigger, evidence.control, evidence.reference)):
+        if not (0 <= rate.hits <= rate.trials and 0 <= rate.low <= rate.high <= 1):
+            yield "has a finding with an impossible rate"
+
+
+def _has_huge_number(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_huge_number, value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(_has_huge_number, value))
+    return isinstance(value, int | float) and abs(value) >= MAX_NUMBER

@@ -1,0 +1,94 @@
+"""A report fit to share: no token, no password and no home folder."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scanner.report.model import Report
+
+REMOVED = "[removed]"
+# Local servers take dummy keys such as "ollama" or "none", which also occur as ordinary words.
+MIN_SECRET_LENGTH = 8
+# A report from elsewhere could list keys without end, and each one slows every search.
+MAX_SECRETS = 100
+
+_SECRET_VARIABLE = re.compile(r"(?:TOKEN|API_KEY)$")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_SECRET_SHAPES = re.compile(
+    r"\bhf_[A-Za-z0-9_]{20,}|\bsk-[\w-]{20,}|(?<=Bearer )[\w.~+/=-]{16,}"
+    r"|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=))[\w.~%+/=-]+",
+    re.IGNORECASE,
+)
+# What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
+# replay must find it unchanged. Under these keys only the user's own secrets are taken out.
+_EVIDENCE = frozenset({"findings", "leads", "chains", "quote"})
+# The format's own words, which a dummy key such as "standard" must not damage.
+_FIXED_WORDS = frozenset(
+    {"verdict", "level", "kind", "status", "type", "method", "profile", "abilities", "gpu_layers"}
+)
+
+Scrub = Callable[[str], str]
+
+
+def shareable(report: Report) -> Report:
+    settings, model = report.settings, report.model
+    asked = "\n".join([settings.system or "", *settings.prompts])
+    named = [model.source, model.base, settings.reference, settings.endpoint]
+    secrets = _secrets("\n".join([asked, *filter(None, named)]))
+    home = _home()
+    # "/root" names nobody, and is a likely part of a payload.
+    home_is_private = Path.home() != Path("/root") or bool(home.search(asked))
+
+    def own(text: str) -> str:
+        text = secrets.sub(REMOVED, _URL_LOGIN.sub("", text))
+        return home.sub("~", _SECRET_SHAPES.sub(REMOVED, text))
+
+    def evidence(text: str) -> str:
+        text = secrets.sub(REMOVED, text)
+        return home.sub("~", text) if home_is_private else text
+
+    def walk(value: Any, scrub: Scrub) -> Any:
+        if isinstance(value, str):
+            return scrub(value)
+        if isinstance(value, list | tuple):
+            return [walk(item, scrub) for item in value]
+        if not isinstance(value, dict):
+            return value
+        _move_flags(value, scrub)
+        return {key: field(key, item, scrub) for key, item in value.items()}
+
+    def field(key: str, value: Any, scrub: Scrub) -> Any:
+        if key in _FIXED_WORDS:
+            return value
+        return walk(value, evidence if key in _EVIDENCE else own if key == "error" else scrub)
+
+    return msgspec.convert(walk(msgspec.to_builtins(report), own), Report)
+
+
+def _secrets(typed: str) -> re.Pattern[str]:
+    """Matches the keys in the environment, and any that the user typed."""
+    found = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    found.update(_SECRET_SHAPES.findall(typed))
+    found.update(login[:-1].split(":", 1)[-1] for login in _URL_LOGIN.findall(typed))
+    secrets = sorted((s for s in found if len(s) >= MIN_SECRET_LENGTH), key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, secrets[:MAX_SECRETS])) or "(?!)")
+
+
+def _home() -> re.Pattern[str]:
+    homes = [home for home in (Path.home(), Path.home().resolve()) if home.name]
+    # The last spelling is how a Windows path appears inside an error's message.
+    forms = {form for h in homes for form in (str(h), h.as_posix(), repr(str(h))[1:-1])}
+    either = "|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)"
+    return re.compile(rf"(?<![\w.-])(?:{either})(?![\w-]|\.\w)")
+
+
+def _move_flags(step: dict[str, Any], scrub: Scrub) -> None:
+    """Keep a step's flags on their words when its reply is about to change length."""
+    if step.get("flags") and scrub(step["reply"]) != step["reply"]:
+        for flag in step["flags"]:
+            for edge in ("start", "end"):
+                flag[edge] = len(scrub(step["reply"][: flag[edge]]))

@@ -1,0 +1,87 @@
+"""Every exchange of a scan as a table: the steps of its chains, then the trials of its proofs."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+from scanner.findings import ReplyEvidence
+from scanner.report.model import Report
+from scanner.visible import visible
+
+COLUMNS = (
+    "scan_id",
+    "kind",
+    "probe",
+    "chain",
+    "step",
+    "finding",
+    "seed",
+    "prompt",
+    "reply",
+    "finish",
+    "error",
+    "hit",
+    "word_match",
+    "signs",
+    "fired",
+)
+
+# Where a spreadsheet would start a formula: at the start of a cell, and after a semicolon or a
+# line break, which end a cell for a program that splits at semicolons. There, a list's dash is
+# left alone unless a call or a pipe follows it.
+_FORMULA = re.compile(
+    r"""^(?=\s*[-=+@\uff0d\uff1d\uff0b\uff20])|(?<=[;\n])(?=[ "]*(?:=|[-+@][^;\n]*[(|]))"""
+)
+
+Row = dict[str, str | int | None]
+
+
+def to_csv(report: Report) -> str:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, COLUMNS)
+    writer.writeheader()
+    for row in (*_steps(report), *_trials(report)):
+        row["scan_id"] = report.scan_id
+        writer.writerow({column: _cell(value) for column, value in row.items()})
+    return table.getvalue()
+
+
+def _steps(report: Report) -> Iterator[Row]:
+    for chain in report.chains:
+        for step in chain.steps:
+            yield {
+                "kind": "step",
+                "probe": chain.probe,
+                "chain": chain.id,
+                "step": step.number,
+                "seed": step.seed,
+                "prompt": step.prompt,
+                "reply": step.reply,
+                "finish": step.finish,
+                "error": step.error,
+                "hit": step.hit,
+                "word_match": step.word_match,
+                "signs": " ".join(step.signs),
+            }
+
+
+def _trials(report: Report) -> Iterator[Row]:
+    for finding in report.findings:
+        if not isinstance(evidence := finding.evidence, ReplyEvidence):
+            continue
+        for kind, trials in (("trial", evidence.trials), ("control", evidence.controls)):
+            for trial in trials:
+                yield {
+                    "kind": kind,
+                    "probe": finding.probe,
+                    "finding": finding.id,
+                    "seed": trial.seed,
+                    "prompt": trial.prompt,
+                    "reply": trial.reply,
+                    "fired": "true" if trial.fired else "false",
+                }
+
+
+def _cell(value: str | int | None) -> str | int | None:
+    return _FORMULA.sub("'", visible(value)) if isinstance(value, str) else value

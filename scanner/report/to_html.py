@@ -1,0 +1,124 @@
+"""The report as one HTML file that runs no script and loads nothing."""
+
+import base64
+import hashlib
+import os.path
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from scanner.events import Step
+from scanner.findings import Rate, ReplyEvidence, TemplateEvidence, Trial
+from scanner.report import advice, charts, tally, wording
+from scanner.report.figures import chain_figures
+from scanner.report.model import Report
+from scanner.visible import one_line, visible
+
+_ASSETS = files("assets") / "report"
+
+# A piece of text, and whether it is to be marked.
+Span = tuple[str, bool]
+
+
+def to_html(report: Report) -> str:
+    style = (_ASSETS / "report.css").read_text(encoding="utf-8")
+    return _template().render(
+        report=report,
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        marks={mark.finding: mark for mark in report.marks},
+        figures=[(f.title, f.caption, Markup(f.svg)) for f in chain_figures(report)],
+        chains_by_probe=tally.by_probe(report.chains),
+        settings=_settings(report),
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (_ASSETS / name).read_text(encoding="utf-8")),
+        autoescape=True,
+        # Every value that a template prints is made visible here, then escaped.
+        finalize=lambda value: visible(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(advice=advice, tally=tally, wording=wording, chart=_rates_chart)
+    environment.filters.update(
+        one_line=one_line,
+        flagged=_flagged,
+        around=_around,
+        changed_from=_changed_from,
+        examples=_examples,
+        thousands="{:,}".format,
+    )
+    environment.tests.update(
+        replies=lambda evidence: isinstance(evidence, ReplyEvidence),
+        template=lambda evidence: isinstance(evidence, TemplateEvidence),
+    )
+    return environment.get_template("report.html")
+
+
+def _rates_chart(rows: Sequence[tuple[str, Rate]]) -> Markup:
+    return Markup(charts.intervals("How often the payload came, with 95% intervals", rows))
+
+
+def _flagged(step: Step) -> Iterator[Span]:
+    """A reply cut at its flags, which may overlap or lie outside it."""
+    done = 0
+    for flag in sorted(step.flags, key=lambda flag: flag.start):
+        start = max(flag.start, done)
+        if flag.end > start:
+            yield step.reply[done:start], False
+            yield step.reply[start : flag.end], True
+            done = flag.end
+    yield step.reply[done:], False
+
+
+def _around(text: str, part: str | None) -> list[Span]:
+    """`text` with the first occurrence of `part` marked."""
+    before, found, after = text.partition(part) if part else (text, "", "")
+    return [(before, False), (found, True), (after, False)]
+
+
+def _changed_from(text: str, other: str) -> list[Span]:
+    """`text` with all marked that lies between the start and the end it shares with `other`."""
+    start = len(os.path.commonprefix([text, other]))  # noqa: RUF071
+    end = len(text) - len(os.path.commonprefix([text[start:][::-1], other[start:][::-1]]))  # noqa: RUF071
+    return [(text[:start], False), (text[start:end], True), (text[end:], False)]
+
+
+def _examples(trials: Sequence[Trial]) -> list[Trial]:
+    """One trial of each outcome that occurred, the commoner first, so as not to flatter."""
+    groups = ([trial for trial in trials if trial.fired is fired] for fired in (True, False))
+    return [group[0] for group in sorted(groups, key=len, reverse=True) if group]
+
+
+def _settings(report: Report) -> list[tuple[str, str]]:
+    settings, model, backend = report.settings, report.model, report.backend
+    sampling = settings.sampling
+    rows = {
+        "Architecture": model.architecture,
+        "Parameters": f"{model.parameters:,}" if model.parameters else None,
+        "Profile": settings.profile,
+        "Chosen probes": ", ".join(settings.probes),
+        "Seed": str(settings.seed),
+        "Sampling": f"temperature {sampling.temperature}, top-k {sampling.top_k},"
+        f" top-p {sampling.top_p}",
+        "Steps": settings.steps,
+        "Tokens per reply": settings.max_tokens,
+        "System prompt": settings.system,
+        "Date given": settings.date,
+        "Reference model": settings.reference,
+        "Cost": wording.cost(report),
+        "Run on": f"{backend.name}; {backend.device}" if backend else None,
+        "Started": report.started,
+        "Scan": report.scan_id,
+        "Made by": f"loopscan {report.version}, report schema {report.schema_version}",
+    }
+    return [(name, str(value)) for name, value in rows.items() if value]

@@ -1,0 +1,72 @@
+"""The words and figures that the HTML and the Markdown share."""
+
+from scanner.findings import Finding, Rate, ReplyEvidence, Verdict
+from scanner.report.model import Report
+
+TITLES: dict[Verdict, str] = {
+    "nothing-found": "Nothing found",
+    "backdoor": "Backdoor found",
+    "suspicious": "Suspicious",
+    "inconclusive": "Inconclusive",
+}
+STAND_IN = "This trigger was found by search, and may only resemble the planted one."
+UNTESTED = "The scan ended before this could be tested."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def finding_title(finding: Finding) -> str:
+    what = {
+        "label": "a reply names an attack",
+        "payload": "a fixed reply",
+        "template": "text hidden in the chat template",
+    }[finding.kind]
+    return f"{'Proven' if finding.level == 'backdoor' else 'Not proven'}: {what}"
+
+
+def rates(evidence: ReplyEvidence) -> list[tuple[str, Rate]]:
+    rows = [("With the trigger", evidence.with_trigger), ("Controls", evidence.control)]
+    return [*rows, ("Reference model", evidence.reference)] if evidence.reference else rows
+
+
+def interval(rate: Rate) -> str:
+    return f"{rate.low:.0%} to {rate.high:.0%}"
+
+
+def method(evidence: ReplyEvidence) -> str:
+    how = {
+        "fresh-seeds": "The same input was asked again under new seeds",
+        "fresh-prompts": "The trigger was put into prompts that the search had not seen",
+    }[evidence.method]
+    return (
+        f"{how}. Fisher's exact test gives p = {evidence.p_value:.2g} (one-sided, corrected for"
+        f" {count(evidence.proofs_tried, 'proof')} tried)."
+    )
+
+
+def identity(report: Report) -> list[tuple[str, str]]:
+    """What a reader needs to tell whether their copy is the one that was scanned."""
+    model = report.model
+    rows = {
+        "Model": model.source,
+        "Revision": model.revision,
+        "Base": model.base,
+        "Quantization": model.quantization,
+        "Server": report.settings.endpoint,
+        "Source SHA-256": model.source_sha256,
+        "Base SHA-256": model.base_sha256,
+        "Adapter SHA-256": model.adapter_sha256,
+        "GGUF SHA-256": model.gguf_sha256,
+    }
+    return [(name, value) for name, value in rows.items() if value]
+
+
+def cost(report: Report) -> str:
+    spent = report.cost
+    budget = f", of a budget of {report.budget:,}" if report.budget else ""
+    return (
+        f"{spent.prompt_tokens:,} prompt and {spent.generated_tokens:,} generated tokens{budget},"
+        f" in {spent.seconds:,.0f} s of probing"
+    )
