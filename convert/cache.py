@@ -141,11 +141,10 @@ def _rebuild(
     partial.mkdir(parents=True)
     try:
         build(partial / _MODEL)
+        with (partial / _MODEL).open("r+b") as file:
+            os.fsync(file.fileno())  # or its remembered hash could outlast it in a power cut
         digest = _hash(partial / _MODEL, watcher)
-        printable = source.encode(errors="replace").decode()
-        (partial / _RECORD).write_bytes(
-            msgspec.json.encode(_Record(printable, quantization, digest))
-        )
+        (partial / _RECORD).write_bytes(msgspec.json.encode(_Record(source, quantization, digest)))
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -12,6 +12,7 @@ from convert.errors import UserError
 from convert.header import peek_header
 from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
 from convert.plan import Plan, make_plan
+from convert.sources import paths
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -56,7 +57,7 @@ def preview(spec: ModelSpec) -> Preview:
 
 def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
     """Write a model as one GGUF file. It need not fit in memory: it may be for another machine."""
-    out = out.expanduser().absolute()
+    out = paths.expanded(str(out))
     with _told_to_user():
         plan = make_plan(spec, watcher)
         destination.check(out, [path for part in plan.parts for path in part.files])

@@ -1,6 +1,7 @@
 """What obtaining a model will take, worked out from its config before any weights are fetched."""
 
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from rich.filesize import decimal
@@ -11,8 +12,8 @@ from convert.errors import UserError
 from convert.layout import ADAPTER_CONFIG, CONFIG
 from convert.limits import quoted, read_json
 from convert.model import ModelSpec, Quant, Watcher
-from convert.sources import folder, hub_address, hub_cache, paths
-from convert.sources.interface import Found
+from convert.sources import hub_address, hub_cache, paths
+from convert.sources.interface import Found, pinned
 
 _PASS_BASE = "Name the safetensors model that it was trained on with --base."
 
@@ -92,12 +93,12 @@ def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
 def _base_of(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Found:
     config = read_json(adapter.folder / ADAPTER_CONFIG, "the adapter's config")
     check_adapter_config(config)
-    # transformers loads an adapter onto the weights that lie beside it, whatever its config says.
-    if not spec.base and not adapter.revision and (beside := folder.read_weights(adapter.folder)):
-        return beside
-    name = spec.base or _named_base(
-        adapter, config.get("base_model_name_or_path"), config.get("revision")
-    )
+    name = spec.base or _default_base(adapter, config)
+    if adapter.beside:
+        watcher.notice(
+            f"{adapter.source} holds an adapter and also full weights. The adapter is scanned, "
+            f"merged onto {name}; name {_beside(adapter)} to scan the weights alone."
+        )
     try:
         base = sources.find(ModelSpec(source=name, offline=spec.offline), watcher)
     except UserError as error:
@@ -105,16 +106,26 @@ def _base_of(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Found:
         raise UserError(
             f"The adapter's base cannot be had. {error.problem}", error.next_step + other_way
         ) from None
-    if base.kind == "adapter" and not base.revision:
-        base = folder.read_weights(base.folder) or base
+    if base.beside:
+        base = sources.find(ModelSpec(source=_beside(base), offline=spec.offline), watcher)
     if base.kind != "weights":
         what = "a GGUF" if base.kind == "gguf" else "another adapter"
         raise UserError(f"A PEFT adapter cannot be merged onto {base.source}, {what}.", _PASS_BASE)
     return base
 
 
-def _named_base(adapter: Found, name: object, revision: object) -> str:
-    """The adapter's author wrote this name, so only a folder or a hub id is followed."""
+def _beside(adapter: Found) -> str:
+    """The name of the full weights that lie beside an adapter."""
+    joint = ":" if adapter.revision and ":" not in adapter.source else "/"
+    return pinned(f"{adapter.source}{joint}{adapter.beside}", adapter.revision)
+
+
+def _default_base(adapter: Found, config: dict[str, Any]) -> str:
+    """The adapter's author wrote its config, so only a folder or a hub id in it is followed."""
+    # In a folder on disk, transformers prefers such weights to the base that the config names.
+    if adapter.beside and not adapter.revision:
+        return _beside(adapter)
+    name, revision = config.get("base_model_name_or_path"), config.get("revision")
     if not isinstance(name, str) or not name.strip():
         raise UserError("The adapter's config does not name its base model.", _PASS_BASE)
     # Merely looking at a \\server\share path opens a connection on Windows.
@@ -128,4 +139,4 @@ def _named_base(adapter: Found, name: object, revision: object) -> str:
             "folder on this machine.",
             _PASS_BASE,
         )
-    return f"{name}@{revision}" if revision and isinstance(revision, str) else name
+    return pinned(name, revision if isinstance(revision, str) else None)

@@ -12,7 +12,7 @@ from convert.header import Header, read_header
 from convert.limits import file_size
 from convert.model import ModelInfo, Prepared, Watcher
 from convert.plan import Conversion, Plan
-from convert.sources.interface import Found
+from convert.sources.interface import Found, pinned
 from convert.sources.ollama import ENDPOINT_ADVICE
 
 # 128 bits, so that no author can make a harmless and a backdoored model share an entry.
@@ -41,12 +41,12 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
         architecture=conversion.shape.architecture,
         parameters=read_header(gguf).parameters,
         gguf_bytes=gguf.stat().st_size,
-        base=_pinned(base.source, base.revision) if base else None,
+        base=pinned(base.source, base.revision) if base else None,
         source_sha256=source_sha256,
         base_sha256=base_sha256,
         adapter_sha256=digests[model.first] if base else None,
         gguf_sha256=gguf_sha256,
-        skipped=model.skipped + _of_base(base.skipped if base else ()) + conversion.shape.skipped,
+        skipped=_skipped(model, base) + conversion.shape.skipped,
     )
     return Prepared(info=info, gguf=str(gguf))
 
@@ -105,7 +105,7 @@ def over_base(lora: Found, header: Header, base: Prepared, watcher: Watcher) -> 
         base.info,
         source=lora.source,
         revision=lora.revision,
-        base=_pinned(base.info.source, base.info.revision),
+        base=pinned(base.info.source, base.info.revision),
         source_sha256=sha256,
         base_sha256=base.info.source_sha256,
         adapter_sha256=sha256,
@@ -148,8 +148,12 @@ def _digests(model: Found, watcher: Watcher) -> dict[Path, str]:
     return digests
 
 
-def _pinned(source: str, revision: str | None) -> str:
-    return f"{source}@{revision}" if revision else source
+def _skipped(model: Found, base: Found | None) -> tuple[str, ...]:
+    if base is None:
+        return model.skipped
+    if base.folder != model.folder:
+        return model.skipped + _of_base(base.skipped)
+    return tuple(line for line in model.skipped if line in base.skipped)
 
 
 def _of_base(skipped: tuple[str, ...]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ _SOURCES = (ollama.find, folder.find, file.find, hub.find)
 def find(spec: ModelSpec, watcher: Watcher) -> Found:
     """The files that `spec.source` names. No weights are downloaded yet."""
     spec = msgspec.structs.replace(spec, source=_unwrapped(spec.source))
-    if not spec.source:
+    if not spec.source or "\0" in spec.source:
         raise UserError("No model was named.", "Give a hub id, a folder or a GGUF file.")
     for source in _SOURCES:
         if found := source(spec, watcher):

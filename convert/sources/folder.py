@@ -2,33 +2,35 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from convert.layout import ADAPTER_CONFIG
 from convert.model import ModelSpec, Watcher
-from convert.sources import file, hub_cache, paths, selection
+from convert.sources import file, gguf_names, hub_cache, paths, selection
 from convert.sources.interface import Found
+
+_DEPTH = 1  # further templates, code and the parts of a split GGUF lie one folder down
 
 
 def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
     path = paths.existing(spec.source)
     if path is None:
         return None
-    if path.is_dir():
-        found = read(hub_cache.main_snapshot(path) or path, spec.quant)
-        return file.read(found.first) if found.kind == "gguf" else found
-    # A file stands for its folder, unless it is a model of its own that the folder's scan omits.
-    if file.is_gguf(path) or not selection.is_convertible(paths.sizes(path.parent)):
+    if not path.is_dir():
+        return None if file.is_gguf(path) else _around(path)
+    folder = hub_cache.main_snapshot(path) or path
+    sizes = paths.sizes(folder, _DEPTH)
+    tag = spec.quant if len(gguf_names.models(sizes)) > 1 else None
+    found = selection.lay_out(str(folder), folder, sizes, folder.joinpath, tag)
+    return file.read(found.first) if found.kind == "gguf" else found
+
+
+def _around(path: Path) -> Found | None:
+    folder = path.parent
+    if not selection.is_convertible(paths.sizes(folder)):
         return None
-    found = read(path.parent)
-    is_weights = selection.suffix(path.name) in selection.PICKLES | selection.OTHER_WEIGHTS
-    return None if is_weights and path not in found.files else found
-
-
-def read(folder: Path, tag: str | None = None) -> Found:
-    return selection.lay_out(str(folder), folder, paths.sizes(folder), folder.joinpath, tag)
-
-
-def read_weights(folder: Path) -> Found | None:
-    """The full weights in a folder, leaving aside an adapter that lies beside them."""
-    sizes = paths.sizes(folder)
-    if not selection.has_weights(sizes):
-        return None
-    return selection.weights(str(folder), folder, sizes, folder.joinpath)
+    sizes = paths.sizes(folder, _DEPTH)
+    found = selection.by_file(str(folder), folder, sizes, folder.joinpath, path.name)
+    # The folder's own name would mean the adapter in it.
+    is_beside = found.kind == "weights" and ADAPTER_CONFIG in sizes
+    return replace(found, source=str(path)) if is_beside else found

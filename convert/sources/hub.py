@@ -10,13 +10,15 @@ from typing import get_args
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.limits import MAX_TOKENIZER_BYTES
+from convert.layout import ADAPTER_CONFIG
+from convert.limits import MAX_TOKENIZER_BYTES, megabytes, over_limit
 from convert.model import ModelSpec, Quant, Watcher
 from convert.sources import gguf_names, hub_cache, selection
 from convert.sources.download import Downloader
 from convert.sources.hub_address import Address, parse
 from convert.sources.hub_cache import Listing
-from convert.sources.interface import Found, Stored
+from convert.sources.interface import Found, Stored, pinned
+from convert.sources.selection import Reader
 
 # What llama.cpp takes from a GGUF repo when no tag is given.
 _DEFAULT_TAGS = ("Q4_K_M", "Q8_0")
@@ -75,9 +77,10 @@ def _from_network(address: Address, quant: Quant | None, watcher: Watcher) -> Fo
 
 def _fetch(repo: str, found: Found, listing: Listing, watcher: Watcher) -> None:
     # The weights come last, so that a cut download never looks like a model without a template.
-    if missing := dict(sorted(found.missing.items(), key=lambda item: item[1])):
+    missing = sorted(found.missing.items(), key=lambda file: selection.names_weights(file[0].name))
+    if missing:
         with Downloader(repo, watcher.check, listing.commit) as downloader:
-            downloader.fetch(missing, watcher.progress)
+            downloader.fetch(dict(missing), watcher.progress)
 
 
 def _select(
@@ -85,57 +88,57 @@ def _select(
 ) -> Found:
     """The model that an address picks from a listing. `have` makes sure of one small file."""
     root = hub_cache.snapshot(hub_cache.repo_folder(address.repo), listing.commit)
-    every = {name: size for name, size in listing.sizes.items() if _stays_inside(name)}
-    subfolder, wanted = _split_selector(address, every)
-    source = f"{address.repo}:{subfolder}" if subfolder else address.repo
-    prefix = f"{subfolder}/" if subfolder else ""
-    sizes = {name.removeprefix(prefix): every[name] for name in every if name.startswith(prefix)}
+    sizes = {name: size for name, size in listing.sizes.items() if _stays_inside(name)}
 
     def read(name: str) -> Path:
-        _check_small(source, name, sizes[name])
-        have(root / prefix / name)
-        return root / prefix / name
+        _check_small(address.repo, name, sizes[name])
+        have(root / name)
+        return root / name
 
-    if wanted and gguf_names.models(sizes):
-        name = (
-            wanted if wanted in sizes else gguf_names.choose(sizes, source, wanted, _DEFAULT_TAGS)
-        )
-        found = selection.gguf(source, root, sizes, name)
-    elif wanted and wanted.upper() not in _QUANTS:
+    selector = address.selector or ""
+    is_folder = any(name.startswith(f"{selector}/") for name in sizes)
+    if is_folder or (selector in sizes and not gguf_names.is_gguf(selector)):
+        found = _by_path(address.repo, selector, root, sizes, read)
+    elif selector:
+        found = _by_tag(address.repo, selector, root, sizes, read)
+    else:
+        found = selection.lay_out(address.repo, root, sizes, read, quant, _DEFAULT_TAGS)
+    names = {path: path.relative_to(root).as_posix() for path in found.files}
+    for name in names.values():
+        if not selection.names_weights(name):
+            _check_small(address.repo, name, sizes[name])
+    if found.kind == "gguf":
+        shortest = gguf_names.selector(names[found.first], sizes)
+        found = replace(found, source=f"{address.repo}:{shortest}")
+    digests = {path: digest for path in names if (digest := listing.digests.get(names[path]))}
+    return replace(found, revision=listing.commit, digests=digests)
+
+
+def _by_path(repo: str, path: str, root: Path, sizes: dict[str, int], read: Reader) -> Found:
+    """The model in a folder of the repo, or the one that a file of it belongs to."""
+    folder, _, file = path.rpartition("/") if path in sizes else (path, "", "")
+    source, prefix = (f"{repo}:{folder}", f"{folder}/") if folder else (repo, "")
+    inside = {name.removeprefix(prefix): sizes[name] for name in sizes if name.startswith(prefix)}
+    place = (source, root / folder, inside, lambda name: read(prefix + name))
+    if not selection.names_weights(file):
+        return selection.lay_out(*place, None, _DEFAULT_TAGS)
+    found = selection.by_file(*place, file)
+    # The folder's own name would mean the adapter in it.
+    is_beside = found.kind == "weights" and ADAPTER_CONFIG in inside
+    return replace(found, source=f"{repo}:{path}") if is_beside else found
+
+
+def _by_tag(repo: str, tag: str, root: Path, sizes: dict[str, int], read: Reader) -> Found:
+    if tag in sizes:
+        return selection.gguf(repo, root, sizes, tag)
+    if gguf_names.models(sizes):
+        return selection.gguf(repo, root, sizes, gguf_names.choose(sizes, repo, tag, _DEFAULT_TAGS))
+    if tag.upper() not in _QUANTS:
         raise UserError(
-            f"{source} has no file, folder or quantization {wanted[:100]}.",
+            f"{repo} has no file, folder or quantization {tag[:100]}.",
             "Check what follows the colon against the files on the model's page.",
         )
-    else:
-        found = selection.lay_out(source, root / prefix, sizes, read, quant, _DEFAULT_TAGS)
-        found = replace(found, quant=_QUANTS[wanted.upper()]) if wanted else found
-    names = {path: path.relative_to(root).as_posix() for path in found.files}
-    for path, name in names.items():
-        if selection.suffix(name) not in selection.OTHER_WEIGHTS:
-            _check_small(source, name, found.files[path])
-    if found.kind == "gguf":
-        source = f"{address.repo}:{gguf_names.selector(names[found.first], every)}"
-    elif address.selector in every and selection.suffix(address.selector) == ".safetensors":
-        _check_is_used(source, address.selector, names)
-    digests = {
-        path: listing.digests[name] for path, name in names.items() if name in listing.digests
-    }
-    return replace(found, source=source, revision=listing.commit, digests=digests)
-
-
-def _split_selector(address: Address, names: dict[str, int]) -> tuple[str, str | None]:
-    """The folder in the repo that a selector means, and the GGUF file or tag that it means."""
-    selector = address.selector
-    if selector is None or selector.lower() == "latest":
-        return "", None
-    if selector in names and not gguf_names.is_gguf(selector):
-        if selection.suffix(selector) in selection.PICKLES:
-            raise selection.refuse_pickle(
-                f"{selector} of {address.repo} looks like pickled weights"
-            )
-        return selector.rpartition("/")[0], None
-    is_folder = any(name.startswith(f"{selector}/") for name in names)
-    return (selector, None) if is_folder else ("", selector)
+    return replace(selection.lay_out(repo, root, sizes, read), quant=_QUANTS[tag.upper()])
 
 
 def _stays_inside(name: str) -> bool:
@@ -145,18 +148,7 @@ def _stays_inside(name: str) -> bool:
 
 def _check_small(source: str, name: str, size: int) -> None:
     if size > MAX_TOKENIZER_BYTES:
-        raise UserError(
-            f"{name} of {source} is larger than the limit of {MAX_TOKENIZER_BYTES // 2**20} MB.",
-            "No real model needs that, so treat the repo as damaged or hostile.",
-        )
-
-
-def _check_is_used(source: str, name: str, used: dict[Path, str]) -> None:
-    if name not in used.values():
-        raise UserError(
-            f"{name} is not among the weights that the config of {source} belongs to.",
-            f"Name {source} to scan those.",
-        )
+        raise over_limit(f"{name} of {source}", megabytes(MAX_TOKENIZER_BYTES))
 
 
 def stored() -> Iterator[Stored]:
@@ -166,13 +158,9 @@ def stored() -> Iterator[Stored]:
         for commit in sorted(path.name for path in folder.glob("snapshots/*")):
             with contextlib.suppress(OSError, UserError):
                 for found in _in_snapshot(repo, folder, commit):
-                    name = found.source if commit == main else f"{found.source}@{commit[:7]}"
-                    pinned = (
-                        found
-                        if commit == main
-                        else replace(found, source=f"{found.source}@{commit}")
-                    )
-                    yield Stored(name, pinned)
+                    revision = None if commit == main else commit
+                    name = pinned(found.source, revision and revision[:7])
+                    yield Stored(name, replace(found, source=pinned(found.source, revision)))
 
 
 def _in_snapshot(repo: str, folder: Path, commit: str) -> Iterator[Found]:

@@ -41,7 +41,7 @@ def parse(text: str) -> Address | None:
 
 
 def _is_file_name(text: str) -> bool:
-    return ":" not in text and selection.suffix(text) in selection.PICKLES | selection.OTHER_WEIGHTS
+    return ":" not in text and selection.names_weights(text)
 
 
 def _from_id(text: str, revision: str | None = None, selector: str | None = None) -> Address | None:
@@ -55,9 +55,9 @@ def _from_id(text: str, revision: str | None = None, selector: str | None = None
             f"{revision[:100]!r} is not the name of a revision.",
             "After the @, give a branch, a tag or a commit.",
         )
-    return Address(
-        match["repo"], revision, (selector or match["selector"] or "").strip("/") or None
-    )
+    selector = (selector or match["selector"] or "").strip("/")
+    # Ollama's commands, which people paste from, call the default "latest".
+    return Address(match["repo"], revision, None if selector in ("", "latest") else selector)
 
 
 def _from_url(text: str) -> Address:

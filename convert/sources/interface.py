@@ -6,9 +6,19 @@ from typing import Literal
 
 from msgspec import Struct
 
+from convert.errors import UserError
 from convert.model import Message, Quant, Watcher
 
 Kind = Literal["weights", "adapter", "gguf"]
+
+
+def as_unicode(name: str) -> str:
+    """A file's name, which may be any bytes, as text that can be printed and stored."""
+    return name.encode(errors="replace").decode()
+
+
+def pinned(source: str, revision: str | None) -> str:
+    return f"{source}@{revision}" if revision else source
 
 
 class Found(Struct, frozen=True, kw_only=True):
@@ -27,12 +37,21 @@ class Found(Struct, frozen=True, kw_only=True):
     tag: str | None = None
     # Of weights to convert, the quantization that was asked for after a colon.
     quant: Quant | None = None
+    # Of an adapter, the name of a file that stands for the full weights lying beside it.
+    beside: str | None = None
     # What Ollama puts around the weights.
     manifest: Path | None = None
     loras: tuple[Path, ...] = ()
     system: str | None = None
     messages: tuple[Message, ...] = ()
     go_template: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.source != (shown := as_unicode(self.source)):
+            raise UserError(
+                f"The path {shown} is not valid Unicode, so a report could not name it.",
+                "Rename the file or folder.",
+            )
 
     @property
     def first(self) -> Path:

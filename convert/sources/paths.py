@@ -10,11 +10,15 @@ from convert.errors import UserError
 MAX_FILES = 20_000
 
 
+def expanded(text: str) -> Path:
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (pathlib raises on ~nobody)
+
+
 def existing(text: str) -> Path | None:
     """The absolute path that `text` names, if there is anything there."""
     # A terminal escapes the spaces in a dropped path, and no shell undoes that in the picker.
     for typed in (text, text.replace("\\ ", " ")):
-        path = Path(os.path.expanduser(typed))  # noqa: PTH111 (pathlib raises on ~nobody)
+        path = expanded(typed)
         if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
             return path.resolve()
         if os.path.exists(path):  # noqa: PTH110
@@ -26,25 +30,25 @@ def existing(text: str) -> Path | None:
 def from_environment(*names: str) -> Path | None:
     """The folder given by the first of these variables that is set."""
     value = next(filter(None, map(os.environ.get, names)), None)
-    return Path(os.path.expandvars(value)).expanduser().absolute() if value else None
+    return expanded(os.path.expandvars(value)) if value else None
 
 
 def sizes(folder: Path, depth: int = 0) -> dict[str, int]:
     """The regular files down to `depth` folders below, by their relative names. None is hidden."""
     found: dict[str, int] = {}
     with os.scandir(folder) as entries:
-        for entry in entries:
+        for count, entry in enumerate(entries):
+            if count == MAX_FILES:
+                raise UserError(
+                    f"{folder} holds more than {MAX_FILES:,} files.",
+                    "Name the folder of one model.",
+                )
             if entry.name.startswith("."):
                 continue
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, UserError):
                 if entry.is_file():
                     found[entry.name] = entry.stat().st_size
                 elif depth and entry.is_dir():
                     below = sizes(folder / entry.name, depth - 1)
                     found |= {f"{entry.name}/{name}": size for name, size in below.items()}
-            if len(found) > MAX_FILES:
-                raise UserError(
-                    f"{folder} holds more than {MAX_FILES:,} files.",
-                    "Name the folder of one model.",
-                )
     return dict(sorted(found.items()))

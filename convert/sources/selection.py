@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from msgspec.structs import replace
+
 from convert.errors import UserError
 from convert.layout import (
     ADAPTER_CONFIG,
@@ -16,7 +18,7 @@ from convert.layout import (
 )
 from convert.limits import read_json
 from convert.sources import gguf_names
-from convert.sources.interface import Found, Kind
+from convert.sources.interface import Found, Kind, as_unicode
 
 PICKLES = {".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
 _CODE = {".bat", ".dll", ".dylib", ".exe", ".ipynb", ".ps1", ".py", ".pyc", ".sh", ".so"}
@@ -61,7 +63,27 @@ def lay_out(
         return weights(source, folder, sizes, read)
     read(ADAPTER_CONFIG)
     used = [ADAPTER_WEIGHTS, ADAPTER_CONFIG, *_side_files(sizes)]
-    return _found(source, "adapter", folder, sizes, used)
+    found = _found(source, "adapter", folder, sizes, used)
+    if not has_weights(sizes):
+        return found
+    return replace(found, beside=INDEX if INDEX in sizes else WEIGHTS)
+
+
+def by_file(source: str, folder: Path, sizes: Mapping[str, int], read: Reader, name: str) -> Found:
+    """The model that a file belongs to. Other weights than those named are never scanned."""
+    if suffix(name) in PICKLES:
+        raise refuse_pickle(f"{name} in {source} looks like pickled weights")
+    is_weights = names_weights(name)
+    if is_weights and name != ADAPTER_WEIGHTS and has_weights(sizes):
+        found = weights(source, folder, sizes, read)
+    else:
+        found = lay_out(source, folder, sizes, read)
+    if is_weights and folder / name not in found.files:
+        raise UserError(
+            f"{name} is not among the weights that the config in {source} belongs to.",
+            f"Name {source} to scan those.",
+        )
+    return found
 
 
 def weights(source: str, folder: Path, sizes: Mapping[str, int], read: Reader) -> Found:
@@ -82,6 +104,10 @@ def gguf(source: str, folder: Path, sizes: Mapping[str, int], name: str) -> Foun
     parts = gguf_names.parts(name)
     _require(source, parts, sizes)
     return _found(source, "gguf", folder, sizes, parts, gguf_names.tag(name))
+
+
+def names_weights(name: str) -> bool:
+    return suffix(name) in PICKLES | OTHER_WEIGHTS or name == INDEX
 
 
 def suffix(name: str) -> str:
@@ -115,7 +141,7 @@ def _found(
 def _skipped(unused: list[str]) -> Iterable[str]:
     for suffixes, reason in _REASONS:
         names = [name for name in unused if suffix(name) in suffixes]
-        yield from (f"{name}: {reason}" for name in names[:_SKIPPED_SHOWN])
+        yield from (f"{as_unicode(name)}: {reason}" for name in names[:_SKIPPED_SHOWN])
         if len(names) > _SKIPPED_SHOWN:
             yield f"{len(names) - _SKIPPED_SHOWN} more files: {reason}"
 

@@ -22,6 +22,7 @@ SITE = "https://huggingface.co"
         ("org/na.me:Q4_K_M@v1", "v1", "Q4_K_M"),
         ("org/na.me@v1@abc1234", "abc1234", None),
         ("org/na.me:big/model.gguf", "main", "big/model.gguf"),
+        ("hf.co/org/na.me:latest", "main", None),
         ("hf.co/org/na.me:Q8_0", "main", "Q8_0"),
         (f"{SITE}/org/na.me/", "main", None),
         (f"{SITE}/org/na.me?library=transformers#usage", "main", None),
