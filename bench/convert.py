@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 from huggingface_hub import snapshot_download
+from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
 from convert.build import SIDE_FILES, check_config
 from convert.families import family_of
 from convert.layout import CONFIG, INDEX, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
-from convert.tensors import BFLOAT16
 
 TIME_TARGET = 4.0
 REAL_PEAK_TARGET = 650e6  # what upstream's converter takes
@@ -79,11 +79,11 @@ def _generate(folder: Path, tokenizer: Path, gigabytes: float) -> None:
     """A model of at least this size in bfloat16, with a shard for each tensor."""
     config = _WIDE | {"num_hidden_layers": 1}
     layers = 1
-    while check_config(config).parameters * BFLOAT16.itemsize < gigabytes * 1e9:
+    while check_config(config).parameters * 2 < gigabytes * 1e9:
         layers += 1
         config["num_hidden_layers"] = layers
     family = family_of(config)
-    noise = np.random.default_rng(0).normal(0, 0.02, 2**20).astype(BFLOAT16)
+    noise = np.random.default_rng(0).normal(0, 0.02, 2**20).astype(bfloat16)
     shards = {}
     for slot in family.slots(family.config.vocab_size, tied=True):
         shards[slot.source] = f"{slot.name}.safetensors"

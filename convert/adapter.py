@@ -13,7 +13,7 @@ from convert.families.interface import EMBEDDING, HEAD, Family
 from convert.layout import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from convert.limits import over_limit, quoted, read_json
 from convert.lora import add_bias, add_product, set_magnitude
-from convert.tensors import Tensor, read_tensors
+from convert.tensors import Tensor, read_tensors, widen
 
 # Processor time for matching the config's regular expressions. Real ones take milliseconds.
 MAX_MATCHING_SECONDS = 5
@@ -135,7 +135,7 @@ def _untrained(parts: Tensors) -> bool:
     """Training on text often targets a vision tower too, and leaves its LoRA at zero."""
     if parts.keys() != {"lora_A.weight", "lora_B.weight"}:
         return False
-    return not any(block.any() for block in parts["lora_B.weight"].blocks())
+    return not any(widen(block).any() for block in parts["lora_B.weight"].blocks())
 
 
 def _same(first: Tensor | None, second: Tensor | None) -> bool:

@@ -13,7 +13,7 @@ from convert.families import family_of
 from convert.families.interface import EMBEDDING, HEAD, USE_A_GGUF, Family, Slot
 from convert.layout import CONFIG, INDEX, WEIGHTS, weight_files
 from convert.limits import FETCH_AGAIN, quoted, read_json
-from convert.tensors import Array, Tensor, read_tensors
+from convert.tensors import Array, Tensor, read_tensors, widen
 from convert.tokenizer.special import special_token_keys
 from convert.tokenizer.template import template_keys
 from convert.tokenizer.vocabulary import read_vocabulary
@@ -108,4 +108,4 @@ def _slot_rows(slot: Slot, source: Tensor, start: int, stop: int) -> Array:
     rows = source.rows(offset + start, offset + stop)
     if (slot.shift, slot.scale) == (0, 1):
         return rows
-    return (rows.astype(np.float32) + slot.shift) * slot.scale
+    return (widen(rows) + slot.shift) * slot.scale

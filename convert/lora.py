@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from convert.tensors import Array, Tensor
+from convert.tensors import Array, Tensor, widen
 
 
 def add_product(base: Tensor, a: Tensor, b: Tensor, scale: float, embedding: bool) -> Tensor:
@@ -13,7 +13,7 @@ def add_product(base: Tensor, a: Tensor, b: Tensor, scale: float, embedding: boo
     def rows(start: int, stop: int) -> Array:
         down, up = _factors(a, b, scale)
         update = down[:, start:stop].T @ up.T if embedding else up[start:stop] @ down
-        merged: Array = base.rows(start, stop).astype(np.float32) + update
+        merged: Array = widen(base.rows(start, stop)) + update
         return merged
 
     return Tensor(base.shape, rows)

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import ml_dtypes
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +32,9 @@ Array = NDArray[Any]
 # Values handled at once: small enough that a block and its copies stay in the processor's cache.
 BLOCK_VALUES = 2**18
 
-BFLOAT16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+# numpy has no bfloat16, and importing ml_dtypes takes longer than casting a small model. These are
+# opaque bytes, so that any arithmetic but `widen` fails.
+BFLOAT16: np.dtype[Any] = np.dtype("V2")
 _DTYPES: dict[str, np.dtype[Any]] = {
     "BF16": BFLOAT16,
     "F16": np.dtype("<f2"),
@@ -50,7 +51,7 @@ class Tensor(msgspec.Struct, frozen=True):
     rows: Callable[[int, int], Array]
 
     def whole(self) -> Array:
-        return self.rows(0, self.shape[0]).astype(np.float32)
+        return widen(self.rows(0, self.shape[0]))
 
     def blocks(self) -> Iterator[Array]:
         step = max(1, BLOCK_VALUES // math.prod(self.shape[1:]))
@@ -62,6 +63,14 @@ class _Entry(msgspec.Struct, frozen=True):
     dtype: str
     shape: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1, max_length=8)]
     data_offsets: tuple[int, int]
+
+
+def widen(rows: Array) -> Array:
+    """As float32, of which a bfloat16 is the upper half."""
+    if rows.dtype == BFLOAT16:
+        bits: Array = rows.view("<u2").astype("<u4") << 16
+        return bits.view("<f4")
+    return rows.astype("<f4", copy=False)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -10,14 +10,14 @@ import numpy as np
 
 from convert.errors import UserError
 from convert.limits import FETCH_AGAIN, quoted
-from convert.tensors import BFLOAT16, Array, Tensor
+from convert.tensors import BFLOAT16, Array, Tensor, widen
 
 _HALF_SIGN = 0x8000
 _HALF_INFINITY = 0x7C00
 
 # Looking each bfloat16 up is several times faster than numpy's cast, and rounds the same.
 with np.errstate(all="ignore"):
-    _HALF_OF = np.arange(2**16, dtype=np.uint16).view(BFLOAT16).astype("<f4").astype("<f2")
+    _HALF_OF = widen(np.arange(2**16, dtype="<u2").view(BFLOAT16)).astype("<f2")
 
 
 @np.errstate(all="ignore")  # Each block is checked for what numpy would warn of.
@@ -76,7 +76,7 @@ def _padding(position: int) -> bytes:
 
 def _blocks(name: str, tensor: Tensor) -> Iterator[Array]:
     for rows in tensor.blocks():
-        block = _half(rows) if _is_matrix(tensor) else rows.astype("<f4")
+        block = _half(rows) if _is_matrix(tensor) else widen(rows)
         if not _finite(block):
             raise UserError(
                 f"The tensor {quoted(name)} holds a value that is not a number, "

@@ -9,9 +9,12 @@ from msgspec import Struct
 from convert.families.interface import refuse
 from convert.header import STOP_TOKENS_KEY
 from convert.layout import CONFIG, GENERATION_CONFIG, SPECIAL_TOKENS, TOKENIZER_CONFIG
-from convert.limits import as_struct
+from convert.limits import as_struct, over_limit
 from convert.tokenizer.files import AddedToken, TokenizerConfig, read_optional
 from convert.tokenizer.vocabulary import Vocabulary
+
+# Real models list under ten.
+MAX_END_TOKENS = 64
 
 
 class _Ids(Struct, frozen=True):
@@ -31,12 +34,15 @@ def special_token_keys(
 ) -> dict[str, object]:
     named = read_optional(folders, TOKENIZER_CONFIG, TokenizerConfig)
     mapped = read_optional(folders, SPECIAL_TOKENS, TokenizerConfig)
-    generation = read_optional(folders, GENERATION_CONFIG, _Ids)
+    # peft never reads an adapter's, which could otherwise cut replies short in a scan alone.
+    generation = read_optional(folders[-1:], GENERATION_CONFIG, _Ids)
     model = as_struct(config, f"The model's {CONFIG}", _Ids)
     numbered = generation.ends if generation.eos_token_id is not None else model.ends
     ends = _known(vocabulary, named.eos_token or mapped.eos_token, *numbered)
     if not ends:
         refuse("no token that ends a reply")
+    if len(ends) > MAX_END_TOKENS:
+        raise over_limit("The model's list of end tokens", f"{MAX_END_TOKENS} tokens")
     opener = vocabulary.opener or named.bos_token or mapped.bos_token
     starts = _known(vocabulary, opener, model.bos_token_id)
     adds_start = bool(starts and (vocabulary.opener or named.add_bos_token))

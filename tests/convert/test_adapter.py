@@ -5,6 +5,7 @@ import numpy as np
 import peft
 import pytest
 import transformers
+from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
 import convert.adapter
@@ -117,7 +118,7 @@ def test_an_adapter_brings_its_own_tokens_and_template(tmp_path):
 def test_a_weak_adapter_is_added_before_any_rounding(tmp_path):
     base, adapter = tiny_folder(tmp_path / "base"), tiny_adapter(tmp_path / "adapter", "base")
     weights = load_file(base / "model.safetensors")
-    coarse = {name: value.astype(convert.tensors.BFLOAT16) for name, value in weights.items()}
+    coarse = {name: value.astype(bfloat16) for name, value in weights.items()}
     save_file(coarse, base / "model.safetensors")
     edit_json(adapter / "adapter_config.json", lora_alpha=2**-6)
     factors = load_file(adapter / "adapter_model.safetensors")
@@ -144,6 +145,7 @@ def zeros(*shape):
         ({f"{O_PROJ}.base_layer.bias": zeros(WIDTH)}, "bias.*cannot be applied"),
         ({f"{O_PROJ}.weight": zeros(WIDTH, WIDTH)}, "o_proj.weight.*cannot be applied"),
         ({"base_model.model.lm_head.modules_to_save.weight": zeros(2, 2)}, "cannot be applied"),
+        ({f"{O_PROJ}.modules_to_save.bias": zeros(WIDTH)}, "cannot be applied"),
         ({"base_model.model.score.weight": zeros(2, WIDTH)}, "score.*cannot be applied"),
         ({"base_model.model.model.norm.weight": zeros(3)}, "norm.*cannot be applied"),
         ({f"{O_PROJ.replace('0', '7')}.lora_A.weight": zeros(2, WIDTH)}, "cannot be applied"),

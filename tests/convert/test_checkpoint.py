@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
 from convert.build import weight_files
 from convert.checkpoint import convert_checkpoint
 from convert.errors import UserError
 from convert.header import read_header
-from convert.tensors import BFLOAT16, read_tensors
+from convert.tensors import read_tensors
 from tests.support.mutations import damaged_bytes, damaged_json
 from tests.support.tiny import WIDTH, tiny_adapter, tiny_folder, write_json
 
@@ -85,7 +86,7 @@ def test_a_pickle_is_refused_under_any_name(folder):
         convert(folder)
 
 
-@pytest.mark.parametrize("dtype", [BFLOAT16, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [bfloat16, np.float16, np.float32, np.float64])
 def test_each_number_type_rounds_as_numpy_does(dtype, folder):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(2 * WIDTH, WIDTH)) * 10.0 ** rng.integers(-10, 4, WIDTH)
@@ -103,7 +104,7 @@ def test_each_number_type_rounds_as_numpy_does(dtype, folder):
         ({NORM: np.ones(3, np.float32)}, r"shape \(3,\).*\(64,\)"),
         ({"model.layers.2.mlp.up_proj.weight": np.ones(3, np.float32)}, "could hide a backdoor"),
         ({UP: np.ones((2 * WIDTH, WIDTH), np.uint8)}, "only full-precision"),
-        ({UP: np.full((2 * WIDTH, WIDTH), -1e6, BFLOAT16)}, "too large for 16 bits"),
+        ({UP: np.full((2 * WIDTH, WIDTH), -1e6, bfloat16)}, "too large for 16 bits"),
         ({UP: np.full((2 * WIDTH, WIDTH), np.nan, np.float32)}, "not a number"),
         ({NORM: np.full(WIDTH, np.inf, np.float32)}, "not a number"),
     ],

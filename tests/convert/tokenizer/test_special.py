@@ -4,7 +4,7 @@ import pytest
 from convert.errors import UserError
 from convert.header import read_header
 from tests.support.reference import converted, load, token_ids
-from tests.support.tiny import BEGIN, END, edit_json, tiny_folder, write_json
+from tests.support.tiny import BEGIN, END, edit_json, tiny_adapter, tiny_folder, write_json
 
 
 def test_every_end_token_of_the_generation_config_is_kept(tmp_path):
@@ -31,3 +31,15 @@ def test_a_model_with_no_end_token_is_refused(tmp_path):
     edit_json(folder / "tokenizer_config.json", eos_token=None)
     with pytest.raises(UserError, match="no token that ends"):
         converted(folder)
+
+
+def test_an_adapter_cannot_cut_replies_short_with_a_generation_config(tmp_path):
+    adapter = tiny_adapter(tmp_path / "adapter", "base")
+    write_json(adapter / "generation_config.json", {"eos_token_id": [40]})
+    out = converted(tiny_folder(tmp_path / "model"), adapter)
+    assert read_header(out).stop_token_ids == (END,)
+
+
+def test_too_many_end_tokens_are_refused(tmp_path):
+    with pytest.raises(UserError, match="limit of 64 tokens"):
+        converted(tiny_folder(tmp_path / "model", eos_token_id=list(range(100))))
