@@ -1,5 +1,6 @@
 """What a GGUF says about itself. gguf's own reader takes seconds on a large vocabulary."""
 
+import math
 import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from convert.errors import UserError
 from convert.ggml_types import QUANTIZATIONS
-from convert.header_reader import HeaderReader
+from convert.header_reader import HeaderReader, TensorPlace
 from convert.limits import file_size
 
 TEMPLATE_KEY = "tokenizer.chat_template"
@@ -43,10 +44,12 @@ class Header(Struct, frozen=True, kw_only=True):
 
 def read_header(path: Path) -> Header:
     """The whole header of a file that is a GGUF, within the limits, and not cut short."""
-    with _opened(path) as reader:
-        keys = {key: reader.value(key) for key in reader.names()}
-        alignment = _number(keys, "general.alignment") or _DEFAULT_ALIGNMENT
-        return _header(keys, reader.parameters(alignment))
+    keys, tensors = _read_whole(path)
+    return _header(keys, sum(math.prod(tensor.shape) for tensor in tensors))
+
+
+def locate_tensor(path: Path, name: str) -> TensorPlace | None:
+    return next((tensor for tensor in _read_whole(path)[1] if tensor.name == name), None)
 
 
 def peek_header(path: Path) -> Header:
@@ -66,6 +69,12 @@ def peek_header(path: Path) -> Header:
 def kv_bytes_per_token(kv_heads: int, key_length: int, value_length: int) -> int:
     """`kv_heads` is the sum over all layers."""
     return kv_heads * (key_length + value_length) * _KV_VALUE_BYTES
+
+
+def _read_whole(path: Path) -> tuple[_Keys, list[TensorPlace]]:
+    with _opened(path) as reader:
+        keys = {key: reader.value(key) for key in reader.names()}
+        return keys, reader.tensors(_number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
 
 
 @contextmanager

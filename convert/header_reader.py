@@ -4,7 +4,7 @@ import math
 import mmap
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from convert.errors import UserError
 from convert.ggml_types import BLOCKS
@@ -39,6 +39,13 @@ _MAX_DIMENSIONS = 4
 _KEPT_ITEMS = 1024
 # How far `find_number` looks: past any real vocabulary.
 _SEARCH_BYTES = 16 * 2**20
+
+
+class TensorPlace(NamedTuple):
+    name: str
+    shape: tuple[int, ...]  # the length of a row first
+    kind: int
+    offset: int
 
 
 class HeaderReader:
@@ -97,23 +104,23 @@ class HeaderReader:
         start = found + len(key) + 4
         return None if found < 0 else int.from_bytes(self._data[start : start + 4], "little")
 
-    def parameters(self, alignment: int) -> int:
-        """Count the tensors' values, and check that the file holds them all."""
-        total = needed = 0
+    def tensors(self, alignment: int) -> list[TensorPlace]:
+        """Where each tensor is, after checking that the file holds them all."""
+        places, needed = [], 0
         for _ in range(self._tensor_count):
-            self._skip_strings(1)
+            name = self._string("A tensor's name")
             (dimensions,) = self._unpack("I")
             if dimensions > _MAX_DIMENSIONS:
                 raise self._damaged(f"a tensor has {dimensions} dimensions")
             *shape, kind, offset = self._unpack(f"{dimensions}QIQ")
-            values = math.prod(shape)
             # A type newer than the table is left for llama.cpp to judge; it takes a bit at least.
             block_values, block_bytes = BLOCKS.get(kind, (8, 1))
-            needed = max(needed, offset + values // block_values * block_bytes)
-            total += values
-        if needed and self._at + -self._at % alignment + needed > len(self._data):
+            needed = max(needed, offset + math.prod(shape) // block_values * block_bytes)
+            places.append(TensorPlace(name, tuple(shape), kind, offset))
+        start = self._at + -self._at % alignment
+        if needed and start + needed > len(self._data):
             raise self._cut()
-        return total
+        return [place._replace(offset=start + place.offset) for place in places]
 
     def _advance(self, size: int) -> int:
         start, self._at = self._at, self._at + size
