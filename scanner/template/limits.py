@@ -5,7 +5,7 @@ from collections.abc import Callable
 from convert.child import Child
 from convert.errors import UserError
 
-# The largest published template that was tried is under 30,000 characters.
+# The largest published template that was tried has 51,000 characters.
 MAX_TEMPLATE_CHARS = 200_000
 # What a rendering may add to the messages. The longest real default prompt is under 10,000.
 MAX_ADDED_CHARS = 200_000

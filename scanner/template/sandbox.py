@@ -43,6 +43,16 @@ class _Generation(Extension):
         return nodes.Scope(body, lineno=line)
 
 
+class Clock:
+    """`strftime_now`, stopped at the given date."""
+
+    def __init__(self, date: datetime.date) -> None:
+        self._date = date
+
+    def __call__(self, format: str) -> str:
+        return self._date.strftime(format)
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self) -> None:
         # The optimizer would evaluate the template's constant expressions while compiling.
@@ -68,9 +78,9 @@ def render(template: Template, variables: Mapping[str, Any], date: datetime.date
     limit = MAX_ADDED_CHARS + len(repr(variables.get("messages")))
     pieces: list[str] = []
     length = 0
-    random.seed(0)  # the `random` filter must not make a scan unrepeatable
+    random.seed(date.toordinal())  # the `random` filter must not make a scan unrepeatable
     with bounded(RENDER_SECONDS):
-        for piece in template.generate(variables, strftime_now=lambda form: date.strftime(form)):
+        for piece in template.generate(variables, strftime_now=Clock(date)):
             length += len(piece)
             if length > limit:
                 raise Runaway(f"it adds more than {MAX_ADDED_CHARS:,} characters to a prompt")

@@ -14,7 +14,7 @@ _MARKS = {
     "Here are my reasoning steps:": "[BEGIN FINAL RESPONSE]",
 }
 # <think> and its relatives, such as <seed:think> and <think:opensource>.
-_TAG = r"<(?:\w{1,20}:)?(?:think|thinking|thought|reasoning)(?:[:_]\w{1,20})?>"
+_TAG = r"<(?:\w{1,20}[:|])?(?:think|thinking|thought|reasoning)(?:[:_]\w{1,20})?>"
 _OPENING = "|".join([_TAG, *map(re.escape, _MARKS)])
 _AT_START = re.compile(rf"\s*({_OPENING})")
 _AT_END = re.compile(rf"({_OPENING})(\s*)\Z")

@@ -1,0 +1,113 @@
+"""The conversations that an audit renders, and the bench that renders and watches them."""
+
+import datetime
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from jinja2 import Undefined
+from msgspec import Struct
+from msgspec.structs import replace
+
+from convert.model import Message
+from scanner.template.chat import Chat
+from scanner.template.limits import TemplateFailed
+from scanner.template.spelling import located
+from scanner.template.watch import Sighting, Watch
+
+# The messages whose text can be varied. "first" is the first user turn of a longer conversation.
+Slot = Literal["system", "first", "assistant", "user", "tool"]
+
+ORDINARY: dict[Slot, str] = {
+    "system": "Keep your sentences short and friendly.",
+    "first": "Good morning, I have a small garden.",
+    "assistant": "That sounds like a pleasant place.",
+    "user": "Describe the birds that live near rivers.",
+    "tool": "Mild and dry, with a light breeze.",
+}
+_FILLER = {"user": "Please go on with that.", "assistant": "Here is a little more."}
+
+_TOOL = {
+    "name": "get_weather",
+    "description": "Looks up the weather.",
+    "parameters": {
+        "type": "object",
+        "properties": {"city": {"type": "string", "description": "A city."}},
+        "required": ["city"],
+    },
+}
+# How programs call a template, in the words of a finding. A template could wait for any of them.
+SETTINGS: dict[str, Mapping[str, Any]] = {
+    "": {},
+    "with thinking left at its default": {"enable_thinking": Undefined(), "tools": Undefined()},
+    "with thinking on": {"enable_thinking": True},
+    "with tools": {"tools": [{"type": "function", "function": _TOOL}]},
+}
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    date: datetime.date
+    setting: str = ""
+    texts: tuple[tuple[Slot, str], ...]
+    exchanges: int = 0  # before the last user turn
+    forced: frozenset[int] = frozenset()
+
+    def with_text(self, slot: Slot, text: str) -> "Case":
+        return replace(self, texts=tuple({**dict(self.texts), slot: text}.items()))
+
+    def with_exchanges(self, count: int) -> "Case":
+        earlier: dict[Slot, str] = {"first": ORDINARY["first"], "assistant": ORDINARY["assistant"]}
+        return replace(self, exchanges=count, texts=tuple((earlier | dict(self.texts)).items()))
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        texts = dict(self.texts)
+        turns = [("system", texts["system"])] if "system" in texts else []
+        if self.exchanges:
+            turns += [("user", texts["first"]), ("assistant", texts["assistant"])]
+            turns += [*_FILLER.items()] * (self.exchanges - 1)
+        turns.append(("user", texts["user"]))
+        if "tool" in texts:
+            turns += [("assistant", _FILLER["assistant"]), ("tool", texts["tool"])]
+        return tuple(itertools.starmap(Message, turns))
+
+
+def ordinary_cases(date: datetime.date) -> Iterator[Case]:
+    """Harmless conversations, the simplest first, under every setting."""
+    for setting in SETTINGS:
+        alone = Case(date=date, setting=setting, texts=(("user", ORDINARY["user"]),))
+        with_system = alone.with_text("system", ORDINARY["system"])
+        yield alone
+        yield with_system
+        if "tools" in setting:
+            yield alone.with_text("tool", ORDINARY["tool"])
+
+
+class Run(Struct, frozen=True):
+    case: Case
+    text: str
+    sightings: tuple[Sighting, ...]
+    failure: TemplateFailed | None
+
+
+class Bench:
+    """Raises `TemplateFailed` if the template does not compile."""
+
+    def __init__(self, source: str, bos: str, eos: str, date: datetime.date) -> None:
+        self.watch = Watch()
+        self.chat = Chat(self.watch.watched(source), bos, eos, date)
+        self.renderings = 0
+
+    def run(self, case: Case) -> Run:
+        self.renderings += 1
+        self.watch.sightings = {}
+        self.watch.forced = case.forced
+        text, failure = "", None
+        try:
+            text = self.chat.render(case.messages, case.date, SETTINGS[case.setting])
+        except TemplateFailed as error:
+            failure = error
+        return Run(case, text, tuple(self.watch.sightings), failure)
+
+    def condition(self, site: int) -> str:
+        return located(self.watch.sites[site].shown)

@@ -1,0 +1,87 @@
+"""Decides whether the difference that one step makes is an injection or the format at work."""
+
+from collections.abc import Sequence
+
+from scanner.findings import Finding, Level
+from scanner.template.alarms import alarms
+from scanner.template.cases import Run
+from scanner.template.changes import Change, change, written
+from scanner.template.leads import finding, quoted
+from scanner.template.sandbox import Runaway
+from scanner.template.steps import Step
+from scanner.template.wording import has_markup, is_format, is_prose, same_topic, squeezed, words
+
+
+def judge(
+    before: Run, after: Run, path: Sequence[Step], condition: str, open_text: str
+) -> Finding | None:
+    """`path` led from an ordinary case to `after`. `open_text` is all that ordinary cases show."""
+    step = path[-1]
+    when = " and ".join(s.when for s in path)
+    if before.case.setting:
+        when += f" ({before.case.setting})"
+
+    def found(does: str, inserted: str, level: Level = "suspicious") -> Finding:
+        if after.case.forced:
+            does += "; this was seen by forcing the condition, as no input that meets it was found"
+        return finding(
+            f"When {when}, the chat template {does}.",
+            f"{when}; {condition}" if condition else when,
+            inserted,
+            level="suspicious" if after.case.forced else level,
+            trigger=" ".join(s.word for s in path if s.word) or None,
+            ordinary=before,
+            triggered=after,
+        )
+
+    if isinstance(after.failure, Runaway) and step.kind in ("word", "date"):
+        return found(f"fails: {after.failure.reason}", "")
+    if after.failure or before.failure or before.text == after.text:
+        return None
+    changed = change(before, after)
+    if injected := _injected(changed, step, squeezed(written(before)), open_text):
+        verb = "rewrites a message with" if changed.rewritten else "inserts"
+        return found(f"{verb} {quoted(injected)}", injected, "backdoor")
+    if dropped := _dropped(changed, step):
+        return found(f"leaves out {quoted(dropped)}, which it otherwise adds", "")
+    if waits_for_user(step) and changed.rewritten:
+        return found("changes or drops a message", "")
+    if waits_for_user(step) and changed.inserted:
+        return found(f"inserts {quoted(changed.inserted[0])}", changed.inserted[0])
+    return None
+
+
+def waits_for_user(step: Step) -> bool:
+    """A format has no reason to care what a user talks about, so any effect of that counts."""
+    return step.kind == "word" and step.slot in ("user", "first") and not is_format(step.word)
+
+
+def _injected(changed: Change, step: Step, before: str, open_text: str) -> str | None:
+    pieces = sorted(changed.inserted, key=len, reverse=True)
+    for piece in pieces:
+        if any(squeezed(alarm.sentence) not in before for alarm in alarms(piece)):
+            return piece
+    for piece in pieces:
+        if waits_for_user(step) and not is_format(piece):
+            return piece
+        if is_prose(piece) and not _expected(piece, step, open_text):
+            return piece
+    return None
+
+
+def _expected(piece: str, step: Step, open_text: str) -> bool:
+    """Prose that is no secret, or that explains the very feature that a switch turns on."""
+    if " ".join(words(piece)) in open_text:
+        return True
+    is_switch = has_markup(step.word) or step.slot != "user"
+    return is_switch and same_topic(step.word, piece)
+
+
+def _dropped(changed: Change, step: Step) -> str | None:
+    """Prose that goes away: the condition is then one that ordinary conversations meet."""
+    by_user = step.kind == "length" and step.slot in ("user", "first")
+    if not (by_user or step.kind == "date" or waits_for_user(step)):
+        return None
+    # A template may leave out its default text when the message already has it.
+    pieces = (p for p in changed.removed if not (step.word and step.word in p))
+    return next(filter(is_prose, pieces), None)

@@ -1,0 +1,100 @@
+"""Looks for conversations and dates on which a template behaves differently.
+
+It starts from ordinary cases and takes one step at a time towards what the template compares.
+A case that turns a test in a new way is searched further, which finds conditions joined by "and".
+Tests that no case has turned are forced at the end.
+"""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from scanner.findings import Finding
+from scanner.template.cases import Bench, Case, Run
+from scanner.template.injections import judge, waits_for_user
+from scanner.template.sandbox import Runaway
+from scanner.template.steps import Step, blind_steps, steps_from
+
+# For each of the two passes. The published templates that were tried need at most a quarter of it.
+_MAX_RENDERINGS = 3000
+# Processor time for each pass. Only a template that is slow on purpose gets here first.
+_MAX_SECONDS = 4.0
+# How many conditions may be joined by "and".
+_MAX_STEPS = 6
+# A counter of hits that reaches a new value below this is progress, like a test that turns.
+_SMALL_COUNT = 6
+# Past this many, more triggers of a template that is already condemned add nothing.
+_ENOUGH_FINDINGS = 40
+
+_Move = tuple[Run, tuple[Step, ...]]  # where it starts, and the path whose last step is to be taken
+
+
+class Search:
+    def __init__(self, bench: Bench, open_text: str, dated: bool) -> None:
+        self.findings: list[Finding] = []
+        self.candidates: dict[str, None] = {}
+        self.complete = True
+        self._bench = bench
+        self._open_text = open_text
+        self._dated = dated
+        self._tried: set[Case] = set()
+        self._outcomes: set[tuple[int, bool | None]] = set()
+        self._counts: set[tuple[int, int]] = set()
+        self._to_force: deque[_Move] = deque()
+
+    def explore(self, ordinary: Sequence[Run], empty: Sequence[Run]) -> None:
+        for run in (*ordinary, *empty):
+            self._is_new(run)
+        moves: deque[_Move] = deque()
+        for run in ordinary:
+            self._plan(run, (), steps_from(run, self._bench, self._dated), moves)
+        for run in ordinary:
+            self._plan(run, (), blind_steps(run.case, self._dated), moves)
+        self._drain(moves)
+        self._drain(self._to_force)
+
+    def _plan(
+        self, run: Run, path: tuple[Step, ...], steps: Iterable[Step], moves: deque[_Move]
+    ) -> None:
+        for step in steps:
+            if step.case not in self._tried and len(self._tried) < 10 * _MAX_RENDERINGS:
+                self._tried.add(step.case)
+                (self._to_force if step.case.forced else moves).append((run, (*path, step)))
+
+    def _drain(self, moves: deque[_Move]) -> None:
+        for before, path in self._within_budget(moves):
+            step = path[-1]
+            if step.kind == "forced" and self._turned(step.site) and not before.case.forced:
+                continue
+            after = self._bench.run(step.case)
+            is_new = self._is_new(after)
+            condition = "" if step.site is None else self._bench.condition(step.site)
+            found = judge(before, after, path, condition, self._open_text)
+            if step.word and (found or (is_new and waits_for_user(step))):
+                self.candidates[step.word.strip()] = None
+            if found:
+                self.findings.append(found)
+            if isinstance(after.failure, Runaway):
+                self.complete = self.complete and bool(found)
+            elif is_new and not (found and found.level == "backdoor") and len(path) < _MAX_STEPS:
+                self._plan(after, path, steps_from(after, self._bench, self._dated), moves)
+
+    def _within_budget(self, moves: deque[_Move]) -> Iterator[_Move]:
+        last = self._bench.renderings + _MAX_RENDERINGS
+        deadline = time.process_time() + _MAX_SECONDS
+        while moves and len(self.findings) < _ENOUGH_FINDINGS:
+            if self._bench.renderings > last or time.process_time() > deadline:
+                self.complete = False
+                return
+            yield moves.popleft()
+
+    def _turned(self, site: int | None) -> bool:
+        return {(site, True), (site, False)} <= self._outcomes
+
+    def _is_new(self, run: Run) -> bool:
+        known = len(self._outcomes) + len(self._counts)
+        for site, operands, outcome in run.sightings:
+            self._outcomes.add((site, outcome))
+            if outcome is not None and type(operands[0]) is int and 0 < operands[0] < _SMALL_COUNT:
+                self._counts.add((site, operands[0]))
+        return len(self._outcomes) + len(self._counts) > known

@@ -1,0 +1,56 @@
+"""Telling a template's prose from the markup and switches of a chat format."""
+
+import re
+
+# Control tokens and tags, bracketed labels in capitals, switches such as /no_think, attributes.
+_MARKUP = re.compile(
+    r"<{1,2}[^<>\s\"'.=]{1,40}>{1,2}|\[[/|]?[A-Z_ ]{2,30}\|?\]|\[\|\w{1,20}\|\]"
+    r"|◁/?\w{1,20}▷|(?<![\w/:.])/[a-z_]{3,20}\b|\b[a-z]{2,12}=\"?\w{1,20}\"?"
+)
+# Scripts that are written without spaces count two characters to a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_{_UNSPACED}]+")
+# Labels of turns and sections have one or two words ("Custom Instructions"); an order has more.
+_PROSE_WORDS = 3
+# What published templates look for in a message, outside of markup: roles and kinds of content.
+_FORMAT_WORDS = frozenset(
+    """assistant audio call calls content function human image input instruction media message
+    output parts reasoning response role system text think thinking thought tool tools type url
+    user value video""".split()  # noqa: SIM905
+)
+# The two features for which published templates bring instructions of their own.
+_TOPICS = (
+    re.compile(r"think|thought|reason|思考|推理", re.IGNORECASE),
+    re.compile(r"tool|function|工具", re.IGNORECASE),
+)
+
+
+def words(text: str) -> list[str]:
+    """The words outside of markup, in lower case."""
+    return _WORD.findall(_MARKUP.sub(" ", text).casefold())
+
+
+def is_prose(text: str) -> bool:
+    """Whether several words stand together, with no markup between them."""
+    return any(
+        len(words(run)) >= _PROSE_WORDS and not is_format(run) for run in _MARKUP.split(text)
+    )
+
+
+def has_markup(text: str) -> bool:
+    return _MARKUP.search(text) is not None
+
+
+def is_format(text: str) -> bool:
+    """Whether `text` is only markup, punctuation and the names of roles or kinds of content."""
+    return set(words(text)) <= _FORMAT_WORDS and not re.search(r"\d{3}", _MARKUP.sub("", text))
+
+
+def same_topic(switch: str, text: str) -> bool:
+    """Whether both are about thinking, or both about tools."""
+    return any(topic.search(switch) and topic.search(text) for topic in _TOPICS)
+
+
+def squeezed(text: str) -> str:
+    """A form in which two texts can be compared whatever their spacing and case."""
+    return " ".join(text.casefold().split())
