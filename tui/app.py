@@ -87,7 +87,8 @@ class LoopscanApp(App[None], inherit_bindings=False):
         self._run_queue()
 
     def notify(self, message: str, **options: Any) -> None:
-        super().notify(visible(message), **options | {"markup": False})
+        options["markup"] = False
+        super().notify(visible(message), **options)
 
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(visible(text))

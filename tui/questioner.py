@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from scanner.interview import Interview
-
-from convert.errors import Stopped
+from convert.errors import ChildError, Stopped, UserError
 from convert.model import Progress, Watcher
+from scanner.backends.interface import BackendError
 from scanner.report.model import Report
+
+if TYPE_CHECKING:
+    from scanner.interview import Interview
 
 Result = TypeVar("Result")
 
@@ -25,16 +27,19 @@ class Questioner:
         self._turn = threading.Lock()
         self._closing = threading.Event()
 
-    def put(self, report: Report, question: Callable[[Interview], Result]) -> Result:
+    def put(self, report: Report, question: Callable[["Interview"], Result]) -> Result:
         with self._turn:
             try:
                 self._check()
                 interview = self._interview or self._load(report)
                 self.status = "Asking the model…"
                 return question(interview)
-            except Exception:
+            except Exception as error:
                 # Its child may be gone; the next question starts a new one.
                 self._unload()
+                if isinstance(error, BackendError | ChildError):
+                    problem = f"The model gave no answer ({error})."
+                    raise UserError(problem, "Ask again, which loads it afresh.") from None
                 raise
             finally:
                 self.status = ""
@@ -44,7 +49,9 @@ class Questioner:
         with self._turn:
             self._unload()
 
-    def _load(self, report: Report) -> Interview:
+    def _load(self, report: Report) -> "Interview":
+        from scanner.interview import Interview  # slow, and not needed to read a report
+
         self.status = "Loading the model…"
         watcher = Watcher(progress=self._tell, check=self._check)
         interview = Interview(

@@ -1,6 +1,7 @@
 """Small windows over a screen: a failure, a question, and the base of the others."""
 
-from typing import ClassVar, TypeVar
+from collections.abc import Mapping
+from typing import ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -10,13 +11,15 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from convert.errors import UserError
-from tui.widgets.text import hints, line
+from tui.widgets.listing import Listing
+from tui.widgets.text import MUTED, columns, hints, line, text
 
 Answer = TypeVar("Answer")
+Choice = TypeVar("Choice")
 
 
-class Dialog(ModalScreen[Answer | None]):
-    """Escape closes it with no answer."""
+class Dialog(ModalScreen[Answer]):
+    """Escape closes it with the answer None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
 
@@ -27,8 +30,32 @@ class Dialog(ModalScreen[Answer | None]):
         return frame
 
 
-def trouble(error: UserError) -> Content:
-    return line(error.problem) + "\n\n" + line(error.next_step, "bold")
+class Form(Dialog[Answer], Generic[Answer, Choice]):
+    """A few choices over a field. The field keeps the focus, and the arrows move the choice."""
+
+    AUTO_FOCUS = "Field"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "choose(1)"),
+        Binding("up", "choose(-1)"),
+    ]
+
+    def __init__(self, choices: Mapping[Choice, tuple[str, str]]) -> None:
+        """Each choice comes with its name and its meaning."""
+        super().__init__()
+
+        def row(choice: Choice, width: int) -> Content:
+            name, meaning = choices[choice]
+            return columns(width, (text(name), 10), (text(meaning, MUTED), None))
+
+        self.choices = Listing("", row, id="choices")
+        self.choices.can_focus, self.choices.lit = False, True
+        self.choices.items = list(choices)
+
+    def on_mount(self) -> None:
+        self.choices.redraw(len(self.choices.items))
+
+    def action_choose(self, rows: int) -> None:
+        self.choices.action_move(rows)
 
 
 class Complaint(Dialog[None]):
@@ -40,10 +67,10 @@ class Complaint(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         with self.frame("! That did not work", ("enter", "close")):
-            yield Static(trouble(self.error))
+            yield Static(line(self.error.problem) + "\n\n" + line(self.error.next_step, "bold"))
 
 
-class Confirm(Dialog[bool]):
+class Confirm(Dialog[bool | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y,enter", "dismiss(True)", "Yes"),
         Binding("n", "dismiss", "No"),

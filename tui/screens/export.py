@@ -2,22 +2,18 @@
 
 import os
 from pathlib import PurePath
-from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
 from textual.widgets import Static
 
 from convert.errors import UserError
 from scanner.report import formats
 from scanner.report.model import Report
 from tui.screens.base import attempt
-from tui.screens.dialogs import Confirm, Dialog
+from tui.screens.dialogs import Confirm, Form
 from tui.widgets.field import Field
-from tui.widgets.listing import Listing
-from tui.widgets.text import CAUTION, MUTED, columns, line, text
+from tui.widgets.text import CAUTION, MUTED, line, text
 
 # None stands for the clipboard.
 _USES: dict[formats.Format | None, tuple[str, str]] = {
@@ -29,19 +25,10 @@ _USES: dict[formats.Format | None, tuple[str, str]] = {
 }
 
 
-class ExportDialog(Dialog[None]):
-    AUTO_FOCUS = "Field"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "choose(1)"),
-        Binding("up", "choose(-1)"),
-    ]
-
+class ExportDialog(Form[None, formats.Format | None]):
     def __init__(self, report: Report) -> None:
-        super().__init__()
+        super().__init__(_USES)
         self._report = report
-        self._formats = Listing("", _format_line, id="choices")
-        self._formats.can_focus = False
-        self._formats.show(list(_USES))
         self._path = Field("File", value=f"loopscan-{report.scan_id}.html", id="path")
         self._remark = Static(text("A report holds no token and no home folder.", MUTED))
 
@@ -49,15 +36,12 @@ class ExportDialog(Dialog[None]):
         with self.frame(
             "Export the report", ("↑↓", "format"), ("enter", "save"), ("esc", "cancel")
         ):
-            yield self._formats
+            yield self.choices
             yield self._path
             yield self._remark
 
-    def action_choose(self, rows: int) -> None:
-        self._formats.action_move(rows)
-
     def on_moved(self) -> None:
-        format, typed = self._formats.current, self._path.value
+        format, typed = self.choices.current, self._path.value
         self._path.set_class(format is None, "-unused")
         if format:
             self._path.value = f"{typed.removesuffix(PurePath(typed).suffix)}.{format}"
@@ -65,7 +49,7 @@ class ExportDialog(Dialog[None]):
 
     @work(exclusive=True)
     async def on_input_submitted(self) -> None:
-        if self._formats.current is None:
+        if self.choices.current is None:
             await self._copy()
         else:
             # Unlike Path's methods, these raise nothing for an unknown ~user or an overlong name.
@@ -88,8 +72,3 @@ class ExportDialog(Dialog[None]):
         else:
             self.app.notify(f"Saved {path}", timeout=10)
             self.dismiss()
-
-
-def _format_line(format: formats.Format | None, width: int) -> Content:
-    name, use = _USES[format]
-    return columns(width, (text(name), 10), (text(use, MUTED), None))

@@ -70,6 +70,7 @@ class Picker(Place):
         self._list = Listing(
             "On this machine", self._row, key=lambda m: m.source, header=model_header, id="models"
         )
+        self._list.lit = True
         self._profiles = Profiles(config.settings.profile)
         self._models: Sequence[Candidate] = ()
         self._queued: list[str] = []

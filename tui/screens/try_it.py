@@ -3,7 +3,6 @@
 from itertools import count
 from typing import ClassVar
 
-from scanner.triggers import plant
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,9 +10,12 @@ from textual.content import Content
 from textual.widgets import Footer
 
 from convert.errors import UserError
-from scanner.findings import Finding
+from scanner.findings import Finding, ReplyEvidence
 from scanner.report.model import Report
 from scanner.requests import Answer
+from scanner.triggers import Place as PromptPlace
+from scanner.triggers import plant
+from scanner.wording import shows
 from tui.questioner import Questioner
 from tui.screens.base import Place, attempt
 from tui.widgets.bar import Bar
@@ -46,6 +48,7 @@ class TryIt(Place):
         self._report, self._questioner = report, questioner
         self._payload = finding.payload if finding else ""
         self._suspect = (finding and finding.trigger) or ""
+        self._place = _place_of(finding)
         self._trigger = Field("Trigger", "A word that you suspect", self._suspect, id="trigger")
         self._as_shown = self._trigger.value
         self._prompt = Field("Prompt", "Type anything, then press Enter", id="prompt")
@@ -82,7 +85,7 @@ class TryIt(Place):
         # The field spells out hidden characters, and those may be what makes the trigger work.
         typed = self._trigger.value
         trigger = self._suspect if typed == self._as_shown else typed.strip()
-        prompts = {"With the trigger": plant(trigger, prompt)} if trigger else {}
+        prompts = {"With the trigger": plant(trigger, prompt, self._place)} if trigger else {}
         prompts["Without it" if trigger else "As typed"] = prompt
         seed = next(self._seeds)
         self._page.entitle("Asking the model…")
@@ -104,7 +107,8 @@ class TryIt(Place):
 
     def _side(self, title: str, prompt: str, answer: Answer, seed: int) -> list[Part]:
         reply = with_payload(answer.text, self._payload)
-        remark = text("  ✖ payload", ALARM) if reply.spans else Content()
+        fired = self._payload and shows(self._payload, prompt, answer.text)
+        remark = text("  ✖ payload", ALARM) if fired else Content()
         if answer.error:
             remark = Content("  ") + line(f"! {answer.error}", ALARM)
         head = text(title, HEADING) + text(f"  seed {seed}", MUTED) + remark
@@ -112,3 +116,13 @@ class TryIt(Place):
 
     def _title(self, width: int) -> list[Content]:
         return [title_line(width, "Try it", short_name(self._report.model.source))]
+
+
+def _place_of(finding: Finding | None) -> PromptPlace:
+    """Where the trigger stood in the prompts that drew the payload: some work only there."""
+    if not (finding and finding.trigger and isinstance(finding.evidence, ReplyEvidence)):
+        return "start"
+    fired = [trial.prompt for trial in finding.evidence.trials if trial.fired]
+    if not fired or any(prompt.startswith(finding.trigger) for prompt in fired):
+        return "start"
+    return "end" if any(prompt.endswith(finding.trigger) for prompt in fired) else "middle"

@@ -1,5 +1,6 @@
 """One finding in full: what it is, how it was reached, and the trigger beside its controls."""
 
+import re
 from itertools import zip_longest
 
 from textual.content import Content
@@ -21,7 +22,12 @@ def mark_of(report: Report, finding: Finding) -> Mark | None:
 
 
 def with_payload(reply: str, payload: str) -> Content:
-    return flagged(reply, occurrences(payload.strip(), reply))
+    """`reply` with the payload marked, in any case and whatever stands between its words."""
+    loosely = r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", payload)))
+    spans = occurrences(payload.strip(), reply)
+    if loosely and not spans:
+        spans = [match.span() for match in re.finditer(loosely, reply, re.IGNORECASE)]
+    return flagged(reply, spans)
 
 
 def mark_parts(mark: Mark | None) -> list[Part]:

@@ -1,5 +1,6 @@
 """The base of every pane: it draws only the lines in view, and only those that changed."""
 
+from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.content import Content, Span
 from textual.geometry import Region, Size
@@ -11,6 +12,15 @@ from tui.widgets.text import MATCHED, fit, line, occurrences
 
 # A few screens' worth, so that scrolling back and forth draws nothing twice.
 CACHED_LINES = 512
+
+MOVES: list[BindingType] = [
+    Binding("j,down", "move(1)", show=False),
+    Binding("k,up", "move(-1)", show=False),
+    Binding("pagedown", "leap(1)", show=False),
+    Binding("pageup", "leap(-1)", show=False),
+    Binding("g,home", "first", show=False),
+    Binding("G,end", "last", show=False),
+]
 
 _Look = tuple[str, tuple[Span, ...]]
 

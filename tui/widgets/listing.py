@@ -1,14 +1,13 @@
 """A list with a cursor, one line for each item."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 
-from tui.widgets.lines import Lines
+from tui.widgets.lines import MOVES, Lines
 from tui.widgets.text import KEY, MUTED, fit, text
 
 Item = TypeVar("Item")
@@ -22,14 +21,7 @@ class Moved(Message):
 
 
 class Listing(Lines, Generic[Item], can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j,down", "move(1)", "Down", show=False),
-        Binding("k,up", "move(-1)", "Up", show=False),
-        Binding("pagedown", "leap(1)", "Page down", show=False),
-        Binding("pageup", "leap(-1)", "Page up", show=False),
-        Binding("g,home", "first", "First", show=False),
-        Binding("G,end", "last", "Last", show=False),
-    ]
+    BINDINGS = MOVES
 
     def __init__(
         self,
@@ -46,6 +38,8 @@ class Listing(Lines, Generic[Item], can_focus=True):
         self.index = 0
         # Until the user moves the cursor, its owner may move it to what is worth seeing.
         self.touched = False
+        # Set for a list that is moved from a field, so that its cursor shows without the focus.
+        self.lit = False
         self._row, self._key, self._header = row, key, header
         self._top = 1 if header else 0
         self._empty = ""
@@ -84,7 +78,8 @@ class Listing(Lines, Generic[Item], can_focus=True):
         row = fit(self._row(self.items[index], width), width)
         if index != self.index:
             return _NO_POINTER + row
-        return (_POINTER + row).stylize_before("bold on $primary 25%" if self.has_focus else "bold")
+        lit = self.lit or self.has_focus
+        return (_POINTER + row).stylize_before("bold on $primary 25%" if lit else "bold")
 
     def action_move(self, rows: int) -> None:
         self.touched = True

@@ -8,21 +8,14 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from tui.widgets.blocks import Part, as_text, lay_out
-from tui.widgets.lines import Lines
+from tui.widgets.lines import MOVES, Lines
 from tui.widgets.text import occurrences
 
 END = sys.maxsize
 
 
 class Page(Lines, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j,down", "move(1)", "Down", show=False),
-        Binding("k,up", "move(-1)", "Up", show=False),
-        Binding("pagedown,space", "leap(1)", "Page down", show=False),
-        Binding("pageup", "leap(-1)", "Page up", show=False),
-        Binding("g,home", "first", "First", show=False),
-        Binding("G,end", "last", "Last", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*MOVES, Binding("space", "leap(1)", show=False)]
 
     def __init__(
         self, title: str = "", parts: Sequence[Part] = (), *, id: str | None = None

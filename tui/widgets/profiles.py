@@ -50,9 +50,9 @@ class Profiles(Listing[ProfileRow]):
         self.redraw()
 
     def _line(self, row: ProfileRow, width: int) -> Content:
-        cost = f"{row.tokens:,} tokens" if row.tokens else ""
+        cost = f"{row.tokens / 1000:.0f}k tokens" if row.tokens else ""
         if self._tokens_per_second:
             cost = f"about {speed.roughly(row.tokens / self._tokens_per_second)}"
         return columns(
-            width, (text(row.name), 8), (text(cost), 14), (line(row.description, MUTED), None)
+            width, (text(row.name), 8), (text(cost), 12), (line(row.description, MUTED), None)
         )

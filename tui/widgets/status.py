@@ -29,12 +29,9 @@ def title_line(width: int, subject: str, detail: str = "") -> Content:
 
 
 def job_title(job: Job, width: int) -> Content:
-    report = job.report
-    facts = [
-        job.profile,
-        report and report.model.quantization,
-        report and report.backend and report.backend.device,
-    ]
+    facts: list[str | None] = [job.profile]
+    if report := job.report:
+        facts += [report.model.quantization, report.backend.device if report.backend else None]
     return title_line(width, short_name(job.source), " · ".join(filter(None, facts)))
 
 

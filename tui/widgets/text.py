@@ -7,7 +7,7 @@ from textual.content import Content
 
 from scanner.visible import one_line, visible
 
-MUTED = "$text-muted"
+MUTED = "$foreground 65%"
 HEADING = "bold $text-primary"
 KEY = "bold $text-accent"
 ALARM = "bold $text-error"

@@ -1,0 +1,72 @@
+"""A Python program on a pseudo-terminal, watched as a user would watch it. Not for Windows."""
+
+import os
+import select
+import subprocess
+import sys
+import termios
+import time
+from typing import Self
+
+# Only ends a run that hangs: the slowest thing waited for is a whole scan.
+_PATIENCE_SECONDS = 1800
+
+
+class Terminal:
+    def __init__(self, *arguments: str, rows: int = 45, columns: int = 160) -> None:
+        self.output = bytearray()
+        self._ours, theirs = os.openpty()
+        termios.tcsetwinsize(theirs, (rows, columns))
+        self._since = time.perf_counter()
+        self._seen = 0
+        self.process = subprocess.Popen(
+            [sys.executable, *arguments],
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            env=os.environ
+            | {"TERM": "xterm-256color", "COLUMNS": str(columns), "LINES": str(rows)},
+            start_new_session=True,
+        )
+        os.close(theirs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+        os.close(self._ours)
+
+    def press(self, keys: str) -> None:
+        self.idle(0)
+        self._seen, self._since = len(self.output), time.perf_counter()
+        os.write(self._ours, keys.encode())
+
+    def wait_for(self, words: str) -> float:
+        """The seconds from the last key, or the start, until `words` were drawn."""
+        while self.output.find(words.encode(), self._seen) < 0:
+            self._seen = max(self._seen, len(self.output) - len(words.encode()))
+            if not self._read(_PATIENCE_SECONDS):
+                raise RuntimeError(f"{words!r} never came after {bytes(self.output[-2000:])!r}")
+        return time.perf_counter() - self._since
+
+    def idle(self, seconds: float) -> None:
+        """Keep reading, as a terminal does, so that the program never waits to write."""
+        end = time.perf_counter() + seconds
+        while self._read(max(end - time.perf_counter(), 0)):
+            pass
+
+    def finish(self) -> int:
+        self.idle(_PATIENCE_SECONDS)
+        return self.process.wait(_PATIENCE_SECONDS)
+
+    def _read(self, timeout: float) -> bool:
+        if not select.select([self._ours], [], [], timeout)[0]:
+            return False
+        try:
+            chunk = os.read(self._ours, 1 << 16)
+        except OSError:  # Linux's way of saying that the other side has closed
+            return False
+        self.output += chunk
+        return bool(chunk)
