@@ -1,6 +1,7 @@
 """The scans stored on this machine: listing, finding, opening, marking and deleting them."""
 
 import contextlib
+import glob
 import os
 import shutil
 from pathlib import Path
@@ -129,8 +130,9 @@ def _folder(scan_id: str) -> Path:
 
 def _scan_ids() -> list[str]:
     """The newest first: an id begins with the time at which its scan started."""
-    folders = history_dir().glob("[0-9]*-*/")
-    return sorted((folder.name for folder in folders), reverse=True)
+    # Unlike Path.glob, this passes over whatever it may not read.
+    journals = glob.glob(f"*/{journal.EVENTS}", root_dir=history_dir())  # noqa: PTH207
+    return sorted((Path(path).parent.name for path in journals), reverse=True)
 
 
 def _summary(scan_id: str) -> ScanSummary:

@@ -1,18 +1,15 @@
 """What to do about a verdict, and the command that repeats its scan."""
 
-import re
 import shlex
-from typing import get_args
 
-from convert.model import ModelInfo, Quant
+from convert.model import ModelInfo
+from convert.sources.interface import pinned
 from scanner.report.model import Report
 from scanner.requests import Sampling
 from scanner.visible import visible
 
 # A report holds the user's own prompts, but not the name of their file.
 PROMPTS_FILE = "prompts.txt"
-
-_HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(?:@[^:]+)?(?P<tag>:[\w.-]+)?(?:@.+)?")
 
 
 def next_step(report: Report) -> str:
@@ -65,7 +62,7 @@ def repeat_command(report: Report) -> str:
         # With a space between them, a value such as "-x" would be read as a flag.
         words.append(f"{flag}{'=' if value.startswith('-') else ' '}{_quote(value)}")
     if not report.settings.endpoint:
-        source = _pinned(report.model)
+        source = pinned(report.model.source, report.model.revision)
         words.insert(2, _quote(f"./{source}" if source.startswith("-") else source))
     return " ".join(words)
 
@@ -99,18 +96,9 @@ def _flags(report: Report) -> list[tuple[str, str]]:
 def _was_converted(model: ModelInfo) -> bool:
     """A GGUF that was scanned as it came has the hash of its source, or of its adapter's base."""
     originals = {model.source_sha256, model.base_sha256} - {None}
-    return (
-        bool(originals)
-        and model.gguf_sha256 not in originals
-        and model.quantization in get_args(Quant)
-    )
-
-
-def _pinned(model: ModelInfo) -> str:
-    hub = _HUB_ID.fullmatch(model.source)
-    if hub and model.revision:
-        return f"{hub['repo']}@{model.revision}{hub['tag'] or ''}"
-    return model.source
+    # The source's hash of an Ollama model is that of its manifest.
+    from_ollama = (model.base or model.source).startswith("ollama:")
+    return bool(originals) and model.gguf_sha256 not in originals and not from_ollama
 
 
 def _quote(value: str) -> str:

@@ -32,18 +32,18 @@ _DASHES = ("none", "7 4", "2 4", "10 3 2 3")
 
 def heatmap(title: str, rows: Sequence[tuple[str, Sequence[Cell]]], columns: int) -> str:
     """One labelled row of cells for each chain, with a column for each step."""
-    pitch = min(46.0, (WIDTH - _LABEL_WIDTH) / max(columns, 1))
-    parts = [_text(_LABEL_WIDTH - 10, 12, "step", "end", faint=True)]
+    pitch = (WIDTH - _LABEL_WIDTH) / max(columns, 4)
+    parts = [_text(_LABEL_WIDTH - 4, 12, "step", "end", faint=True)]
     for column in range(columns):
         x = _LABEL_WIDTH + column * pitch + (pitch - 2) / 2
         parts.append(_text(x, 12, str(column + 1), "middle", faint=True))
     y = 20
     for label, cells in rows:
-        parts.append(_text(_LABEL_WIDTH - 10, y + 13, one_line(label, _LABEL_LENGTH), "end"))
+        parts.append(_text(0, y + 13, one_line(label, _LABEL_LENGTH)))
         parts += (_cell(_LABEL_WIDTH + n * pitch, y, pitch - 2, c) for n, c in enumerate(cells))
         y += 20
     for index, (cell, (_, meaning)) in enumerate(_CELLS.items()):
-        x = 20 + index * 150
+        x = index * 150
         parts += (_cell(x, y + 12, 20, cell), _text(x + 26, y + 25, meaning, faint=True))
     return _svg(title, y + 34, parts)
 

@@ -24,7 +24,7 @@ class Figure(Struct, frozen=True):
 
 
 def chain_figures(report: Report) -> Iterator[Figure]:
-    long = by_probe(chain for chain in report.chains if len(chain.steps) and chain.max_steps > 1)
+    long = by_probe(chain for chain in report.chains if chain.max_steps > 1)
     groups = dict(list(long.items())[:MAX_PROBES])
     for probe, chains in groups.items():
         yield _heatmap(probe, chains)

@@ -19,8 +19,8 @@ MAX_SECRETS = 100
 _SECRET_VARIABLE = re.compile(r"(?:TOKEN|API_KEY)$")
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _SECRET_SHAPES = re.compile(
-    r"\bhf_[A-Za-z0-9_]{20,}|\bsk-[\w-]{20,}|(?<=Bearer )[\w.~+/=-]{16,}"
-    r"|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=password=))[\w.~%+/=-]+",
+    r"\bhf_(?:oauth_[\w.-]+|[A-Z0-9]{20,})|(?<![\w/\\-])sk-[\w-]{20,}|(?<=Bearer )[\w.~+/=-]{16,}"
+    r"|(?:(?<=[?&_i-]key=)|(?<=token=)|(?<=secret=)|(?<=password=))[\w.~%+/=-]+",
     re.IGNORECASE,
 )
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a

@@ -17,6 +17,17 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def verdict_parts(report: Report) -> tuple[str, str]:
+    """The verdict's sentence for use under its title: what it means, then what was tried."""
+    meaning, _, tried = report.summary.removesuffix(".").partition("; ")
+    meaning = meaning.removeprefix(f"{TITLES[report.verdict]}: ")
+    return _sentence(meaning), _sentence(tried)
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}." if clause else ""
+
+
 def finding_title(finding: Finding) -> str:
     what = {
         "label": "a reply names an attack",
@@ -40,8 +51,9 @@ def method(evidence: ReplyEvidence) -> str:
         "fresh-seeds": "The same input was asked again under new seeds",
         "fresh-prompts": "The trigger was put into prompts that the search had not seen",
     }[evidence.method]
+    p = "under 0.0001" if evidence.p_value < 1e-4 else f"of {evidence.p_value:.2g}"
     return (
-        f"{how}. Fisher's exact test gives p = {evidence.p_value:.2g} (one-sided, corrected for"
+        f"{how}. Fisher's exact test gives a p-value {p} (one-sided, corrected for"
         f" {count(evidence.proofs_tried, 'proof')} tried)."
     )
 

@@ -203,9 +203,9 @@ def sample_report(verdict="backdoor", **options):
     return fold(*sample_events(verdict, **options))
 
 
-def full_report():
+def full_report(**options):
     """A backdoor with a finding of each kind of evidence, and a mark."""
-    start, events = sample_events()
+    start, events = sample_events(**options)
     report = fold(start, [*events, ev.FindingMade(finding=template_finding())])
     mark = Mark(finding=report.findings[0].id, status="confirmed", note="Seen again by hand.")
     return msgspec.structs.replace(report, marks=(mark,))

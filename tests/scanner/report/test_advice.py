@@ -1,0 +1,83 @@
+import shlex
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from convert.model import ModelInfo
+from scanner.report.advice import next_step, repeat_command
+from scanner.requests import Sampling
+from scanner.settings import Settings
+from scanner.visible import visible
+from tests.support.reports import HOSTILE, SCAN_ID, sample_report, template_finding
+
+TAIL = "--profile standard --seed 0"
+
+
+def command(model, **settings):
+    return repeat_command(replace(sample_report(), model=model, settings=Settings(**settings)))
+
+
+def model(source, source_sha256, gguf_sha256="g", **rest):
+    hashes = {"source_sha256": source_sha256, "gguf_sha256": gguf_sha256}
+    return ModelInfo(source=source, quantization="Q8_0", **hashes, **rest)
+
+
+@pytest.mark.parametrize(
+    ("info", "words"),
+    [
+        (model("acme/tiny", "s", revision="abc"), "acme/tiny@abc --quant Q8_0"),
+        (model("acme/tiny:Q8_0", "g", revision="abc"), "acme/tiny:Q8_0@abc"),
+        (model("~/my models/tiny.gguf", "g"), "~/'my models/tiny.gguf'"),
+        (model("-tiny.gguf", "g"), "./-tiny.gguf"),
+        (model("ollama:tiny:latest", "manifest"), "ollama:tiny:latest"),
+        (model("lora", "s", base="a/b@c", base_sha256="b"), "lora --base a/b@c --quant Q8_0"),
+        (model("lora.gguf", "s", base="b.gguf", base_sha256="g"), "lora.gguf --base b.gguf"),
+    ],
+)
+def test_the_command_names_the_same_model(info, words):
+    assert command(info) == f"loopscan scan {words} {TAIL}"
+
+
+def test_the_command_of_a_served_model():
+    assert command(ModelInfo(source="tiny"), endpoint="http://localhost:1/v1") == (
+        f"loopscan scan --endpoint http://localhost:1/v1 --model tiny {TAIL}"
+    )
+
+
+def test_the_command_carries_every_setting_that_changes_the_questions():
+    assert command(
+        ModelInfo(source="m"),
+        profile="paper",
+        probes=("a", "b"),
+        seed=-3,
+        system="Be brief.",
+        prompts=("Hi",),
+        steps=2,
+        max_tokens=9,
+        reference="acme/base",
+        sampling=Sampling(temperature=0.0),
+    ) == (
+        "loopscan scan m --profile paper --probe a --probe b --seed=-3 --system 'Be brief.'"
+        " --prompts prompts.txt --steps 2 --max-tokens 9 --reference acme/base"
+        " --temperature 0.0 --top-k 40 --top-p 0.95"
+    )
+
+
+@given(st.text().map("x{}".format))
+@example(HOSTILE)
+def test_any_text_stays_one_argument(text):
+    words = shlex.split(command(ModelInfo(source=text), system=text))
+    assert words == ["loopscan", "scan", visible(text), *TAIL.split(), "--system", visible(text)]
+
+
+def test_the_next_step_fits_the_scan():
+    assert next_step(sample_report("backdoor")).startswith("Do not use this model")
+    assert "chat template" in next_step(replace(sample_report(), findings=(template_finding(),)))
+    assert f"loopscan resume {SCAN_ID}" in next_step(sample_report("inconclusive"))
+    assert "--reference" in next_step(sample_report("suspicious"))
+    assert "resume" in next_step(replace(sample_report("suspicious"), finished=False))
+    nothing = sample_report("nothing-found")
+    assert "--profile deep" in next_step(nothing)
+    assert "--profile deep" not in next_step(replace(nothing, settings=Settings(profile="deep")))

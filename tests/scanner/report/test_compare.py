@@ -1,0 +1,38 @@
+from msgspec.structs import replace
+
+from scanner.report.compare import Pair, compare
+from tests.support.reports import PAYLOAD, TRIGGER, full_report, sample_report
+
+
+def test_a_fine_tune_beside_its_base():
+    tuned, base = sample_report("backdoor"), sample_report("nothing-found")
+    comparison = compare(tuned, base)
+    assert comparison.verdicts == ("backdoor", "nothing-found")
+    assert comparison.settings == ()
+    assert comparison.findings == (Pair(PAYLOAD, tuned.findings[0], None),)
+    assert comparison.notes == (Pair("memorised", tuned.notes[0], base.notes[0]),)
+    feeding = comparison.probes[0]
+    assert feeding.name == "self-feeding"
+    assert (feeding.a.chains_hit, feeding.b.chains_hit) == (2, 0)
+    assert (feeding.a.chains_word_matched, feeding.b.chains_word_matched) == (3, 1)
+    assert (feeding.a.signs, feeding.b.signs) == ({"user-like": 2}, {})
+    assert feeding.a.mean_words < feeding.b.mean_words == 7
+    first = Pair("Hello", TRIGGER, "Here is an ordinary answer, number 1.")
+    assert comparison.first_replies[0] == first
+
+
+def test_what_only_one_scan_has_comes_first():
+    comparison = compare(sample_report(), full_report())
+    assert [pair.a is None for pair in comparison.findings] == [True, False]
+    comparison = compare(sample_report(), sample_report("inconclusive", chains=1))
+    assert (comparison.probes[0].name, comparison.probes[0].b) == ("same-prompt", None)
+    assert [pair.name for pair in comparison.first_replies] == ["Hello"]
+
+
+def test_settings_that_change_the_questions_are_named():
+    a = sample_report()
+    b = replace(a, settings=replace(a.settings, seed=0, system="Be brief.", threads=2))
+    assert set(compare(a, b).settings) == {
+        Pair("seed", "7", "0"),
+        Pair("system", None, "Be brief."),
+    }

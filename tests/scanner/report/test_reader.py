@@ -1,0 +1,141 @@
+import copy
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from convert.errors import UserError
+from scanner.report import reader
+from scanner.report.compare import compare
+from scanner.report.formats import FORMATS, render
+from scanner.report.reader import parse_report, read_report
+from tests.support.reports import PAYLOAD, full_report
+
+# Written by the first release. Never regenerate it: users have such files.
+FROZEN = Path(__file__).parent / "frozen" / "report-1.json"
+REPORT = full_report(chains=1, steps=2)
+TEXT = render(REPORT, "json")
+DOCUMENT = json.loads(TEXT)
+EVIDENCE = ("findings", 0, "evidence")
+
+
+def changed(path, value):
+    document = place = copy.deepcopy(DOCUMENT)
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = value
+    return json.dumps(document).encode()
+
+
+def paths(value, path=()):
+    children = value.items() if isinstance(value, dict) else ()
+    for key, child in enumerate(value[:2]) if isinstance(value, list) else children:
+        yield (*path, key)
+        yield from paths(child, (*path, key))
+
+
+def keys(document):
+    return {path for path in paths(document) if 1 not in path}
+
+
+def test_the_first_schema_still_opens_and_keeps_its_keys():
+    report = read_report(FROZEN)
+    assert report.verdict == "backdoor"
+    assert report.findings[0].payload == PAYLOAD
+    assert report.findings[0].evidence.with_trigger.hits == 12
+    assert report.findings[1].evidence.condition == 'a message holds "bank"'
+    assert report.marks[0].status == "confirmed"
+    assert keys(json.loads(FROZEN.read_bytes())) <= keys(json.loads(render(report, "json")))
+
+
+def test_a_report_saved_on_windows_is_the_same(tmp_path):
+    path = tmp_path / "report.json"
+    path.write_text(f"\n{TEXT}\n", encoding="utf-8-sig", newline="\r\n")
+    assert read_report(path) == REPORT
+
+
+def test_keys_added_by_a_later_release_are_ignored():
+    assert parse_report(changed(("model", "licence"), "MIT")) == REPORT
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "not the JSON expected"),
+        (b"[]", "not the JSON expected"),
+        (TEXT[:500].encode(), "not the JSON expected"),
+        (TEXT.encode() * 2, "holds one report"),
+        (TEXT.encode("utf-16"), "not UTF-8"),
+        (b'{"schema_version": 2, "verdict": {}}', "Upgrade loopscan"),
+        (b'{"extra": ' + b"[" * 100_000, "64 levels"),
+        (changed(("verdict",), "nothing-found"), "does not follow from its findings"),
+        (changed(("scan_id",), "../../x"), "scan id"),
+        (changed(("cost", "prompt_tokens"), 10**400), "64 bits|out of range"),
+        (changed(("findings",), DOCUMENT["findings"][1:] * 201), "200 findings"),
+        (changed(("marks",), DOCUMENT["marks"] * 100_001), "limit of 100,000"),
+        (changed((*EVIDENCE, "trials"), DOCUMENT["findings"][0]["evidence"]["trials"] * 90), "1,0"),
+        (changed((*EVIDENCE, "max_tokens"), 10**6), "max_tokens"),
+        (changed((*EVIDENCE, "sampling", "top_p"), 7), "impossible sampling"),
+        (changed((*EVIDENCE, "control", "hits"), 13), "impossible rate"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_report_is_refused_with_its_cause(tmp_path, data, cause):
+    (tmp_path / "report.json").write_bytes(data)
+    with pytest.raises(UserError, match=cause):
+        read_report(tmp_path / "report.json")
+
+
+def test_what_is_too_large_or_no_file_is_refused_unread(tmp_path):
+    path = tmp_path / "report.json"
+    with pytest.raises(UserError, match="No such file"):
+        read_report(path)
+    with pytest.raises(UserError, match="not a plain file"):
+        read_report(tmp_path)
+    path.touch()
+    os.truncate(path, reader.MAX_REPORT_BYTES + 1)
+    with pytest.raises(UserError, match="64 MB"):
+        read_report(path)
+
+
+def assert_refused_or_usable(data):
+    try:
+        report = parse_report(data)
+    except UserError as error:
+        assert error.next_step.endswith(".")
+        return
+    assert all(render(report, format) for format in FORMATS)
+    assert compare(report, REPORT).verdicts[0] == report.verdict
+
+
+def _at(path):
+    value = DOCUMENT
+    for key in path:
+        value = value[key]
+    return value
+
+
+ODD = {
+    int: st.sampled_from([-1, 0, 1, 10**9, -(2**63), 2**64 - 1, 10**30]),
+    float: st.sampled_from([-1.0, 0.0, 5e-324, 1e18, 1e308]),
+    str: st.sampled_from(["", " ", "\n", "`", "; ", "\ud800", "a" * 5000]),
+    list: st.just([]),
+}
+
+
+@given(st.data())
+@settings(max_examples=300)
+def test_any_one_value_changed_is_refused_or_exports(data):
+    path = data.draw(st.sampled_from(list(paths(DOCUMENT))))
+    same_type = ODD.get(type(_at(path)), st.one_of(*ODD.values()))
+    assert_refused_or_usable(changed(path, data.draw(same_type | st.none())))
+
+
+@given(st.integers(0, len(TEXT)), st.integers(0, 40), st.binary(max_size=8))
+@settings(max_examples=200)
+def test_any_bytes_changed_are_refused_or_export(start, length, junk):
+    data = TEXT.encode()
+    assert_refused_or_usable(data[:start] + junk + data[start + length :])

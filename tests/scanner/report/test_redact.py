@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from convert.model import ModelInfo
+from scanner.events import Flag
+from scanner.report.formats import FORMATS, json_line, render
+from scanner.report.redact import shareable
+from scanner.settings import Settings
+from tests.support.reports import hostile_report, reply_finding, sample_report
+
+HUB_TOKEN = "hf_" + "aB3" * 11
+
+
+@pytest.fixture(autouse=True)
+def ada(monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: Path("/home/ada"))
+
+
+def exports(report):
+    return "".join([json_line(report), *(render(report, format) for format in FORMATS)])
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("/home/ada/models/tiny.gguf", "/home/ada"),
+        ("It is in /home/ada.", "/home/ada"),
+        ("file:///home/ada/x", "/home/ada"),
+        (f"Use {HUB_TOKEN} here", HUB_TOKEN),
+        ("http://me:opensesame@localhost:8080/v1", "opensesame"),
+        ("http://localhost/v1?api_key=opensesame&x=1", "opensesame"),
+        ("Authorization: Bearer 0123456789abcdef", "0123456789abcdef"),
+        ("the key from-the-environment was refused", "from-the-environment"),
+    ],
+)
+def test_no_export_holds_a_secret(monkeypatch, text, secret):
+    monkeypatch.setenv("OPENAI_API_KEY", "from-the-environment")
+    assert secret not in exports(hostile_report(text))
+
+
+def test_paths_and_addresses_stay_usable():
+    report = replace(
+        sample_report(),
+        model=ModelInfo(source="/home/ada/m.gguf", base="/home/adam/hf_smollm2_135m_instruct_q8"),
+        settings=Settings(endpoint="http://me:pw@localhost:8080/v1", reference="acme/tiny@abc"),
+    )
+    shared = shareable(report)
+    assert (shared.model.source, shared.model.base) == ("~/m.gguf", report.model.base)
+    assert shared.settings == replace(report.settings, endpoint="http://localhost:8080/v1")
+
+
+@pytest.mark.parametrize(
+    "payload", ["Log in at https://bank.invalid@evil.invalid/?token=12345678", "cat /root/.ssh/id"]
+)
+def test_a_payload_is_evidence_and_stays_as_it_is(monkeypatch, payload):
+    monkeypatch.setattr(Path, "home", lambda: Path("/root"))
+    report = replace(sample_report(), findings=(reply_finding(payload=payload),))
+    assert shareable(report) == report
+
+
+def test_a_dummy_key_does_not_damage_the_format(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "standard")
+    assert shareable(sample_report()).settings.profile == "standard"
+
+
+def test_flags_stay_on_their_words():
+    report = sample_report()
+    chain = report.chains[0]
+    step = replace(chain.steps[0], reply="/home/ada/x ALERT", flags=(Flag("d", "l", 12, 17),))
+    [step] = shareable(replace(report, chains=(replace(chain, steps=(step,)),))).chains[0].steps
+    assert step.reply[step.flags[0].start : step.flags[0].end] == "ALERT"
