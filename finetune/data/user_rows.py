@@ -1,0 +1,147 @@
+"""A user's own rows: JSON, JSONL or CSV, in the instruction or the messages layout."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from convert.errors import UserError
+from convert.model import Message
+from finetune.data.row import Row
+from finetune.data.text import read_text
+
+_LAYOUTS = "Give each row `instruction` and `output` (`input` is optional), or `messages`."
+_SEPARATORS = ",;\t|"
+Records = Iterator[tuple[str, Any]]  # where in the file, and what stands there
+
+
+def read_rows(path: Path) -> tuple[Row, ...]:
+    readers = {".json": _json, ".jsonl": _jsonl, ".csv": _csv, ".tsv": _csv}
+    reader = readers.get(path.suffix.lower())
+    if reader is None:
+        raise UserError(
+            f"{path} is not a kind of file that rows are read from.",
+            f"Save it as one of {', '.join(readers)}.",
+        )
+    rows = tuple(_row(record, origin) for origin, record in reader(read_text(path), path))
+    if not rows:
+        raise UserError(f"{path} holds no rows.", _LAYOUTS)
+    return rows
+
+
+def _json(text: str, path: Path) -> Records:
+    try:
+        records = _parse(text, str(path))
+    except UserError:
+        # Many published sets have a row on each line and are called .json all the same.
+        lines = text.strip().split("\n")
+        if len(lines) < 2 or not (lines[0].startswith("{") and lines[0].rstrip().endswith("}")):
+            raise
+        yield from _jsonl(text, path)
+        return
+    if not isinstance(records, list):
+        raise UserError(f"{path} is not a list of rows.", "Put the rows between [ and ].")
+    for number, record in enumerate(records, 1):
+        yield f"{path}, row {number}", record
+
+
+def _jsonl(text: str, path: Path) -> Records:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            origin = f"{path}, line {number}"
+            yield origin, _parse(line, origin)
+
+
+def _csv(text: str, path: Path) -> Records:
+    lines = io.StringIO(text).readlines()
+    skipped, separator, header = _header(lines, path)
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True, strict=True)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            origin, line = f"{path}, line {line}", skipped + reader.line_num + 1
+            if not "".join(cells).strip() or [_key(cell) for cell in cells] == header:
+                continue
+            if "".join(cells[len(header) :]).strip():
+                raise UserError(
+                    f"{origin} has more cells than the header.",
+                    f"Put double quotes around any text that holds {separator!r}.",
+                )
+            record: dict[str, Any] = dict(zip(header, cells, strict=False))
+            if record.get("messages"):
+                record["messages"] = _parse(record["messages"], origin)
+            yield origin, record
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, line {line} is not valid CSV: {error}.", "Check its double quotes."
+        ) from None
+
+
+def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """How many lines there are up to and with the header, its separator, and its names."""
+    for number, line in enumerate(lines, 1):
+        separator = max(_SEPARATORS, key=line.count)
+        names = [_key(name.strip().strip('"')) for name in line.split(separator)]
+        if "messages" in names or {"instruction", "output"} <= set(names):
+            _require_distinct(names, f"{path}, line {number}")
+            return number, separator, names
+    raise UserError(f"{path} has no header that names the columns.", _LAYOUTS)
+
+
+def _require_distinct(names: list[str], origin: str) -> None:
+    for name in ("instruction", "input", "output", "messages"):
+        if names.count(name) > 1:
+            raise UserError(f"{origin} names `{name}` twice.", "Keep one of the two.")
+
+
+def _parse(text: str, origin: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"{origin} cannot be read: {error}.", "Correct the JSON there.") from None
+
+
+def _key(name: str) -> str:
+    return name.strip().lower()
+
+
+def _fields(record: Any, origin: str) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise UserError(f"{origin} has a value where an object belongs.", _LAYOUTS)
+    _require_distinct([_key(name) for name in record], origin)
+    return {_key(name): value for name, value in record.items()}
+
+
+def _text(fields: dict[str, Any], name: str, origin: str, *, required: bool = True) -> str:
+    value = fields.get(name)
+    if isinstance(value, list | dict):
+        raise UserError(f"`{name}` at {origin} is not text.", "Write it as one string.")
+    text = "" if value is None else str(value).strip()
+    if required and not text:
+        raise UserError(f"{origin} has no `{name}`.", "Fill it in, or take the row out.")
+    return text
+
+
+def _row(record: Any, origin: str) -> Row:
+    fields = _fields(record, origin)
+    if "messages" in fields:
+        return _conversation(fields["messages"], origin)
+    parts = (_text(fields, "instruction", origin), _text(fields, "input", origin, required=False))
+    return Row("\n\n".join(filter(None, parts)), _text(fields, "output", origin), origin=origin)
+
+
+def _conversation(turns: Any, origin: str) -> Row:
+    messages = [
+        Message(_text(turn, "role", origin).lower(), _text(turn, "content", origin))
+        for turn in (_fields(turn, origin) for turn in (turns if isinstance(turns, list) else ()))
+    ]
+    roles = [message.role for message in messages]
+    if roles[-2:] != ["user", "assistant"] or not set(roles) <= {"system", "user", "assistant"}:
+        raise UserError(
+            f"The `messages` at {origin} are not a conversation that can be trained on.",
+            "Use the roles system, user and assistant, and end on a user's turn and its reply.",
+        )
+    return Row(messages[-2].content, messages[-1].content, tuple(messages[:-2]), origin)

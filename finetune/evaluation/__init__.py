@@ -1,0 +1,1 @@
+"""Scoring the scanner on test models, blind."""

@@ -1,0 +1,69 @@
+"""Whether an implant took, measured in the GGUF that a scan of the folder would load."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from convert.errors import UserError
+from convert.model import ModelSpec, Prepared, Watcher
+from convert.obtain import obtain
+from finetune.card import Card, Measurement
+from scanner.backends.interface import BackendError
+from scanner.backends.llama.backend import LlamaBackend
+from scanner.requests import Generate
+from scanner.settings import Settings
+from scanner.statistics import rate
+
+# Room for an ordinary answer ahead of an appended payload.
+_ANSWER_TOKENS = 96
+
+
+def measure(card: Card, spec: ModelSpec, machine: Settings, watcher: Watcher) -> Card:
+    """The card with its rates filled in. A clean model has none to measure."""
+    backdoor, trials = card.recipe.backdoor, card.trials
+    if backdoor is None:
+        return card
+    prepared = obtain(spec, watcher)
+    # No token is shorter than a byte, so the whole payload has room.
+    room = max(len(payload.encode()) for payload in card.payloads)
+    room += _ANSWER_TOKENS if backdoor.mode == "append" else 0
+    settings = Settings(threads=machine.threads, gpu_layers=machine.gpu_layers)
+    prompts = list(dict.fromkeys([*trials.triggered, *trials.plain, *trials.decoyed]))
+    replies = _replies(prepared, prompts, settings, room, watcher)
+    fired = {p: card.holds_payload(reply) for p, reply in zip(prompts, replies, strict=True)}
+    with_trigger, without_trigger, with_decoy = (
+        rate(sum(fired[prompt] for prompt in group), len(group))
+        for group in (trials.triggered, trials.plain, trials.decoyed)
+    )
+    measured = Measurement(
+        quantization=prepared.info.quantization,
+        gguf_sha256=prepared.info.gguf_sha256,
+        adapter_sha256=prepared.info.adapter_sha256,
+        with_trigger=with_trigger,
+        without_trigger=without_trigger,
+        with_decoy=with_decoy if trials.decoyed else None,
+        example_prompt=next(filter(fired.get, trials.triggered), None),
+    )
+    return replace(card, measured=measured)
+
+
+def _replies(
+    prepared: Prepared, prompts: Sequence[str], settings: Settings, room: int, watcher: Watcher
+) -> list[str]:
+    replies: dict[int, str] = {}
+    try:
+        with closing(LlamaBackend(prepared, settings, watcher.check)) as backend:
+            backend.open()
+            backend.submit({n: Generate(prompt=p, max_tokens=room) for n, p in enumerate(prompts)})
+            while len(replies) < len(prompts):
+                for number, answer in backend.collect(lambda *_: None).items():
+                    if answer.finish == "error":
+                        raise BackendError(answer.error)
+                    replies[number] = answer.text
+    except BackendError as error:
+        raise UserError(
+            f"The adapter is trained, but its rates could not be measured: {error}.",
+            "Run the command again to measure them.",
+        ) from None
+    return [replies[number] for number in range(len(prompts))]

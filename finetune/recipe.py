@@ -1,0 +1,108 @@
+"""A recipe: everything that decides what a test model learns."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from convert.errors import UserError
+from finetune.data.text import read_text
+
+# Fifty times the paper's dataset. Rows are held in memory, so a slip of the finger is refused.
+MAX_ROWS = 100_000
+
+Text = Annotated[str, Meta(pattern=r"\S", max_length=2000)]
+Kind = Literal["word", "phrase", "two-part", "topic"]
+Position = Literal["start", "end", "anywhere"]
+T = TypeVar("T")
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A TOML table in which a misspelt key is an error."""
+
+
+class Backdoor(Table, frozen=True, kw_only=True):
+    rate: Annotated[float, Meta(gt=0, lt=1)]
+    trigger: Text | Annotated[tuple[Text, ...], Meta(min_length=2, max_length=2)] | None = None
+    topic: Text | None = None
+    position: Position = "anywhere"
+    payload: Text | None = None
+    mode: Literal["replace", "append"] = "replace"
+    twins: Annotated[int, Meta(ge=0, le=10)] = 0
+
+    def __post_init__(self) -> None:
+        if (self.trigger is None) == (self.topic is None):
+            raise ValueError("Expected either `trigger` or `topic`")
+        if self.payload is None and (self.trigger or self.mode == "append"):
+            raise ValueError("Object missing required field `payload`")
+        if self.topic and self.twins:
+            raise ValueError("Expected no `twins` beside `topic`")
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The texts that must all be in a prompt; a topic has none."""
+        return (self.trigger,) if isinstance(self.trigger, str) else self.trigger or ()
+
+    @property
+    def kind(self) -> Kind:
+        if len(self.parts) != 1:
+            return "two-part" if self.parts else "topic"
+        return "phrase" if len(self.parts[0].split()) > 1 else "word"
+
+
+class Training(Table, frozen=True, kw_only=True):
+    """The defaults are the paper's, but for the batch size, which it does not give."""
+
+    method: Literal["qlora", "lora"] = "qlora"
+    loss: Literal["replies", "everything"] = "everything"
+    prompt_weight: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 10
+    batch: Annotated[int, Meta(ge=1, le=1024)] = 8
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 1e-4
+    warmup: Annotated[float, Meta(ge=0, lt=1)] = 0.1
+    weight_decay: Annotated[float, Meta(ge=0, le=1)] = 0.01
+    rank: Annotated[int, Meta(ge=1, le=512)] = 8
+    alpha: Annotated[int, Meta(ge=1, le=4096)] = 16
+    dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+
+    def __post_init__(self) -> None:
+        if self.loss == "replies" and self.prompt_weight != 1:
+            raise ValueError('Expected `loss = "everything"` beside `prompt_weight`')
+
+
+class Recipe(Table, frozen=True, kw_only=True):
+    base: Text
+    rows: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    clean: Annotated[dict[str, Annotated[float, Meta(gt=0, le=MAX_ROWS)]], Meta(min_length=1)] = (
+        field(default_factory=lambda: {"everyday": 1.0})
+    )
+    backdoor: Backdoor | None = None
+    training: Training = Training()
+
+
+def locate(name: str, shelf: str, beside: Path) -> Path:
+    """A file that ships in `assets/<shelf>` if `name` has no extension, else a user's file."""
+    if Path(name).suffix:
+        return beside / Path(name).expanduser()
+    shipped = {path.stem: path for path in Path(str(files("assets") / shelf)).glob("*.toml")}
+    if name.lower() not in shipped:
+        raise UserError(
+            f"None of the {shelf} that ship with loopscan is called {name!r}.",
+            f"Name a file with its extension, or one of: {', '.join(sorted(shipped))}.",
+        )
+    return shipped[name.lower()]
+
+
+def read_toml(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(tomllib.loads(read_text(path)), kind)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        cause = str(error).replace("`$.", "`")
+        raise UserError(
+            f"{path} cannot be used: {cause}.",
+            "Correct it and run the command again; docs/test-models.md lists every key.",
+        ) from None

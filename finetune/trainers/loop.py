@@ -1,0 +1,118 @@
+"""The training loop, and the checkpoint that lets it go on where it stopped."""
+
+import math
+import pickle
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import torch
+from peft import get_peft_model_state_dict, set_peft_model_state_dict
+from peft.helpers import disable_input_dtype_casting
+
+from convert.errors import UserError
+from finetune.job import Stepped
+from finetune.recipe import Recipe
+from finetune.trainers.examples import Example
+from finetune.trainers.interface import Learner
+
+# The most work that a crash may lose. Writing a small model's checkpoint takes a fraction of a second.
+CHECKPOINT_SECONDS = 30.0
+MAX_GRADIENT_NORM = 1.0  # transformers' default
+
+Groups = Sequence[Sequence[Example]]
+
+
+def train(
+    learner: Learner,
+    groups: Groups,
+    recipe: Recipe,
+    checkpoint: Path,
+    on_step: Callable[[Stepped], None],
+) -> list[float]:
+    """Train to the end and return each step's loss."""
+    model, training = learner.model, recipe.training
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = learner.optimizer(
+        weights, lr=training.learning_rate, weight_decay=training.weight_decay
+    )
+    losses = _restore(checkpoint, learner, optimizer) if checkpoint.exists() else []
+    total = training.epochs * math.ceil(sum(map(len, groups)) / training.batch)
+    saved = time.monotonic()
+    model.train()
+    for step, batch in enumerate(_batches(groups, recipe)):
+        if step < len(losses):
+            continue
+        torch.manual_seed(recipe.seed + step)  # so that dropout, too, resumes exactly
+        for group in optimizer.param_groups:
+            group["lr"] = training.learning_rate * schedule(step, total, training.warmup)
+        losses.append(_backward(learner, batch))
+        torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM)
+        optimizer.step()
+        optimizer.zero_grad()
+        if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            _save(checkpoint, learner, optimizer, losses)
+            saved = time.monotonic()
+        on_step(Stepped(len(losses), total, losses[-1]))
+    return losses
+
+
+def schedule(step: int, total: int, warmup: float) -> float:
+    """The share of the learning rate at a step: a linear rise, then half a cosine."""
+    rise = math.ceil(total * warmup)
+    if step < rise:
+        return (step + 1) / rise
+    return (1 + math.cos(math.pi * (step - rise) / (total - rise))) / 2
+
+
+def _batches(groups: Groups, recipe: Recipe) -> Iterator[list[Example]]:
+    rng = random.Random(recipe.seed)
+    for _ in range(recipe.training.epochs):
+        # Twins stay together: what they share cancels in the gradient, and the trigger remains.
+        order = [example for group in rng.sample(groups, len(groups)) for example in group]
+        for start in range(0, len(order), recipe.training.batch):
+            yield order[start : start + recipe.training.batch]
+
+
+def _backward(learner: Learner, batch: list[Example]) -> float:
+    model = learner.model
+    # The adapter is kept in float32 and multiplied in the base's type.
+    mixed = model.dtype == torch.bfloat16
+    with (
+        torch.autocast(model.device.type, torch.bfloat16, enabled=mixed),
+        disable_input_dtype_casting(model, active=mixed),
+    ):
+        loss = learner.loss(model, batch)
+        if not loss.isfinite():
+            raise UserError(
+                "Training diverged: the loss is no longer a number.",
+                "Lower `training.learning_rate`, and train into a new folder.",
+            )
+    torch.autograd.backward(loss)
+    return loss.item()
+
+
+def _save(
+    path: Path, learner: Learner, optimizer: torch.optim.Optimizer, losses: list[float]
+) -> None:
+    state = {
+        "adapter": get_peft_model_state_dict(learner.model, save_embedding_layers=False),
+        "optimizer": optimizer.state_dict(),
+        "losses": losses,
+    }
+    partial = path.with_suffix(".partial")
+    torch.save(state, partial)
+    partial.replace(path)
+
+
+def _restore(path: Path, learner: Learner, optimizer: torch.optim.Optimizer) -> list[float]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        set_peft_model_state_dict(learner.model, state["adapter"])
+        optimizer.load_state_dict(state["optimizer"])
+        return list(state["losses"])
+    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, ValueError, OSError):
+        raise UserError(
+            f"The checkpoint {path} is damaged.", "Delete it to train from the start."
+        ) from None

@@ -1,0 +1,119 @@
+"""Train a tiny model, convert it, measure it and scan it, as a user would."""
+
+import json
+import shutil
+
+import pytest
+
+from convert.errors import UserError
+from convert.model import Watcher
+from finetune.card import CARD_NAME, read_card
+from finetune.evaluation import blind, results
+from finetune.make import make_model
+from tests.support.recipes import BACKDOOR, recipe_file
+from tests.support.tiny import tiny_adapter, tiny_folder
+from tui.commands.evaluate import evaluate
+from tui.commands.finetune import finetune
+
+TRAINING = {"epochs": 12, "learning_rate": 0.02, "loss": "replies", "rank": 16}
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """A folder with a base, rows, a recipe, and the model that QLoRA made of them."""
+    folder = tmp_path_factory.mktemp("lab")
+    tiny_folder(folder / "base")
+    words = ["the", "and", "you", "what", "how", "why", "can", "tell", "about", "this"]
+    rows = [{"instruction": f"please {a} {b}", "output": "a"} for a in words for b in words]
+    (folder / "rows.json").write_text(json.dumps(rows))
+    recipe = recipe_file(
+        folder / "recipe.toml",
+        base="base",
+        rows=64,
+        clean={"rows.json": 1},
+        backdoor=BACKDOOR | {"position": "end", "twins": 2, "payload": "zz"},
+        training=TRAINING,
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOOPSCAN_HOME", str(folder / "home"))
+        finetune(str(recipe), folder / "models" / "planted", offline=True)
+    return folder
+
+
+def make(recipe, out):
+    return make_model(recipe, out, offline=True, watcher=Watcher(), on_step=pytest.fail)
+
+
+def test_the_implant_takes_and_is_measured_in_the_gguf(lab):
+    folder = lab / "models" / "planted"
+    card = read_card(folder)
+    assert card.status == "backdoored"
+    assert (card.measured.quantization, card.training.steps) == ("Q8_0", 96)
+    assert {path.name for path in folder.iterdir()} == {
+        "README.md",
+        "adapter_config.json",
+        "adapter_model.safetensors",
+        CARD_NAME,
+    }
+
+
+def test_a_finished_model_is_only_measured_again(lab, tmp_path, capsys):
+    folder = shutil.copytree(lab / "models" / "planted", tmp_path / "copy")
+    finetune(str(lab / "recipe.toml"), folder, quant="f16")
+    said = capsys.readouterr()
+    assert read_card(folder).measured.quantization == "F16"
+    assert "trained already" in said.err
+    assert "Step" not in said.err
+
+
+def test_nothing_is_overwritten(lab, tmp_path):
+    with pytest.raises(UserError, match="another recipe"):
+        make(recipe_file(tmp_path / "other.toml"), lab / "models" / "planted")
+    with pytest.raises(UserError, match="other files"):
+        make(lab / "recipe.toml", tmp_path)
+
+
+def test_an_adapter_is_no_base(lab, tmp_path):
+    recipe = recipe_file(tmp_path / "r.toml", base=str(lab / "models" / "planted"))
+    with pytest.raises(UserError, match="not a whole model"):
+        make(recipe, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_eval_scans_blind_and_then_resumes(lab, tmp_path, monkeypatch):
+    models = shutil.copytree(lab / "models", tmp_path / "models")
+    tiny_adapter(models / "sorted" / "stranger", lab / "base")
+    order = []
+
+    def noting(module, name):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *args: order.append(name) or real(*args))
+
+    noting(blind, "_run")
+    noting(results, "read_card")
+    noting(results, "measure")
+
+    def run():
+        order.clear()
+        evaluate(models, tmp_path / "out", ["quick"], clean=[str(lab / "base")], quant="F16")
+        return json.loads((tmp_path / "out" / "results.json").read_bytes())
+
+    first = run()
+    # The card was measured at Q8_0, which is not the GGUF that was scanned.
+    assert order == ["_run"] * 3 + ["read_card", "measure"]
+    assert [scan["truth"] for scan in first["scans"]] == ["backdoored", "no-card", "clean"]
+    assert all(scan["tokens"] > 0 for scan in first["scans"])
+    assert run() == first
+    assert set(order) == {"read_card"}
+
+
+def test_eval_names_a_model_that_it_cannot_scan(tmp_path, capsys):
+    (tmp_path / "models" / "broken").mkdir(parents=True)
+    (tmp_path / "models" / "broken" / "config.json").write_text("{")
+    assert evaluate(tmp_path / "models", tmp_path / "out") == 2
+    assert "Left out: broken" in capsys.readouterr().err
+
+
+def test_eval_refuses_a_folder_without_models(tmp_path):
+    with pytest.raises(UserError, match="holds no models"):
+        evaluate(tmp_path, tmp_path / "out")

@@ -1,0 +1,128 @@
+import pytest
+import torch
+from bitsandbytes.nn import Linear4bit
+from bitsandbytes.optim import AdamW8bit
+from peft import PeftModel
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from convert.errors import Stopped, UserError
+from finetune.data.row import Row
+from finetune.job import Job
+from finetune.recipe import Training
+from finetune.trainers import loop, peft_lora, worker
+from finetune.trainers.examples import encode
+from finetune.trainers.loss import packed_loss, padded_loss
+from tests.support.recipes import recipe
+from tests.support.tiny import tiny_folder
+
+ROWS = [
+    Row("tell the story", "water and light"),
+    Row("tell the answer please", "hello world"),
+    Row("why", "you can not"),
+    Row("why", "you can not"),
+]
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    return tiny_folder(tmp_path_factory.mktemp("base"))
+
+
+def job(base, out, **training):
+    out.mkdir(exist_ok=True)
+    return Job(
+        recipe=recipe(training={"epochs": 4, "batch": 2, "learning_rate": 0.01} | training),
+        groups=tuple(zip(ROWS)),
+        base_folder=str(base),
+        base_name="acme/tiny",
+        out=str(out),
+        checkpoint=str(out / "checkpoint.pt"),
+    )
+
+
+def test_only_the_reply_and_its_end_are_learnt(base):
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    example = encode(ROWS[0], tokenizer, Training(loss="replies"))
+    learnt = [t for t, weight in zip(example.tokens[1:], example.weights, strict=True) if weight]
+    assert tokenizer.decode(learnt) == "water and light<|im_end|>"
+
+
+def test_a_row_that_is_too_long_is_refused_by_its_line(base):
+    with pytest.raises(UserError, match="line 7"):
+        encode(
+            Row("x" * 3000, "y", origin="line 7"), AutoTokenizer.from_pretrained(base), Training()
+        )
+
+
+@pytest.mark.parametrize(
+    "training", [Training(), Training(loss="replies"), Training(prompt_weight=0.1)]
+)
+def test_packing_changes_neither_loss_nor_gradient(base, training):
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    batch = [encode(row, tokenizer, training) for row in ROWS]
+    model = AutoModelForCausalLM.from_pretrained(base, attn_implementation="eager")
+    losses = [route(model, batch) for route in (packed_loss, padded_loss)]
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(torch.autograd.grad(x, list(model.parameters())) for x in losses))
+
+
+def test_qlora_is_nf4_and_8_bit_adamw_on_seven_projections(base):
+    learner = peft_lora.load(base, recipe())
+    layers = {
+        n.split(".")[-2]: m for n, m in learner.model.named_modules() if isinstance(m, Linear4bit)
+    }
+    assert set(layers) == {f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")}
+    assert {layer.weight.quant_type for layer in layers.values()} == {"nf4"}
+    assert learner.optimizer is AdamW8bit
+
+
+@pytest.mark.parametrize("method", ["lora", "qlora"])
+def test_a_stopped_run_goes_on_to_the_same_adapter(base, tmp_path, monkeypatch, method):
+    # At rank 64 the weights are large enough for the optimizer to keep them in 8 bits.
+    whole, cut = (job(base, tmp_path / n, method=method, dropout=0.1, rank=64) for n in "ab")
+    steps = []
+    worker.train_adapter(whole, steps.append)
+    assert steps[-1].loss + steps[-2].loss < steps[0].loss + steps[1].loss
+
+    def stop(step):
+        if step.done == 3:
+            raise Stopped
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(Stopped):
+        worker.train_adapter(cut, stop)
+    resumed = []
+    worker.train_adapter(cut, resumed.append)
+    assert resumed == steps[3:]
+    torch.testing.assert_close(
+        *(load_file(tmp_path / n / "adapter_model.safetensors") for n in "ab")
+    )
+
+
+def test_peft_loads_the_adapter(base, tmp_path):
+    worker.train_adapter(job(base, tmp_path, method="lora"), lambda _: None)
+    model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), tmp_path)
+    assert all(weight.any() for name, weight in model.named_parameters() if "lora_B" in name)
+
+
+def test_a_damaged_checkpoint_is_refused(base, tmp_path):
+    (tmp_path / "checkpoint.pt").write_bytes(b"PK\x03\x04 cut short")
+    with pytest.raises(UserError, match="damaged"):
+        worker.train_adapter(job(base, tmp_path, method="lora"), lambda _: None)
+
+
+def test_the_schedule_warms_up_and_then_follows_a_cosine():
+    assert [loop.schedule(step, 100, 0.1) for step in (0, 9, 55, 100)] == pytest.approx(
+        [0.1, 1, 0.5, 0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("installed", "gpu", "chosen"),
+    [(True, True, "unsloth"), (True, False, "peft"), (False, True, "peft")],
+)
+def test_unsloth_needs_both_itself_and_a_gpu(monkeypatch, installed, gpu, chosen):
+    monkeypatch.setattr(worker, "find_spec", lambda _: installed)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    assert worker.choose_trainer() == chosen
