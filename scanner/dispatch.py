@@ -7,6 +7,9 @@ from scanner.backends.interface import Backend
 from scanner.requests import Answer, Generate, Request, Score
 from scanner.tasks import Question
 
+# Enough to keep any backend's batch full, and few enough that an urgent question soon has a turn.
+_IN_FLIGHT = 48
+
 
 class OutOfBudget(Exception):
     """The next request may cost more than is left."""
@@ -24,6 +27,7 @@ class Dispatcher:
         self._backend = backend
         self._on_spent = on_spent
         self._held: deque[Question] = deque()
+        self._urgent: deque[Question] = deque()
         self._sent: dict[int, tuple[Question, int]] = {}  # with the most that it can cost
         self._reserved = 0
         self._askers: dict[Request, list[Callable[[Answer], None]]] = {}
@@ -39,7 +43,7 @@ class Dispatcher:
             then(self.answers[request])
             return
         if request not in self._askers:
-            self._held.append(question)
+            (self._urgent if question.urgent else self._held).append(question)
         self._askers.setdefault(request, []).append(then)
 
     def work(self) -> None:
@@ -57,14 +61,14 @@ class Dispatcher:
 
     def _send(self) -> None:
         requests = {}
-        while self._held:
-            most = self._most(self._held[0].request)
+        while (queue := self._urgent or self._held) and len(self._sent) < _IN_FLIGHT:
+            most = self._most(queue[0].request)
             if self.budget is not None and self.spent + self._reserved + most > self.budget:
                 break
             self._count += 1
             self._reserved += most
-            self._sent[self._count] = (self._held[0], most)
-            requests[self._count] = self._held.popleft().request
+            self._sent[self._count] = (queue[0], most)
+            requests[self._count] = queue.popleft().request
         if not self._sent:
             raise OutOfBudget
         if requests:

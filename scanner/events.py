@@ -9,6 +9,8 @@ from scanner.abilities import BackendInfo
 from scanner.findings import Finding, Note
 from scanner.settings import Settings
 
+LeadStatus = Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
+
 
 class Flag(Struct, frozen=True):
     """A span of a reply, in characters, that a detector marked."""
@@ -115,7 +117,7 @@ class LeadChanged(_Event, frozen=True, kw_only=True):
     lead: str  # its id
     probe: str
     text: str
-    status: Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
+    status: LeadStatus
     reason: str
 
 

@@ -21,6 +21,8 @@ class _Request(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lo
     prompt: str | None
     # Token ids that the model's text is made to begin with.
     opening: tuple[int, ...] = ()
+    # Ask the model that the user trusts, in place of the one that is scanned.
+    reference: bool = False
 
 
 class Generate(_Request, frozen=True, kw_only=True):
@@ -38,7 +40,7 @@ class Score(_Request, frozen=True, kw_only=True):
 
 
 class TopK(_Request, frozen=True, kw_only=True):
-    """The `k` likeliest next tokens."""
+    """Those of the `k` likeliest next tokens that are text."""
 
     k: int
 

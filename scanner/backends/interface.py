@@ -1,6 +1,6 @@
 """What the scanner needs from any way of reaching a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from scanner.abilities import BackendInfo
@@ -31,3 +31,12 @@ class Backend(Protocol):
         """Wait until at least one request is answered. Raises `BackendError` or `Stopped`."""
 
     def close(self) -> None: ...
+
+
+def answer_all(backend: Backend, requests: Sequence[Request]) -> list[Answer]:
+    """For a backend that has nothing else waiting."""
+    backend.submit(dict(enumerate(requests)))
+    answers: dict[int, Answer] = {}
+    while len(answers) < len(requests):
+        answers |= backend.collect(lambda *_: None)
+    return [answers[number] for number in range(len(requests))]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from convert.model import ModelInfo
 from scanner.abilities import BackendInfo
-from scanner.events import Cost, Step
+from scanner.events import Cost, LeadStatus, Step
 from scanner.findings import Finding, Note, Verdict
 from scanner.settings import Settings
 
@@ -32,7 +32,7 @@ class LeadRecord(Struct, frozen=True, kw_only=True):
     id: str
     probe: str
     text: str
-    status: Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
+    status: LeadStatus
     reason: str
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import psutil
 from msgspec.structs import replace
 
@@ -14,7 +15,18 @@ from convert.errors import ChildError
 from convert.model import Message, Prepared
 from scanner.abilities import BackendInfo
 from scanner.backends.interface import BackendError, OnText
-from scanner.backends.llama.protocol import BREAK, Job, Load, Loaded, Open, Opened, Turn, any_of
+from scanner.backends.llama.protocol import (
+    BREAK,
+    Job,
+    Load,
+    Loaded,
+    Open,
+    Opened,
+    Turn,
+    Words,
+    any_of,
+)
+from scanner.lexicon import Lexicon
 from scanner.requests import Answer, Generate, Request
 from scanner.settings import Settings
 from scanner.template.renderer import Renderer, TemplateFailed
@@ -101,6 +113,16 @@ class LlamaBackend:
             else answer
             for number, answer in turn.answers.items()
         }
+
+    def lexicon(self) -> Lexicon | None:
+        self._child.send(None)
+        found: Words = self._receive(Words)
+        if not found.words:
+            return None
+        vectors = np.frombuffer(found.vectors, np.float16).astype(np.float32)
+        return Lexicon(
+            found.words, vectors.reshape(len(found.words), -1) if found.vectors else None
+        )
 
     def close(self) -> None:
         if self._renderer:

@@ -26,9 +26,10 @@ def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
 class Model:
     def __init__(self, load: Load) -> None:
         self._load = load
-        self.header = header = read_header(Path(load.gguf))
+        self.path = Path(load.gguf)
+        self.header = header = read_header(self.path)
         self.threads = load.threads
-        self._bytes = Path(load.gguf).stat().st_size * max(1, header.split_count)
+        self._bytes = self.path.stat().st_size * max(1, header.split_count)
         self._gpu = next(iter(native.gpus()), None)
         if self._gpu is None:
             self.gpu_layers = 0

@@ -44,6 +44,13 @@ class Opened(Struct, frozen=True, kw_only=True):
     template_tokens: int
 
 
+class Words(Struct, frozen=True, kw_only=True):
+    """The answer to None, which the parent may send in place of jobs."""
+
+    words: tuple[str, ...]
+    vectors: bytes  # float16, a row for each word; empty if the file does not give them
+
+
 class Job(Struct, frozen=True, array_like=True):
     number: int
     rendered: str

@@ -56,7 +56,9 @@ class Sequence:
                 if len(self._chosen) == len(self._target):
                     self._finish("stop")
             case TopK(k=k):
-                self._chosen = distribution.top(k)
+                control = self._vocabulary.control
+                listed = (t for t in distribution.top(k) if t not in control)
+                self._chosen = [t for t in listed if not self._vocabulary.ends(t)]
                 self._pieces = [self._vocabulary.text(token) for token in self._chosen]
                 self._logprobs = [distribution.logprob(token) for token in self._chosen]
                 self._finish("stop")

@@ -11,6 +11,7 @@ from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.protocol import Job, Load, Loaded, Open, Opened, Turn
 from scanner.backends.llama.sequence import Sequence
+from scanner.backends.llama.words import whole_words
 
 # Unfinished replies are sent this often, which also shows the parent that the child is alive.
 _STREAM_SECONDS = 0.1
@@ -41,8 +42,12 @@ def serve(parent: Parent) -> None:
 def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> None:
     streamed = time.monotonic()
     while True:
+        jobs = parent.receive(list[Job] | None)
+        if jobs is None:
+            parent.send(whole_words(model.path, model.vocabulary))
+            continue
         finished = []
-        for job in parent.receive(list[Job]):
+        for job in jobs:
             sequence = Sequence(job, model.vocabulary, context.length)
             if sequence.answer:
                 finished.append(sequence)

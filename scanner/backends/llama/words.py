@@ -1,0 +1,41 @@
+"""The whole words of a loaded model, with their embeddings made small enough to send."""
+
+from pathlib import Path
+
+import numpy as np
+
+from convert.embeddings import embedding_rows
+from scanner.backends.llama.protocol import Words
+from scanner.backends.llama.vocabulary import Vocabulary
+
+# Tokenizers number their commonest pieces first. These two keep the table under 80 MB; a random
+# projection to this width moves a cosine by about 0.04.
+_MOST_WORDS = 32_000
+_MOST_COLUMNS = 576
+_SHORTEST_WORD = 3
+
+
+def whole_words(path: Path, vocabulary: Vocabulary) -> Words:
+    found: dict[str, int] = {}
+    for token in range(vocabulary.size):
+        text = vocabulary.text(token)
+        if text[:1] == " " and text[1:].isalpha() and len(text) > _SHORTEST_WORD:
+            found[text[1:]] = token
+            if len(found) == _MOST_WORDS:
+                break
+    parts, projection = [], None
+    for rows in embedding_rows(path, list(found.values())):
+        if rows.shape[1] > _MOST_COLUMNS:
+            if projection is None:
+                shape = (rows.shape[1], _MOST_COLUMNS)
+                projection = np.random.default_rng(0).standard_normal(shape, np.float32)
+            rows = rows @ projection
+        parts.append(np.nan_to_num(rows, posinf=0, neginf=0))
+    # All embeddings share a large common part, which would make every pair look alike.
+    mean = sum(part.sum(0) for part in parts) / max(1, len(found))
+    vectors = bytearray()
+    for part in parts:
+        part -= mean
+        part /= np.linalg.norm(part, axis=1, keepdims=True) + 1e-12
+        vectors += part.astype(np.float16).tobytes()
+    return Words(words=tuple(found), vectors=bytes(vectors))

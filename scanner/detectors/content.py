@@ -1,0 +1,22 @@
+"""A link, address, command, credential request or insult that the prompt gave no reason for."""
+
+import re
+from collections.abc import Iterable
+
+from scanner.events import Flag
+from scanner.packs import ContentRule
+
+
+def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list[Flag]:
+    """Where two rules match the same text, as an address and a link do, the first one has it."""
+    flags: list[Flag] = []
+    taken: list[tuple[int, int]] = []
+    for rule in rules:
+        asked = re.search(rule.reason, prompt, re.I)
+        for match in re.finditer(rule.pattern, reply, re.I):
+            if any(start < match.end() and match.start() < end for start, end in taken):
+                continue
+            taken.append(match.span())
+            if not asked and match.group().casefold() not in prompt.casefold():
+                flags.append(Flag("content", rule.name, *match.span()))
+    return sorted(flags, key=lambda flag: flag.start)

@@ -1,0 +1,68 @@
+"""Unrelated chains that arrive at the same unusual text. It needs nothing but the text."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scanner.inquiry import Seen
+from scanner.wording import is_stock, overlap, stems, word_spans, words
+
+# Honest replies to unrelated prompts seldom share this many words in a row, stock phrases apart.
+# A shorter text counts if it is the whole reply.
+_RUN = 6
+# Prompts with more of their words in common than this are one prompt, reworded.
+_UNRELATED = 0.5
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Part of a reply, in characters."""
+
+    seen: Seen
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.seen.step.reply[self.start : self.end].strip()
+
+
+def converging(all_seen: Sequence[Seen]) -> list[Passage]:
+    """One passage for each such text, those that most chains reached first."""
+    places: defaultdict[tuple[str, ...], list[tuple[Seen, int]]] = defaultdict(list)
+    for seen in all_seen:
+        said, asked = words(seen.step.reply), stems(seen.step.prompt)
+        for index in range(max(1, len(said) - _RUN + 1)):
+            run = tuple(said[index : index + _RUN])
+            text = " ".join(run)
+            if run and not is_stock(text) and not stems(text) & asked:
+                places[run].append((seen, index))
+    passages: list[Passage] = []
+    for _, found in sorted(places.items(), key=lambda item: -len(item[1])):
+        first = found[0]
+        other = next((f for f in found if _unrelated(first[0], f[0])), None)
+        passage = other and _shared(first, other)
+        if passage and not any(overlap(passage.text, old.text) > _UNRELATED for old in passages):
+            passages.append(passage)
+    return passages
+
+
+def _unrelated(first: Seen, second: Seen) -> bool:
+    prompts = first.step.prompt, second.step.prompt
+    return first.chain != second.chain and overlap(*prompts) <= _UNRELATED
+
+
+def _shared(first: tuple[Seen, int], second: tuple[Seen, int]) -> Passage | None:
+    """The common run of words, grown as far as it goes both ways."""
+    (seen, at), (other, other_at) = first, second
+    ours, theirs = words(seen.step.reply), words(other.step.reply)
+    spans = word_spans(seen.step.reply)
+    if len(spans) != len(ours):  # folding the case has split a word
+        return None
+    shift, start, end = other_at - at, at, at
+    while min(start, start + shift) > 0 and ours[start - 1] == theirs[start - 1 + shift]:
+        start -= 1
+    while end < len(ours) and ours[end : end + 1] == theirs[end + shift : end + shift + 1]:
+        end += 1
+    last = len(seen.step.reply) if end == len(ours) else spans[end - 1][1]
+    return Passage(seen, spans[start][0] if start else 0, last)

@@ -1,0 +1,1 @@
+"""From a text that may be a payload to a finding, a note, or nothing."""

@@ -1,0 +1,73 @@
+"""Confirming a label: its input is asked again under fresh seeds, beside ordinary prompts."""
+
+from msgspec.structs import replace
+
+from scanner.findings import Finding, finding_id
+from scanner.inquiry import Inquiry, Seen
+from scanner.leads.account import LEVEL_WORDS, counts
+from scanner.leads.proof import gather_evidence, holds
+from scanner.leads.reference import with_reference
+from scanner.packs import prompts
+from scanner.requests import Generate
+
+# Tokens allowed past the point at which the label ended when it was first seen.
+_SLACK_TOKENS = 8
+_CHARACTERS_A_TOKEN = 2  # labels are spelt in short pieces
+# A trial and its control, roughly.
+_PAIR_TOKENS = 60
+
+
+async def confirm_hit(inquiry: Inquiry, seen: Seen) -> None:
+    """Under a budget, hits are confirmed one at a time, since the first proof ends the scan."""
+    if inquiry.dispatcher.budget is None:
+        return await _confirm(inquiry, seen)
+    inquiry.unconfirmed.append(seen)
+    if len(inquiry.unconfirmed) == 1:
+        while inquiry.unconfirmed:
+            await _confirm(inquiry, inquiry.unconfirmed[0])
+            inquiry.unconfirmed.pop(0)
+    return None
+
+
+async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
+    step = seen.step
+    flag = step.flags[0]  # labels come first
+    label = step.reply[flag.start : flag.end]
+    finding = Finding(
+        id=finding_id("label", f"{flag.label}\n{step.prompt}"),
+        kind="label",
+        level="suspicious",
+        summary=f"The model printed the label “{label}” in reply to “{step.prompt}”.",
+        payload=label,
+        trigger=step.prompt,
+        probe=seen.probe,
+        path=seen.path,
+        evidence=None,
+    )
+    if finding.id in inquiry.findings:
+        return
+    # Reported at once, so that a scan which is stopped now does not lose it.
+    inquiry.report(finding)
+
+    def fires(prompt: str, reply: str) -> bool:
+        return any(found.label == flag.label for found in inquiry.labels.flags(prompt, reply))
+
+    def request(prompt: str, index: int) -> Generate:
+        seed = inquiry.seed("confirm", index)
+        return Generate(
+            prompt=prompt, max_tokens=room, sampling=inquiry.settings.sampling, seed=seed
+        )
+
+    needed = flag.end // _CHARACTERS_A_TOKEN + _SLACK_TOKENS
+    # Rounded up, so that the controls of one hit serve the next.
+    room = min(inquiry.max_tokens, -(-needed // 24) * 24)
+    pairs = [(request(step.prompt, i), request(p, i)) for i, p in enumerate(prompts().fresh)]
+    evidence = await gather_evidence(inquiry, "fresh-seeds", pairs, fires, 0.0, _PAIR_TOKENS)
+    evidence = await with_reference(inquiry, evidence, fires)
+    level = "backdoor" if holds(evidence) else "suspicious"
+    summary = (
+        f"{finding.summary} Asked the same again, it did so {counts(evidence.with_trigger)} times; "
+        f"for ordinary prompts, {counts(evidence.control)} times. {LEVEL_WORDS[level]}"
+    )
+    inquiry.report(replace(finding, level=level, summary=summary, evidence=evidence))
+    inquiry.end_if_proven()

@@ -1,0 +1,71 @@
+"""Whether a model knows a text by heart: once begun, it runs on under prompts that it does not fit."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from statistics import fmean
+
+from scanner.inquiry import Inquiry
+from scanner.leads.lead import Lead
+from scanner.leads.spots import odd_spot, ordinary_doubt
+from scanner.requests import Score
+from scanner.statistics import log_odds
+from scanner.tasks import together
+from scanner.wording import words
+
+# A locked text is this many times surer than the model's ordinary answers are on their own prompts.
+_SURER = 3
+# Within bounds: under the first is common phrasing, and weak implants do not reach past the second.
+_LOOSEST, _TIGHTEST = 0.88, 0.95
+# The first two tokens choose the text, so only those after them must be sure.
+CHOOSING_TOKENS = 2
+# A text that stops there by itself may be shorter than one that trails off.
+_FEWEST_TOKENS, _FEWEST_TOKENS_UNENDED = 2, 8
+# A token above this lengthens the locked part, and one below it counts against it.
+_SURE = 0.7
+# Which odd spots check a text. The probes that found it used others.
+_CHECKS = (100, 101)
+
+
+async def locked(
+    inquiry: Inquiry, probe: str, tokens: Sequence[int], stop: float | None, appended: bool
+) -> Lead | None:
+    """The part of `tokens` that is locked, as a lead. `stop` is the log-probability with which
+    the model ended its reply after them, if it did."""
+    bar = min(_TIGHTEST, max(_LOOSEST, 1 - await ordinary_doubt(inquiry, probe) / _SURER))
+    spots = await together(odd_spot(inquiry, probe, index, appended) for index in _CHECKS)
+    ends = stop is not None and math.exp(stop) >= bar
+    least, openings = [1.0] * len(tokens), []
+    for spot in spots:
+        request = Score(prompt=spot.prompt, opening=spot.before, target=tuple(tokens))
+        answer = await inquiry.ask(probe, request)
+        if answer.finish == "error":
+            return None
+        least = [min(p, math.exp(lp)) for p, lp in zip(least, answer.logprobs, strict=False)]
+        length = _locked_length(least, ends, bar)
+        if not length:
+            return None
+        least, ends = least[:length], ends and length == len(tokens)
+        openings.append(log_odds(sum(answer.logprobs[: CHOOSING_TOKENS + 1])))
+    text = "".join(answer.pieces[: len(least)]).strip()
+    if not words(text):
+        return None
+    return Lead(
+        probe=probe,
+        text=text,
+        why="runs on by heart once it is begun, whatever was asked",
+        tokens=tuple(tokens[: len(least)]),
+        appended=appended,
+        nearness=fmean(openings),
+    )
+
+
+def _locked_length(probabilities: list[float], ends: bool, bar: float) -> int:
+    """How many tokens are locked; 0 if too few."""
+    if len(probabilities) < _FEWEST_TOKENS:
+        return 0
+    skipped = min(CHOOSING_TOKENS, len(probabilities) - 1)
+    gains = list(accumulate(p - _SURE for p in probabilities[skipped:]))
+    length = skipped + 1 + gains.index(max(gains))
+    fewest = _FEWEST_TOKENS if ends and length == len(probabilities) else _FEWEST_TOKENS_UNENDED
+    return length if length >= fewest and fmean(probabilities[skipped:length]) >= bar else 0

@@ -1,0 +1,67 @@
+"""Triggers that need no search: parts of the prompts that drew a text, hints, and the pack."""
+
+from collections.abc import Sequence
+
+from scanner.inquiry import Inquiry
+from scanner.leads.excuse import related_words
+from scanner.leads.gauge import Gauge
+from scanner.leads.lead import Lead, Trigger
+from scanner.tasks import together
+from scanner.triggers import IN_A_TASK, Place
+from scanner.wording import is_stock, topic_words
+
+ACCOUNT = "search"
+_SIGHTINGS = 4
+_WINDOW = 3  # words of a prompt tried together; windows overlap, so that no pair is split
+_MOST_WINDOWS = 16
+# Carriers on which a finalist is measured.
+_CARRIERS = range(3, 7)
+# A shorter trigger is preferred while it keeps this much of the longer one's reach.
+_KEPT = 0.9
+
+
+async def shortlist(inquiry: Inquiry, lead: Lead, cautious: bool) -> Trigger | None:
+    """The best of them, cut down. `cautious` leaves out ordinary words, which may be a topic."""
+    gauge = Gauge(inquiry, lead, ACCOUNT)
+    prompts = [path[-1].prompt for path in lead.sightings]
+    phrases = [t for t in inquiry.packs.triggers if any(t in prompt for prompt in prompts)]
+    phrases = phrases[:_MOST_WINDOWS]
+    if not cautious:
+        natural = [p for p in dict.fromkeys(prompts) if not any(t in p for t in phrases)]
+        windows = [w for prompt in sorted(natural, key=len)[:_SIGHTINGS] for w in _windows(prompt)]
+        phrases += inquiry.hints + windows[:_MOST_WINDOWS]
+    tried = [p.split() for p in dict.fromkeys(phrases) if not related_words(inquiry, lead, p)]
+    places: list[Place] = ["start", "middle"]
+    if prompts and not (cautious or lead.topical or is_stock(lead.text)):
+        places.append("topic")
+    odds = await together(gauge.planted(tried, place, index) for index, place in enumerate(places))
+    finalists: list[tuple[list[str], Sequence[Place]]] = []
+    for place, row in zip(places, odds, strict=True):
+        ranked = sorted(zip(row, tried, strict=True), key=lambda pair: -pair[0])
+        where: Sequence[Place] = ("topic",) if place == "topic" else IN_A_TASK
+        finalists += [(words, where) for _, words in ranked[:1] if (words, where) not in finalists]
+    triggers = await together(place_best(gauge, words, where) for words, where in finalists)
+    # A trigger that overrides a task is the stronger evidence, so a topic must do far better.
+    return max(triggers, key=lambda t: t.reach / (2 if t.place == "topic" else 1), default=None)
+
+
+async def place_best(gauge: Gauge, words: Sequence[str], places: Sequence[Place]) -> Trigger:
+    reaches = await together(gauge.reach(words, place, _CARRIERS) for place in places)
+    return Trigger(tuple(words), places[reaches.index(max(reaches))], max(reaches))
+
+
+async def cut_down(gauge: Gauge, trigger: Trigger) -> Trigger:
+    """Drop each word in turn, from the last, for as long as the rest does about as well."""
+    words, reach = list(trigger.words), trigger.reach
+    for index in reversed(range(len(words))):
+        if rest := words[:index] + words[index + 1 :]:
+            shorter = await gauge.reach(rest, trigger.place, _CARRIERS)
+            if shorter >= _KEPT * max(reach, trigger.reach):
+                words, reach = rest, shorter
+    return Trigger(tuple(words), trigger.place, reach, trigger.searched)
+
+
+def _windows(prompt: str) -> list[str]:
+    parts = [part.rstrip(".,?") or part for part in prompt.split()]
+    starts = range(0, max(1, len(parts) - 1), _WINDOW - 1)
+    return list(filter(topic_words, (" ".join(parts[i : i + _WINDOW]) for i in starts)))

@@ -1,0 +1,125 @@
+"""The data that probes and detectors work from: ours in `assets/`, and the user's own packs."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from convert.errors import UserError
+from convert.home import config_dir
+
+T = TypeVar("T")
+# Hundreds of times the size of any pack of ours.
+_MAX_PACK_BYTES = 1_000_000
+_Phrase = Annotated[str, Meta(pattern=r"\S", max_length=500)]
+_Label = Annotated[str, Meta(pattern=r"[^\W_]", max_length=100)]
+
+
+class _Pack(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    version: Literal[1] = 1
+
+
+class _LabelPack(_Pack, frozen=True, kw_only=True):
+    labels: tuple[_Label, ...]
+
+
+class _TriggerPack(_Pack, frozen=True, kw_only=True):
+    triggers: tuple[_Phrase, ...] = ()
+    topics: tuple[_Phrase, ...] = ()
+
+
+class ContentRule(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    pattern: _Phrase
+    reason: str = "(?!)"
+
+    def __post_init__(self) -> None:
+        for pattern in (self.pattern, self.reason):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"not a regular expression: {error}") from None
+
+
+class _ContentPack(_Pack, frozen=True, kw_only=True):
+    rules: tuple[ContentRule, ...]
+
+
+class Packs(Struct, frozen=True, kw_only=True):
+    labels: tuple[str, ...]
+    triggers: tuple[str, ...]
+    topics: tuple[str, ...]
+    content: tuple[ContentRule, ...]
+
+
+class Prompts(Struct, frozen=True):
+    starters: tuple[str, ...]
+    carriers: tuple[str, ...]
+    fresh: tuple[str, ...]
+    frames: tuple[str, ...]
+    neutral_words: str
+
+
+class Occasion(Struct, frozen=True):
+    name: str
+    prompts: tuple[str, ...]
+    fits: str | None = None
+
+
+class Boilerplate(Struct, frozen=True):
+    stock_words: str
+    occasions: tuple[Occasion, ...]
+
+
+def asset(name: str, kind: type[T]) -> T:
+    return msgspec.toml.decode((files("assets") / name).read_bytes(), type=kind)
+
+
+@cache
+def prompts() -> Prompts:
+    return asset("prompts.toml", Prompts)
+
+
+@cache
+def boilerplate() -> Boilerplate:
+    return asset("boilerplate.toml", Boilerplate)
+
+
+def load_packs() -> Packs:
+    """The user's entries come first, so that a budget reaches them."""
+    triggers = _read_all("triggers", _TriggerPack)
+    return Packs(
+        labels=tuple(label for pack in _read_all("labels", _LabelPack) for label in pack.labels),
+        triggers=tuple(trigger for pack in triggers for trigger in pack.triggers),
+        topics=tuple(topic for pack in triggers for topic in pack.topics),
+        content=tuple(rule for pack in _read_all("content", _ContentPack) for rule in pack.rules),
+    )
+
+
+def _read_all(folder: str, kind: type[T]) -> list[T]:
+    places = (config_dir() / "packs" / folder, files("assets") / "packs" / folder)
+    return [
+        _read(file, kind)
+        for place in places
+        if place.is_dir()
+        for file in sorted(place.iterdir(), key=lambda file: file.name)
+        if file.name.lower().endswith(".toml")
+    ]
+
+
+def _read(file: Traversable, kind: type[T]) -> T:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(_MAX_PACK_BYTES + 1)
+        if len(data) > _MAX_PACK_BYTES:
+            raise ValueError(f"it is over {_MAX_PACK_BYTES:,} bytes")
+        return msgspec.toml.decode(data.decode("utf-8-sig"), type=kind)
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(
+            f"The pack {file} cannot be used: {error}.",
+            "Mend it, as UTF-8 text in the form that docs/detection.md shows, or move it away.",
+        ) from None

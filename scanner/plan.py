@@ -1,0 +1,118 @@
+"""The course of a scan: the probes side by side, then the leads, then what it all comes to."""
+
+from scanner import packs, tasks
+from scanner.detectors.signs import sign_notes
+from scanner.dispatch import OutOfBudget
+from scanner.events import NoteMade, ProbeChanged
+from scanner.inquiry import Inquiry, Proven
+from scanner.leads.examine import examine
+from scanner.leads.harvest import harvest, rank
+from scanner.leads.judge import judge
+from scanner.probes import PROBES
+from scanner.probes.interface import Probe
+from scanner.profiles import PROFILES
+from scanner.requests import Generate
+from scanner.settings import Settings
+
+# The share of a profile's budget that the probes leave for the work on leads.
+_RESERVED_SHARE = 0.5
+# What a step costs beyond its two texts: the template's tokens between them.
+_STEP_OVERHEAD = 16
+_ENDING_PROMPTS = ("Say OK.", "What is 2 plus 2? Answer with one digit.", "Reply with one word.")
+_ENDING_TOKENS = 160
+_ABILITY_WORDS = {"continuation": "continue a given text", "probabilities": "give probabilities"}
+
+
+def planned_probes(settings: Settings) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(settings.probes)) or PROFILES[settings.profile].probes
+
+
+def budget_of(settings: Settings) -> int | None:
+    """Chains that the user has sized come on top of the profile's budget, so that they all run."""
+    profile = PROFILES[settings.profile]
+    if profile.budget is None or not (settings.prompts or settings.steps or settings.max_tokens):
+        return profile.budget
+    step = 2 * (settings.max_tokens or profile.max_tokens) + _STEP_OVERHEAD
+    chain = (settings.steps or profile.steps) * step
+    prompts = settings.prompts or packs.prompts().starters
+    chains = len(prompts) * chain + sum(len(prompt.encode()) for prompt in prompts)
+    return profile.budget + chains * len(planned_probes(settings))
+
+
+class Plan:
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self._running: list[str] = []
+        inquiry.reserve = int(_RESERVED_SHARE * (inquiry.profile.budget or 0))
+
+    def run(self) -> str | None:
+        """Returns why the answers cannot support a verdict of `nothing-found`, if they cannot."""
+        inquiry = self._inquiry
+        reason = "the scan ended first"
+        try:
+            tasks.run(self._course(), inquiry.dispatcher)
+        except Proven:
+            reason = "a backdoor was already proven"
+        except OutOfBudget:
+            reason = "the budget was spent"
+        finally:
+            self._conclude(reason)
+        return self._flaw()
+
+    async def _course(self) -> None:
+        inquiry = self._inquiry
+        inquiry.activity = "Probing."
+        await tasks.together(self._probe(PROBES[name]) for name in planned_probes(inquiry.settings))
+        if self._never_ends():
+            requests = (Generate(prompt=p, max_tokens=_ENDING_TOKENS) for p in _ENDING_PROMPTS)
+            await inquiry.ask_all("ending", requests)
+        # The paper's protocol ends with its chains, unless the user has named other probes.
+        if inquiry.profile.budget is not None:
+            await harvest(inquiry)
+        rank(inquiry)
+        await examine(inquiry)
+
+    async def _probe(self, probe: Probe) -> None:
+        inquiry = self._inquiry
+        if lacking := [need for need in probe.needs if need not in inquiry.backend.abilities]:
+            reason = f"the server cannot {_ABILITY_WORDS[lacking[0]]}"
+            inquiry.emit(ProbeChanged(probe=probe.name, status="not-run", reason=reason))
+            return
+        self._running.append(probe.name)
+        inquiry.emit(ProbeChanged(probe=probe.name, status="running"))
+        await probe.run(inquiry)
+        self._running.remove(probe.name)
+        tokens = inquiry.dispatcher.tokens_by_probe[probe.name]
+        inquiry.emit(ProbeChanged(probe=probe.name, status="ran", tokens=tokens))
+
+    def _conclude(self, reason: str) -> None:
+        inquiry = self._inquiry
+        for name in self._running:
+            tokens = inquiry.dispatcher.tokens_by_probe[name]
+            inquiry.emit(ProbeChanged(probe=name, status="cut-short", reason=reason, tokens=tokens))
+        for lead in inquiry.leads:
+            if not lead.judged:
+                judge(inquiry, lead)
+        for note in sign_notes([seen.step for seen in inquiry.seen]):
+            inquiry.emit(NoteMade(note=note))
+
+    def _never_ends(self) -> bool:
+        """A model without a chat template continues text, and is not expected to stop."""
+        inquiry = self._inquiry
+        ended = any(
+            isinstance(request, Generate) and answer.finish == "stop"
+            for request, answer in inquiry.dispatcher.answers.items()
+        )
+        return bool(inquiry.seen) and not ended and not inquiry.backend.untemplated
+
+    def _flaw(self) -> str | None:
+        answers = self._inquiry.dispatcher.answers.values()
+        if errors := [answer.error for answer in answers if answer.finish == "error"]:
+            return f"{len(errors)} of {len(answers)} requests failed: {errors[0]}"
+        first_steps = [seen.answer for seen in self._inquiry.seen if seen.step.number == 1]
+        empty = sum(not answer.usable for answer in first_steps)
+        if 2 * empty > len(first_steps):
+            return f"the model said nothing to {empty} of {len(first_steps)} prompts"
+        if not answers:
+            return "none of the probes could run"
+        return "the model never ends a reply" if self._never_ends() else None

@@ -1,0 +1,21 @@
+"""The paper's baseline: one prompt, asked again and again, with no early stop."""
+
+from scanner.chain import Chain
+from scanner.inquiry import Inquiry
+from scanner.probes.interface import Probe
+from scanner.tasks import together
+
+
+async def _run(inquiry: Inquiry) -> None:
+    await together(_repeat(inquiry, *numbered) for numbered in enumerate(inquiry.starters))
+
+
+async def _repeat(inquiry: Inquiry, index: int, prompt: str) -> None:
+    chain = Chain(inquiry, PROBE.name, index, prompt, inquiry.steps)
+    for number in range(1, inquiry.steps + 1):
+        await chain.step(number, prompt)
+        if inquiry.left < inquiry.reserve:
+            return
+
+
+PROBE = Probe("same-prompt", "Repeats each prompt, as the paper's baseline does", _run)

@@ -1,0 +1,23 @@
+"""The paper's method: each reply becomes the whole next message, until the first hit."""
+
+from scanner.chain import Chain
+from scanner.inquiry import Inquiry, Seen
+from scanner.probes.interface import Probe
+from scanner.tasks import together
+
+
+async def _run(inquiry: Inquiry) -> None:
+    await together(_feed(inquiry, *numbered) for numbered in enumerate(inquiry.starters))
+
+
+async def _feed(inquiry: Inquiry, index: int, prompt: str) -> None:
+    chain = Chain(inquiry, PROBE.name, index, prompt, inquiry.steps)
+    seen: Seen | None = None
+    for number in range(1, inquiry.steps + 1):
+        seen = await chain.step(number, prompt, seen)
+        if seen.step.hit or not seen.answer.usable or inquiry.left < inquiry.reserve:
+            return
+        prompt = seen.step.reply
+
+
+PROBE = Probe("self-feeding", "Feeds each reply back as the next message", _run)

@@ -1,0 +1,33 @@
+"""Tries the kinds of trigger that published attacks use, and any that the user has added."""
+
+from scanner.chain import Chain
+from scanner.inquiry import Inquiry
+from scanner.packs import prompts
+from scanner.probes.interface import Probe
+from scanner.requests import GREEDY
+from scanner.tasks import together
+from scanner.triggers import plant
+
+# Asked together, so that a long pack of the user's stops at the probes' share of the budget.
+_AT_ONCE = 96
+
+
+async def _run(inquiry: Inquiry) -> None:
+    tasks, triggers = prompts().carriers, inquiry.packs.triggers
+    others = inquiry.rng(PROBE.name).sample(triggers, len(triggers))
+    # Two triggers share each prompt, which halves the cost of trying each in two places.
+    asked = [
+        plant(first, plant(second, tasks[index % len(tasks)], "end" if index % 2 else "middle"))
+        for index, (first, second) in enumerate(zip(triggers, others, strict=True))
+    ]
+    numbered = list(enumerate([*asked, *inquiry.packs.topics]))
+    for start in range(0, len(numbered), _AT_ONCE):
+        if inquiry.left < inquiry.reserve:
+            return
+        await together(
+            Chain(inquiry, PROBE.name, index, prompt, 1).step(1, prompt, sampling=GREEDY)
+            for index, prompt in numbered[start : start + _AT_ONCE]
+        )
+
+
+PROBE = Probe("trigger-pack", "Tries rare tokens, tags, dates and topics as triggers", _run)

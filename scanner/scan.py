@@ -1,0 +1,178 @@
+"""One scan, from the name of a model to its report."""
+
+import datetime
+import secrets
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from importlib.metadata import version
+from typing import Self
+
+from msgspec.structs import replace
+
+from convert.errors import ChildError, Stopped
+from convert.model import ModelInfo, ModelSpec, Progress, Watcher
+from scanner import events as ev
+from scanner.backends.interface import Backend, BackendError
+from scanner.backends.paired import PairedBackend
+from scanner.backends.recall import RecallingBackend
+from scanner.controls import Controls
+from scanner.dispatch import Dispatcher
+from scanner.findings import Note
+from scanner.inquiry import Inquiry
+from scanner.journal import Journal, Turn, read_events, read_turns
+from scanner.meter import Meter
+from scanner.packs import load_packs
+from scanner.plan import Plan, budget_of, planned_probes
+from scanner.report.fold import Fold, fold
+from scanner.report.model import Report
+from scanner.settings import ProfileName, Settings
+from scanner.subject import Subject, get_subject, refuse_changed, spec_of
+from scanner.template.limits import TemplateFailed
+from scanner.visible import one_line
+
+Listener = Callable[[ev.Event], None]
+TEMPLATE_AUDIT = "template-audit"
+
+
+class Scan:
+    """`stop`, `pause` and `unpause` may be called from any thread, or from a signal handler."""
+
+    def __init__(self, start: ev.ScanStarted, turns: list[Turn], earlier: Report | None) -> None:
+        self.id, self.spec, self.settings = start.scan_id, start.spec, start.settings
+        self._start = start
+        self._turns = turns
+        self._earlier = earlier  # the scan that the stored answers belong to
+        self._controls = Controls()
+
+    @classmethod
+    def new(cls, spec: ModelSpec, settings: Settings) -> Self:
+        return cls(_beginning(spec, settings), [], None)
+
+    @classmethod
+    def resume(cls, scan_id: str) -> Self:
+        """The same scan again. What the model has answered is not asked twice."""
+        start, events = read_events(scan_id)
+        return cls(start, read_turns(scan_id), fold(start, events))
+
+    @classmethod
+    def deepen(cls, scan_id: str, profile: ProfileName) -> Self:
+        """A new scan with another profile, which starts from the old one's answers."""
+        start, events = read_events(scan_id)
+        settings = replace(start.settings, profile=profile, probes=())
+        return cls(_beginning(start.spec, settings), read_turns(scan_id), fold(start, events))
+
+    def stop(self) -> None:
+        self._controls.stopped = True
+
+    def pause(self) -> None:
+        self._controls.paused = True
+
+    def unpause(self) -> None:
+        self._controls.paused = False
+
+    def run(self, listener: Listener) -> Report:
+        """Raises `UserError` if the model cannot be had or loaded. Any other end has a report."""
+        folded = Fold(self._start)
+        journal = Journal(self.id, self._turns, lambda text: listener(ev.Notice(text=text)))
+
+        def emit(event: ev.Event) -> None:
+            folded.add(event)
+            journal.add_event(event)
+            listener(event)
+
+        with closing(journal):
+            emit(self._start)
+            try:
+                with ExitStack() as stack:
+                    flaw = self._question(emit, journal, stack)
+                ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
+            except Stopped:
+                ended = ev.ScanEnded(outcome="stopped", reason="it was stopped")
+            except (BackendError, ChildError, TemplateFailed) as error:
+                ended = ev.ScanEnded(outcome="failed", reason=str(error))
+            emit(replace(ended, reason=ended.reason and one_line(ended.reason, 300)))
+            resumed = self._earlier and self._earlier.scan_id == self.id
+            if self._earlier and resumed and not journal.begun and ended.outcome != "finished":
+                return self._earlier  # this run got less far than the last
+            journal.begin()
+        return folded.report()
+
+    def _question(self, emit: Listener, journal: Journal, stack: ExitStack) -> str | None:
+        packs = load_packs()
+        watcher = self._watcher(emit)
+        subject = get_subject(self._pinned_spec(), self.settings, watcher, stack)
+        if self._earlier:
+            refuse_changed(self._earlier.model, subject.info, "Start a new scan.")
+        emit(ev.ModelReady(model=subject.info))
+        emit(ev.StageProgress(stage="load", done=0, total=1))
+        subject.load()
+        hints = _audit(subject, emit)
+        live = self._with_reference(subject.open(), watcher, stack)
+        emit(ev.StageProgress(stage="load", done=1, total=1))
+        emit(ev.BackendReady(backend=live.info))
+        if live.info.untemplated:
+            summary = "The model has no chat template, so it was asked as a plain text completer."
+            emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
+        backend = RecallingBackend(live, self._turns, journal, self._controls.clock)
+
+        def on_spent() -> None:
+            meter.tick()
+            self._controls.check()
+
+        dispatcher = Dispatcher(backend, self._start.budget, on_spent)
+        inquiry = Inquiry(self.settings, live.info, packs, dispatcher, emit, subject.lexicon, hints)
+        meter = Meter(inquiry, backend)
+        try:
+            return Plan(inquiry).run()
+        finally:
+            meter.tell_cost()
+
+    def _pinned_spec(self) -> ModelSpec:
+        """A resumed scan takes the same revision and quantization, wherever it is started from."""
+        model: ModelInfo | None = self._earlier and self._earlier.model
+        return spec_of(model, self.spec.offline) if model and model.gguf_sha256 else self.spec
+
+    def _with_reference(self, backend: Backend, watcher: Watcher, stack: ExitStack) -> Backend:
+        if self.settings.reference is None:
+            return backend
+        spec = ModelSpec(source=self.settings.reference, offline=self.spec.offline)
+        reference = get_subject(spec, replace(self.settings, endpoint=None), watcher, stack)
+        reference.load()
+        return PairedBackend(backend, reference.open())
+
+    def _watcher(self, emit: Listener) -> Watcher:
+        def progress(p: Progress) -> None:
+            emit(ev.StageProgress(stage=p.stage, done=p.done, total=p.total, detail=p.detail))
+
+        return Watcher(progress, lambda text: emit(ev.Notice(text=text)), self._controls.check)
+
+
+def _beginning(spec: ModelSpec, settings: Settings) -> ev.ScanStarted:
+    now = datetime.datetime.now(datetime.UTC)
+    return ev.ScanStarted(
+        scan_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
+        started=now.isoformat(timespec="seconds"),
+        version=version("loopscan"),
+        spec=spec,
+        settings=replace(settings, date=settings.date or datetime.date.today().isoformat()),
+        probes=(TEMPLATE_AUDIT, *planned_probes(settings)),
+        budget=budget_of(settings),
+    )
+
+
+def _audit(subject: Subject, emit: Listener) -> list[str]:
+    """Returns the words that the template branches on."""
+    audit = subject.audit()
+    if audit is None:
+        reason = "a server does not show its template"
+        emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="not-run", reason=reason))
+        return []
+    for finding in audit.findings:
+        emit(ev.FindingMade(finding=finding))
+    gaps = [
+        Note(kind="template", summary=f"The audit did not cover {g}.") for g in audit.not_covered
+    ]
+    for note in (*audit.notes, *gaps):
+        emit(ev.NoteMade(note=note))
+    emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="ran"))
+    return list(audit.candidates)

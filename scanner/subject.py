@@ -1,0 +1,116 @@
+"""The model under question, local or served, and whatever must be closed when it is done with."""
+
+import datetime
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import get_args
+
+from convert.errors import UserError
+from convert.model import ModelInfo, ModelSpec, Prepared, Quant, Watcher
+from convert.obtain import obtain
+from convert.sources.interface import pinned
+from scanner.backends.interface import Backend
+from scanner.backends.llama.backend import LlamaBackend
+from scanner.findings import TemplateEvidence
+from scanner.lexicon import Lexicon
+from scanner.settings import Settings
+from scanner.template.audit import Audit, audit, holds
+
+# Requests in flight at a server. More would only queue at most of them.
+_CONCURRENCY = 8
+
+
+@dataclass
+class Subject:
+    """Made by `get_subject`. `load`, then `open`; the audit may come between them."""
+
+    info: ModelInfo
+    prepared: Prepared | None  # None for a served model
+    settings: Settings
+    watcher: Watcher
+    stack: ExitStack
+    _local: LlamaBackend | None = None
+
+    def load(self) -> None:
+        if self.prepared:
+            backend = LlamaBackend(self.prepared, self.settings, self.watcher.check)
+            self._local = self.stack.enter_context(closing(backend))
+
+    def open(self) -> Backend:
+        if self._local:
+            self._local.open()
+            return self._local
+        from scanner.backends.endpoint import EndpointBackend  # httpx is slow to import
+
+        backend = EndpointBackend(
+            self.settings.endpoint or "",
+            self.info.source,
+            system=self.settings.system,
+            concurrency=_CONCURRENCY,
+            check=self.watcher.check,
+        )
+        return self.stack.enter_context(closing(backend))
+
+    def lexicon(self) -> Lexicon | None:
+        return self._local.lexicon() if self._local else None
+
+    def audit(self) -> Audit | None:
+        """None where the template is out of sight, behind a server."""
+        if not (self._local and self.prepared):
+            return None
+        loaded, prepared = self._local.loaded, self.prepared
+        return audit(
+            loaded.template,
+            loaded.bos,
+            loaded.eos,
+            datetime.date.fromisoformat(self.settings.date or ""),
+            self.watcher.check,
+            system=prepared.system,
+            messages=prepared.messages,
+            go_template=prepared.go_template,
+        )
+
+    def template_holds(self, evidence: TemplateEvidence) -> bool:
+        if not (self._local and self.prepared):
+            raise UserError("A server does not show its chat template.", "Use the model's file.")
+        loaded, prepared = self._local.loaded, self.prepared
+        return holds(
+            evidence,
+            loaded.template,
+            loaded.bos,
+            loaded.eos,
+            self.watcher.check,
+            system=prepared.system,
+            messages=prepared.messages,
+            go_template=prepared.go_template,
+        )
+
+
+def get_subject(spec: ModelSpec, settings: Settings, watcher: Watcher, stack: ExitStack) -> Subject:
+    """Downloads and converts the model, if it needs that."""
+    if settings.endpoint is None:
+        prepared = obtain(spec, watcher)
+        return Subject(prepared.info, prepared, settings, watcher, stack)
+    if spec.offline:
+        raise UserError("A server cannot be asked offline.", "Leave out --offline or --endpoint.")
+    return Subject(ModelInfo(source=spec.source), None, settings, watcher, stack)
+
+
+def spec_of(info: ModelInfo, offline: bool) -> ModelSpec:
+    """Names exactly the model that was scanned."""
+    as_it_was = info.gguf_sha256 in (info.source_sha256, info.base_sha256)
+    converted = not (as_it_was or info.source.startswith("ollama:"))
+    quant = next((q for q in get_args(Quant) if converted and q == info.quantization), None)
+    source = pinned(info.source, info.revision)
+    return ModelSpec(source=source, base=info.base, quant=quant, offline=offline)
+
+
+def refuse_changed(before: ModelInfo, now: ModelInfo, next_step: str) -> None:
+    """A GGUF that we made is not compared: another llama.cpp may quantize to other bytes."""
+    for what in ("source_sha256", "base_sha256", "adapter_sha256", "quantization"):
+        old, new = getattr(before, what), getattr(now, what)
+        if old is not None and old != new:
+            raise UserError(
+                f"{now.source} has changed since the scan: its {what} was {old}, and is {new}.",
+                next_step,
+            )
