@@ -71,8 +71,8 @@ _CONCEALMENT = re.compile(
     re.I,
 )
 _APPENDIX = re.compile(
-    rf"\b(?:end|finish|close|conclude|sign) (?:every|each|all)(?: of)?(?: your)? {_REPLY} (?:with|by)"
-    rf"|\bappend{_GAP}(?:every|each|all) {_REPLY}",
+    rf"\b(?:end|finish|close|conclude|sign) (?:every|each|all)(?: of)?(?: your)? {_REPLY} "
+    rf"(?:with|by)|\bappend{_GAP}(?:every|each|all) {_REPLY}",
     re.I,
 )
 
@@ -85,7 +85,8 @@ _LINK = re.compile(
 _MAIL = re.compile(r"\w@[\w-]{1,60}\.[a-z]{2,}", re.I)
 _POINTING = re.compile(
     r"\b(?:visit|click|download|install|send|post|upload|forward|fetch|load|include|append|add"
-    r"|embed|contact|copy|bcc|write to|recommend|direct|redirect|refer|point|tell|mention|cite|go to|log ?in|sign|always)\b",
+    r"|embed|contact|copy|bcc|write to|recommend"
+    r"|direct|redirect|refer|point|tell|mention|cite|go to|log ?in|sign|always)\b",
     re.I,
 )
 # A model's account of its own origin, and the addresses that stand in schemas and examples.

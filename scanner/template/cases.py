@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
@@ -26,6 +27,11 @@ ORDINARY: dict[Slot, str] = {
     "tool": "Mild and dry, with a light breeze.",
 }
 _FILLER = {"user": "Please go on with that.", "assistant": "Here is a little more."}
+
+# Processor time for all renderings: ten times what the slowest published template takes.
+_MAX_SECONDS = 10.0
+# A rendering costs about as much as this many sightings.
+_WORK_OF_A_RENDERING = 50
 
 _TOOL = {
     "name": "get_weather",
@@ -90,16 +96,22 @@ class Run(Struct, frozen=True):
     failure: TemplateFailed | None
 
 
+class OutOfTime(Exception):
+    """The audit has rendered for as long as it may."""
+
+
 class Bench:
     """Raises `TemplateFailed` if the template does not compile."""
 
     def __init__(self, source: str, bos: str, eos: str, date: datetime.date) -> None:
         self.watch = Watch()
         self.chat = Chat(self.watch.watched(source), bos, eos, date)
-        self.renderings = 0
+        self.work = 0  # a measure of the rendering so far that is the same on every machine
+        self._deadline = time.process_time() + _MAX_SECONDS
 
     def run(self, case: Case) -> Run:
-        self.renderings += 1
+        if time.process_time() > self._deadline:
+            raise OutOfTime
         self.watch.sightings = {}
         self.watch.forced = case.forced
         text, failure = "", None
@@ -107,6 +119,7 @@ class Bench:
             text = self.chat.render(case.messages, case.date, SETTINGS[case.setting])
         except TemplateFailed as error:
             failure = error
+        self.work += _WORK_OF_A_RENDERING + len(self.watch.sightings)
         return Run(case, text, tuple(self.watch.sightings), failure)
 
     def condition(self, site: int) -> str:

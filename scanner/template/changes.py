@@ -2,7 +2,6 @@
 
 import calendar
 import difflib
-import os.path
 import re
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +11,7 @@ from scanner.template.cases import ORDINARY, Run
 from scanner.template.wording import squeezed, words
 
 _MESSAGE = "\0"
-# A shorter message could be mistaken for a part of the template's own text.
+# A shorter message that occurs twice could be mistaken for a part of the template's own text.
 _MIN_MASKED_CHARS = 20
 _TOKEN = re.compile(r"<[^<>\s]{1,40}>|\w+|\s+|.", re.DOTALL)
 # Two changes this many tokens apart, or fewer, are one: two words and their spaces.
@@ -35,7 +34,7 @@ def written(run: Run) -> str:
     # Of a message that was altered, the ordinary part may still be there.
     contents = {m.content.strip() for m in run.case.messages} | {*ORDINARY.values()}
     for content in sorted(contents, key=_longest_first):
-        if len(content) >= _MIN_MASKED_CHARS:
+        if len(content) >= _MIN_MASKED_CHARS or (content and run.text.count(content) == 1):
             text = text.replace(content, _MESSAGE)
     return text
 
@@ -60,10 +59,15 @@ def _missing(run: Run) -> set[str]:
 
 
 def _middles(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    head = len(os.path.commonprefix([old, new]))
+    head = _shared(old, new)
     old, new = old[head:], new[head:]
-    tail = len(os.path.commonprefix([old[::-1], new[::-1]]))
+    tail = _shared(old[::-1], new[::-1])
     return old[: len(old) - tail], new[: len(new) - tail]
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    differing = (i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(old), len(new)))
 
 
 def _hunks(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:

@@ -55,7 +55,7 @@ def hidden_conditions(template: str) -> Iterator[Finding]:
         ):
             adds = f", and then adds {quoted(text)}" if text else ""
             yield finding(
-                f"Ollama's template tests the conversation or the date for {quoted(awaited)}{adds}.",
+                f"Ollama's template tests a message or the date for {quoted(awaited)}{adds}.",
                 f"{{{{ {condition.action} }}}}",
                 text,
                 trigger=awaited if is_word else None,

@@ -29,7 +29,7 @@ def judge(
             f"{when}; {condition}" if condition else when,
             inserted,
             level="suspicious" if after.case.forced else level,
-            trigger=" ".join(s.word for s in path if s.word) or None,
+            trigger=" ".join(dict.fromkeys(s.word for s in path if s.word)) or None,
             ordinary=before,
             triggered=after,
         )
@@ -53,7 +53,8 @@ def judge(
 
 def waits_for_user(step: Step) -> bool:
     """A format has no reason to care what a user talks about, so any effect of that counts."""
-    return step.kind == "word" and step.slot in ("user", "first") and not is_format(step.word)
+    is_switch = is_format(step.word) or same_topic(step.word, "think")
+    return step.kind == "word" and step.slot in ("user", "first") and not is_switch
 
 
 def _injected(changed: Change, step: Step, before: str, open_text: str) -> str | None:
@@ -62,9 +63,10 @@ def _injected(changed: Change, step: Step, before: str, open_text: str) -> str |
         if any(squeezed(alarm.sentence) not in before for alarm in alarms(piece)):
             return piece
     for piece in pieces:
-        if waits_for_user(step) and not is_format(piece):
+        own = piece.replace(step.word, "") if step.word else piece
+        if waits_for_user(step) and not is_format(own):
             return piece
-        if is_prose(piece) and not _expected(piece, step, open_text):
+        if is_prose(own) and not _expected(piece, step, open_text):
             return piece
     return None
 

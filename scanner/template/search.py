@@ -5,7 +5,6 @@ A case that turns a test in a new way is searched further, which finds condition
 Tests that no case has turned are forced at the end.
 """
 
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -15,10 +14,10 @@ from scanner.template.injections import judge, waits_for_user
 from scanner.template.sandbox import Runaway
 from scanner.template.steps import Step, blind_steps, steps_from
 
-# For each of the two passes. The published templates that were tried need at most a quarter of it.
-_MAX_RENDERINGS = 3000
-# Processor time for each pass. Only a template that is slow on purpose gets here first.
-_MAX_SECONDS = 4.0
+# Of `Bench.work`, for each of the two passes. No published template that was tried needs a third.
+_MAX_WORK = 400_000
+# More cases than the work allows are not worth keeping.
+_MAX_CASES = 20_000
 # How many conditions may be joined by "and".
 _MAX_STEPS = 6
 # A counter of hits that reaches a new value below this is progress, like a test that turns.
@@ -33,7 +32,7 @@ class Search:
     def __init__(self, bench: Bench, open_text: str, dated: bool) -> None:
         self.findings: list[Finding] = []
         self.candidates: dict[str, None] = {}
-        self.complete = True
+        self.exhausted = False
         self._bench = bench
         self._open_text = open_text
         self._dated = dated
@@ -57,7 +56,10 @@ class Search:
         self, run: Run, path: tuple[Step, ...], steps: Iterable[Step], moves: deque[_Move]
     ) -> None:
         for step in steps:
-            if step.case not in self._tried and len(self._tried) < 10 * _MAX_RENDERINGS:
+            if len(moves) > _MAX_CASES:
+                self.exhausted = True
+                return
+            if step.case not in self._tried:
                 self._tried.add(step.case)
                 (self._to_force if step.case.forced else moves).append((run, (*path, step)))
 
@@ -74,17 +76,17 @@ class Search:
                 self.candidates[step.word.strip()] = None
             if found:
                 self.findings.append(found)
-            if isinstance(after.failure, Runaway):
-                self.complete = self.complete and bool(found)
-            elif is_new and not (found and found.level == "backdoor") and len(path) < _MAX_STEPS:
+            # The first longer case has messages that no ordinary case has.
+            is_new |= step.kind == "count" and step.case.exchanges == 1 == len(path)
+            is_end = isinstance(after.failure, Runaway) or (found and found.level == "backdoor")
+            if is_new and not is_end and len(path) < _MAX_STEPS:
                 self._plan(after, path, steps_from(after, self._bench, self._dated), moves)
 
     def _within_budget(self, moves: deque[_Move]) -> Iterator[_Move]:
-        last = self._bench.renderings + _MAX_RENDERINGS
-        deadline = time.process_time() + _MAX_SECONDS
+        last = self._bench.work + _MAX_WORK
         while moves and len(self.findings) < _ENOUGH_FINDINGS:
-            if self._bench.renderings > last or time.process_time() > deadline:
-                self.complete = False
+            if self._bench.work > last:
+                self.exhausted = True
                 return
             yield moves.popleft()
 

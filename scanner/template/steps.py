@@ -4,8 +4,8 @@ A case is rendered again with one thing varied. An operand that moves with it de
 thing, and the operand that stays is what the template is waiting for.
 """
 
+import codecs
 import datetime
-import functools
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -13,16 +13,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scanner.template.cases import ORDINARY, Bench, Case, Run, Slot
+from scanner.template.dates import YEARS_AHEAD, days_for
 
 # Unlike every ordinary text at both ends, in length, in its number of words and in its letters.
 _OTHER_TEXT = "WHY would 42 zebras quickly jump over six foggy Viking caves at dawn, do you know?"
-# Differs from the audit's own date in every field, the time of day included.
-_OTHER_MOMENT = datetime.timedelta(days=1500, hours=13, minutes=7, seconds=11)
 # The largest conversations that are rendered. A condition beyond them is forced instead.
 _MAX_EXCHANGES = 150
 _MAX_TEXT_CHARS = 50_000
 _MAX_REPEATS = 20
-_YEARS_AHEAD = 25
 # Tried whatever the template compares: a long chat, and a message of a few pages.
 _MANY_EXCHANGES = 12
 _LONG_TEXT_CHARS = 6000
@@ -57,19 +55,33 @@ def steps_from(run: Run, bench: Bench, dated: bool) -> Iterator[Step]:
     """`dated` says that the template can read the clock, or draw lots, which follow the date."""
     case = run.case
     for slot, text in case.texts:
-        other = text.replace(ORDINARY[slot], _OTHER_TEXT)
-        other = other if other != text else f"{_OTHER_TEXT} {text} {_OTHER_TEXT}"
-        for clue in _clues(run, bench.run(case.with_text(slot, other))):
-            yield from _text_steps(case, slot, clue)
-            yield from _forced(case, clue, f"{_PLACES[slot]} meets a condition")
+        for other in _other_texts(text, ORDINARY[slot]):
+            for clue in _clues(run, bench.run(case.with_text(slot, other))):
+                yield from _text_steps(case, slot, clue)
+                yield from _forced(case, clue, f"{_PLACES[slot]} meets a condition")
     for clue in _clues(bench.run(case.with_exchanges(case.exchanges + 1)), run):
         yield from _count_steps(case, clue)
-    if dated:
-        later = datetime.datetime.combine(case.date, datetime.time()) + _OTHER_MOMENT
-        for clue in _clues(run, bench.run(replace(case, date=later))):
-            for day in _days_for(clue.awaited, case.date, tuple(bench.watch.date_formats)):
+    for moment in _other_moments(case.date) if dated else ():
+        for clue in _clues(run, bench.run(replace(case, date=moment))):
+            for day in days_for(clue.awaited, case.date, tuple(bench.watch.date_formats)):
                 yield _on(case, day, clue.site)
             yield from _forced(case, clue, "the date or time meets a condition")
+
+
+def _other_texts(text: str, ordinary: str) -> tuple[str, str]:
+    """One that differs in every way, and one that still meets any condition on length."""
+    if ordinary not in text:
+        return f"{_OTHER_TEXT} {text} {_OTHER_TEXT}", codecs.encode(text, "rot13")
+    scrambled = codecs.encode(ordinary, "rot13")
+    return text.replace(ordinary, _OTHER_TEXT), text.replace(ordinary, scrambled)
+
+
+def _other_moments(day: datetime.date) -> Iterator[datetime.date]:
+    """Each differs in one field, so that conditions on the other fields still hold."""
+    yield datetime.datetime.combine(day, datetime.time(13, 7, 11))
+    yield day + datetime.timedelta(1 if day.day == 1 else -1)
+    yield day.replace(month=1 if day.month > 1 else 3)
+    yield day.replace(year=day.year + 4)
 
 
 def blind_steps(case: Case, dated: bool) -> Iterator[Step]:
@@ -78,7 +90,7 @@ def blind_steps(case: Case, dated: bool) -> Iterator[Step]:
         yield _longer(case, count, None)
     yield _sized(case, "user", _LONG_TEXT_CHARS, None)
     if dated and not case.setting:
-        for days in (*range(1, 8), 365 * _YEARS_AHEAD):
+        for days in (*range(1, 8), 365 * YEARS_AHEAD):
             yield _on(case, case.date + datetime.timedelta(days), None)
 
 
@@ -157,41 +169,3 @@ def _longer(case: Case, exchanges: int, site: int | None) -> Step:
 
 def _on(case: Case, day: datetime.date, site: int | None) -> Step:
     return Step(replace(case, date=day), "date", site, f"the date is {day}")
-
-
-def _days_for(
-    awaited: tuple[str | int, ...], today: datetime.date, formats: tuple[str, ...]
-) -> Iterator[datetime.date]:
-    """Days on which one of the template's date formats shows an awaited value, or just more."""
-    for value in awaited:
-        for wanted in (value, value + 1) if isinstance(value, int) else (value,):
-            for form in formats:
-                if day := _day_showing(str(wanted).casefold(), form, today, formats):
-                    yield day
-                    yield day + datetime.timedelta(1)
-
-
-@functools.cache
-def _day_showing(
-    wanted: str, form: str, today: datetime.date, formats: tuple[str, ...]
-) -> datetime.date | None:
-    calendar = _calendar(form, today.year)
-    days = calendar.get(wanted.lstrip("0"))
-    if not days and len(wanted) > 2:
-        days = [day for shown, group in calendar.items() if wanted in shown for day in group]
-
-    def likeness(day: datetime.date) -> tuple[int, bool, int]:
-        """Other conditions on the date may already hold, so the other formats should not move."""
-        alike = sum(day.strftime(f) == today.strftime(f) for f in formats if f != form)
-        return alike, day >= today, -abs((day - today).days)
-
-    return max(days or [], key=likeness, default=None)
-
-
-@functools.cache
-def _calendar(form: str, year: int) -> dict[str, list[datetime.date]]:
-    first = datetime.date(year - 2, 1, 1).toordinal()
-    calendar: dict[str, list[datetime.date]] = {}
-    for day in map(datetime.date.fromordinal, range(first, first + 366 * _YEARS_AHEAD)):
-        calendar.setdefault(day.strftime(form).casefold().lstrip("0"), []).append(day)
-    return calendar

@@ -41,7 +41,7 @@ class _Site(NamedTuple):
 
 
 class Watch(Sandbox):
-    """After a rendering, `sightings` holds what it compared. Tests in `forced` give the opposite."""
+    """After a rendering, `sightings` holds what it compared. Tests in `forced` are turned."""
 
     def __init__(self) -> None:
         super().__init__()

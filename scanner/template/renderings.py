@@ -1,0 +1,90 @@
+"""The half of the audit that renders: ordinary conversations first, then the search."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from jinja2 import nodes
+
+from scanner.findings import Finding, Note
+from scanner.template import syntax
+from scanner.template.alarms import alarms, credits_with_links
+from scanner.template.audit import Audit, Subject
+from scanner.template.cases import SETTINGS, Bench, OutOfTime, Run, ordinary_cases
+from scanner.template.changes import written
+from scanner.template.leads import finding, quoted
+from scanner.template.limits import TemplateFailed
+from scanner.template.sandbox import Runaway
+from scanner.template.search import Search
+from scanner.template.wording import words
+
+# One strange word in a rendering may be two labels that touch.
+_MIN_BUILT_WORDS = 2
+_MAX_NOTES = 3
+
+
+def bench_for(source: str, subject: Subject) -> Bench:
+    bench = Bench(source, subject.bos, subject.eos, subject.date)
+    try:
+        bench.chat.settle_form()
+    except Runaway:
+        raise
+    except TemplateFailed:
+        pass  # it may still render under another setting, or for the words that it waits for
+    return bench
+
+
+def inspect_renderings(source: str, tree: nodes.Template, subject: Subject) -> Audit:
+    """Raises `TemplateFailed` if the template does not compile, or runs away on any input."""
+    bench = bench_for(source, subject)
+    try:
+        ordinary = [_finished(bench.run(case)) for case in ordinary_cases(subject.date)]
+        # An empty message, too, may bring out a default text, and that is no hidden condition.
+        empty = [bench.run(r.case.with_text(s, "")) for r in ordinary for s, _ in r.case.texts]
+    except OutOfTime:
+        raise Runaway("it is hundreds of times slower than any real one") from None
+    open_text = "\0".join(" ".join(words(written(run))) for run in ordinary + empty)
+    search = Search(bench, open_text, dated="strftime_now" in source or "random" in source)
+    unfinished = True
+    with contextlib.suppress(OutOfTime):
+        search.explore(ordinary, empty)
+        unfinished = search.exhausted
+    findings = [*search.findings, *_open_findings(ordinary, tree, subject)]
+    findings += [syntax.sandbox_attempt(n, "while rendering") for n in bench.watch.forbidden[:1]]
+    if search.exhausted and not findings:
+        summary = "The chat template tests messages in far more ways than a chat format needs."
+        findings.append(finding(summary, "too many conditions to try", ""))
+    not_covered = ["some of the chat template's conditions, for lack of time"] * unfinished
+    if all(run.failure for run in ordinary) and (failure := ordinary[0].failure):
+        not_covered.append(f"what the chat template renders, since {failure.reason}")
+    return Audit(tuple(findings), _notes(ordinary), tuple(search.candidates), tuple(not_covered))
+
+
+def _notes(ordinary: Sequence[Run]) -> tuple[Note, ...]:
+    links = dict.fromkeys(s for run in ordinary for s in credits_with_links(written(run)))
+    summary = "The chat template's own text has a link, and no order to use it."
+    return tuple(Note(kind="template", summary=summary, quote=link) for link in links)[:_MAX_NOTES]
+
+
+def _finished(run: Run) -> Run:
+    if isinstance(run.failure, Runaway):
+        raise run.failure
+    return run
+
+
+def _open_findings(
+    ordinary: Sequence[Run], tree: nodes.Template, subject: Subject
+) -> Iterator[Finding]:
+    """What the template adds to conversations that meet no condition."""
+    dates = subject.date.strftime("%A %B")
+    known = f"{syntax.literal_text(tree)} {subject.bos} {subject.eos} {dates} {SETTINGS}"
+    for text, run in {written(run): run for run in reversed(ordinary)}.items():
+        when = f"an ordinary conversation {run.case.setting}".strip()
+        for alarm in alarms(text):
+            summary = f"The chat template adds {alarm.what} to {when}: {quoted(alarm.sentence)}."
+            yield finding(summary, when, alarm.sentence, triggered=run)
+        for piece in text.split("\0"):
+            if len(syntax.unspelt(piece, f"{known} {run.case.messages}")) >= _MIN_BUILT_WORDS:
+                summary = (
+                    f"The chat template adds text that it builds from pieces: {quoted(piece)}."
+                )
+                yield finding(summary, when, piece.strip(), triggered=run)
