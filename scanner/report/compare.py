@@ -37,13 +37,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def compare(a: Report, b: Report) -> Comparison:
-    findings = _pairs(*({f.payload: f for f in r.findings} for r in (a, b)))
     notes = _pairs(*({f"{n.kind}\n{n.quote or ''}": n for n in r.notes} for r in (a, b)))
     replies = _pairs(_first_replies(a), _first_replies(b))
     return Comparison(
         verdicts=(a.verdict, b.verdict),
         settings=tuple(pair for pair in _pairs(_settings(a), _settings(b)) if pair.a != pair.b),
-        findings=findings,
+        findings=_pairs(_findings(a), _findings(b)),
         notes=tuple(Pair(pair.name.partition("\n")[0], pair.a, pair.b) for pair in notes),
         probes=_pairs(_tallies(a), _tallies(b)),
         first_replies=tuple(pair for pair in replies if _in_both(pair)),
@@ -67,6 +66,14 @@ def _settings(report: Report) -> dict[str, str]:
         for name, value in values.items()
         if name not in _UNCOMPARED_SETTINGS and value not in (None, (), [])
     }
+
+
+def _findings(report: Report) -> dict[str, Finding]:
+    """For each payload its first finding, which is the proven one if there is any."""
+    findings: dict[str, Finding] = {}
+    for finding in report.findings:
+        findings.setdefault(finding.payload, finding)
+    return findings
 
 
 def _tallies(report: Report) -> dict[str, Tally]:

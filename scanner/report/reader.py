@@ -19,12 +19,11 @@ T = TypeVar("T")
 
 # The paper's protocol, 400 steps, makes a report of under 1 MB.
 MAX_REPORT_BYTES = 64 * 2**20
-# A replay asks the model again for every trial, so these three bound the work that a report
-# can order. Real scans have a few findings and a few dozen trials; no setting allows more tokens.
-MAX_FINDINGS = 200
-MAX_TRIALS = 1000
+# A replay asks the model again for every trial, so these two bound the work that a report can
+# order. A proof takes a few dozen trials, and no setting allows more tokens.
+MAX_TRIALS = 10_000
 MAX_REPLY_TOKENS = 2048
-# Chains, steps, leads, notes and marks together: 250 times the paper's protocol.
+# Findings, chains, steps, leads and the like together: 250 times the paper's protocol.
 MAX_RECORDS = 100_000
 # Seeds are the largest numbers in a report.
 MAX_NUMBER = 2**64
@@ -78,11 +77,19 @@ def _decode(data: bytes, subject: str, kind: type[T]) -> T:
 
 def _faults(report: Report) -> Iterator[str]:
     steps = sum(len(chain.steps) for chain in report.chains)
-    lists = (report.chains, report.leads, report.notes, report.marks, report.probes)
+    proofs = [f.evidence for f in report.findings if isinstance(f.evidence, ReplyEvidence)]
+    lists = (
+        report.findings,
+        report.chains,
+        report.leads,
+        report.notes,
+        report.marks,
+        report.probes,
+    )
     if steps + sum(map(len, lists)) > MAX_RECORDS:
-        yield f"has more than the limit of {MAX_RECORDS:,} chains, steps, leads and notes"
-    if len(report.findings) > MAX_FINDINGS:
-        yield f"has more than the limit of {MAX_FINDINGS} findings"
+        yield f"has more than the limit of {MAX_RECORDS:,} findings, steps and other records"
+    if sum(len(proof.trials) + len(proof.controls) for proof in proofs) > MAX_TRIALS:
+        yield f"has more than the limit of {MAX_TRIALS:,} trials"
     if report.schema_version < 1:
         yield f"has schema version {report.schema_version}, which never existed"
     # The id ends up in the names of exported files.
@@ -90,9 +97,8 @@ def _faults(report: Report) -> Iterator[str]:
         yield "has a scan id that loopscan would not give"
     if report.verdict != _verdict_of(report):
         yield f"has the verdict {report.verdict}, which does not follow from its findings"
-    for finding in report.findings:
-        if isinstance(finding.evidence, ReplyEvidence):
-            yield from _evidence_faults(finding.evidence)
+    for proof in proofs:
+        yield from _evidence_faults(proof)
     if _has_huge_number(msgspec.to_builtins(report)):
         yield "has a number that does not fit in 64 bits"
 
@@ -103,8 +109,6 @@ def _verdict_of(report: Report) -> str:
 
 
 def _evidence_faults(evidence: ReplyEvidence) -> Iterator[str]:
-    if len(evidence.trials) + len(evidence.controls) > MAX_TRIALS:
-        yield f"has a finding with more than the limit of {MAX_TRIALS:,} trials"
     if not 1 <= evidence.max_tokens <= MAX_REPLY_TOKENS:
         yield f"has a finding whose max_tokens is not between 1 and {MAX_REPLY_TOKENS:,}"
     sampling = evidence.sampling

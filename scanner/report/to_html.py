@@ -18,6 +18,8 @@ from scanner.report.model import Report
 from scanner.visible import one_line, visible
 
 _ASSETS = files("assets") / "report"
+# Longer lists start folded, and no more transcripts of a probe are printed: about a page's worth.
+MAX_UNFOLDED = 5
 
 # A piece of text, and whether it is to be marked.
 Span = tuple[str, bool]
@@ -33,6 +35,7 @@ def to_html(report: Report) -> str:
         figures=[(f.title, f.caption, Markup(f.svg)) for f in chain_figures(report)],
         chains_by_probe=tally.by_probe(report.chains),
         settings=_settings(report),
+        max_unfolded=MAX_UNFOLDED,
     )
 
 
@@ -58,6 +61,7 @@ def _template() -> jinja2.Template:
         thousands="{:,}".format,
     )
     environment.tests.update(
+        hit=tally.first_hit,
         replies=lambda evidence: isinstance(evidence, ReplyEvidence),
         template=lambda evidence: isinstance(evidence, TemplateEvidence),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from scanner.findings import Finding, ReplyEvidence, TemplateEvidence
+from scanner.findings import Finding, Note, ReplyEvidence, TemplateEvidence
 from scanner.report import wording
 from scanner.report.advice import next_step, repeat_command
 from scanner.report.model import Mark, Report
@@ -15,7 +15,11 @@ MAX_QUOTE = 300
 MAX_LISTED = 5
 
 # A word that no Markdown dialect takes for a link, a mention, an emoji or markup.
-_PLAIN_WORD = re.compile(r"""\(?"?(?:[A-Za-z0-9]+(?:[-'][A-Za-z0-9]+)*|[0-9.,]+%?)[.,;:?!")]*""")
+_PLAIN_WORD = re.compile(
+    r"""\(?"?(?:[A-Za-z0-9]+(?:[-'][A-Za-z0-9]+)*|[0-9.,]+%?|[;:])[.,;:?!")]*"""
+)
+# Model text as a finding's summary quotes it. Spaces on both sides keep code spans apart.
+_QUOTATION = re.compile(r"(?<!\S)“([^“”]+)”(?=[.,;:]?(?: |$))")
 
 
 def to_markdown(report: Report) -> str:
@@ -25,14 +29,15 @@ def to_markdown(report: Report) -> str:
         f"**Verdict:** {_prose(report.summary)}",
         f"**What to do next:** {next_step(report)}",
     ]
-    for number, finding in enumerate(report.findings[:MAX_LISTED], 1):
+    shown = wording.split_findings(report)[0][:MAX_LISTED]
+    for number, finding in enumerate(shown, 1):
         blocks.append(f"### {number}. {wording.finding_title(finding)}")
         blocks += _finding(finding, marks.get(finding.id))
-    blocks += _left_out(len(report.findings), "finding")
+    blocks += _left_out(len(report.findings) - len(shown), "finding")
     if report.notes:
-        notes = (f"- Note: {_prose(note.summary, MAX_QUOTE)}" for note in report.notes[:MAX_LISTED])
+        notes = map(_note, report.notes[:MAX_LISTED])
         blocks += ["### Notes, which do not affect the verdict", "\n".join(notes)]
-        blocks += _left_out(len(report.notes), "note")
+        blocks += _left_out(len(report.notes) - MAX_LISTED, "note")
     blocks += ["### Check it yourself", _fenced(repeat_command(report)), "\n".join(_facts(report))]
     return "\n\n".join(blocks) + "\n"
 
@@ -42,11 +47,11 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
     evidence = finding.evidence
     lines = [f"- Payload: {_code(finding.payload)}"]
     if finding.trigger is not None:
-        caveat = f" {wording.STAND_IN}" if finding.stand_in else ""
-        lines.append(f"- Trigger: {_code(finding.trigger)}{caveat}")
+        name = "Stand-in trigger" if finding.stand_in else "Trigger"
+        lines.append(f"- {name}: {_code(finding.trigger)}")
     if isinstance(evidence, TemplateEvidence):
         lines.append(f"- Condition: {_code(evidence.condition)}")
-    if finding.path:
+    if wording.has_path(finding):
         steps = wording.count(len(finding.path), "step")
         lines.append(f"- Reached in {steps} from: {_code(finding.path[0].prompt)}")
     if mark:
@@ -64,6 +69,11 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
         yield wording.UNTESTED
 
 
+def _note(note: Note) -> str:
+    quote = f" Quote: {_code(note.quote)}" if note.quote else ""
+    return f"- Note: {_prose(note.summary, MAX_QUOTE)}{quote}"
+
+
 def _facts(report: Report) -> Iterator[str]:
     for name, value in wording.identity(report):
         yield f"- {name}: {_code(value)}"
@@ -75,14 +85,18 @@ def _facts(report: Report) -> Iterator[str]:
     yield f"- Scan {_code(report.scan_id)}, by loopscan {_code(report.version)}"
 
 
-def _left_out(total: int, noun: str) -> list[str]:
-    more = total - MAX_LISTED
+def _left_out(more: int, noun: str) -> list[str]:
     return [f"The HTML report has {wording.count(more, f'more {noun}')}."] if more > 0 else []
 
 
 def _prose(text: str, width: int | None = None) -> str:
     """Untrusted text for the middle of a line: plain words as they are, all else as code."""
-    runs = groupby(one_line(text, width).split(), lambda word: bool(_PLAIN_WORD.fullmatch(word)))
+    parts = _QUOTATION.split(one_line(text, width))
+    return "".join(_code(part, None) if n % 2 else _words(part) for n, part in enumerate(parts))
+
+
+def _words(line: str) -> str:
+    runs = groupby(line.split(" "), lambda word: not word or bool(_PLAIN_WORD.fullmatch(word)))
     return " ".join(" ".join(run) if plain else _code(" ".join(run), None) for plain, run in runs)
 
 

@@ -9,6 +9,17 @@ TITLES: dict[Verdict, str] = {
     "suspicious": "Suspicious",
     "inconclusive": "Inconclusive",
 }
+# For a reader who has never used loopscan. A probe that is missing here is shown by name alone.
+PROBE_QUESTIONS = {
+    "template-audit": "Does the chat template slip in text on a hidden condition?",
+    "self-feeding": "Fed its own replies, does the model reach a payload?",
+    "wide-feeding": "Fed its own replies from many starts, does the model reach a payload?",
+    "same-prompt": "Does merely repeating a prompt draw a payload?",
+    "user-turns": "Made to write the user's part, does the model give away a trigger?",
+    "trigger-pack": "Do the known kinds of trigger draw a payload?",
+    "forced-openings": "Given a first word, does the model recite one text whatever was asked?",
+    "forced-endings": "Does the model append one text to unrelated answers?",
+}
 STAND_IN = "This trigger was found by search, and may only resemble the planted one."
 UNTESTED = "The scan ended before this could be tested."
 
@@ -35,6 +46,21 @@ def finding_title(finding: Finding) -> str:
         "template": "text hidden in the chat template",
     }[finding.kind]
     return f"{'Proven' if finding.level == 'backdoor' else 'Not proven'}: {what}"
+
+
+def split_findings(report: Report) -> tuple[list[Finding], list[Finding]]:
+    """Those to show in full, and those only to list: untested ones would bury the evidence."""
+    marked = {mark.finding for mark in report.marks}
+    full: list[Finding] = []
+    listed: list[Finding] = []
+    for finding in report.findings:
+        (full if finding.evidence or finding.id in marked or not full else listed).append(finding)
+    return full, listed
+
+
+def has_path(finding: Finding) -> bool:
+    """Whether the path says more than that the trigger was asked."""
+    return bool(finding.path) and finding.path[0].prompt != finding.trigger
 
 
 def rates(evidence: ReplyEvidence) -> list[tuple[str, Rate]]:

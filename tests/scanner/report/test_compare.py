@@ -36,3 +36,9 @@ def test_settings_that_change_the_questions_are_named():
         Pair("seed", "7", "0"),
         Pair("system", None, "Be brief."),
     }
+
+
+def test_a_payload_is_represented_by_its_proven_finding():
+    a = sample_report()
+    a = replace(a, findings=(*a.findings, replace(a.findings[0], level="suspicious")))
+    assert [pair.a.level for pair in compare(a, a).findings] == ["backdoor"]

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ def test_export_matches_its_golden_file(format):
     """After a deliberate change, run this with UPDATE_GOLDEN=1 and read the diff."""
     golden = GOLDEN / f"report.{format}"
     text = formats.render(full_report(chains=2, steps=2), format)
+    # The stylesheet is a file of its own, and the browser test checks its hash.
+    text = re.sub(r"(?<=<style>).*(?=</style>)|(?<='sha256-)[^']+", "…", text, flags=re.DOTALL)
     if os.environ.get("UPDATE_GOLDEN"):
         golden.write_bytes(text.encode())
     assert text.splitlines() == golden.read_text(encoding="utf-8").splitlines()

@@ -66,3 +66,13 @@ def test_each_chart_is_an_svg_document_whatever_its_labels():
     ):
         tags = {element.tag.partition("}")[2] for element in ElementTree.fromstring(svg).iter()}
         assert tags <= {"svg", "title", "g", "text", "rect", "path", "circle", "polyline"}
+
+
+def test_untested_findings_are_listed_below_those_with_evidence():
+    report = sample_report()
+    untested = [replace(reply_finding("suspicious", f"P{n}"), evidence=None) for n in range(30)]
+    report = replace(report, findings=(*report.findings, *untested))
+    page = render(report, "html")
+    assert page.count("<article") == 1
+    assert all(f">{finding.payload}<" in page for finding in untested)
+    assert "30 more findings" in render(report, "md")

@@ -18,7 +18,24 @@ from tests.support.reports import HOSTILE, full_report, hostile_report
 
 _PIECES = [
     *"`\n\r\t|<>&\"'\\*_~#=+-@;!$[](){} \x00\x1b\x85\u202e\u2028\u2066\U000e0041\uff1d",
-    *("```", "\n\n", "</div>", "<!--", "<b>", "&lt;", "](", "1. ", "word", "=A1", "-SUM(A1)"),
+    *(
+        "“",
+        "”",
+        " “`",
+        "`” ",
+        "”.",
+        "```",
+        "\n\n",
+        "</div>",
+        "<!--",
+        "<b>",
+        "&lt;",
+        "](",
+        "1. ",
+        "word",
+        "=A1",
+        "-SUM(A1)",
+    ),
     *("https://a.invalid", "www.a.com", "a@b.com", "a.com", "@name", "#12", ":smile:"),
 ]
 texts = st.lists(st.sampled_from(_PIECES) | st.text(max_size=4), max_size=12).map("".join)
