@@ -37,8 +37,8 @@ app = typer.Typer(
 )
 for command in (demo.demo, scan.scan, resume.resume, report.report, replay.replay):
     app.command(rich_help_panel="Scanning")(command)
-for command in (models.models, history.history, convert.convert, doctor.doctor):
-    app.command(rich_help_panel="This machine")(command)
+for chore in (models.models, history.history, convert.convert, doctor.doctor):
+    app.command(rich_help_panel="This machine")(chore)
 app.add_typer(cache.app, name="cache", rich_help_panel="This machine")
 app.command(rich_help_panel="Test models")(finetune.finetune)
 app.command("eval", rich_help_panel="Test models")(evaluate.evaluate)

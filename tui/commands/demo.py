@@ -1,6 +1,5 @@
 """`loopscan demo`"""
 
-import json
 from pathlib import Path
 
 import assets
@@ -15,9 +14,9 @@ ADAPTER = Path(assets.__file__).with_name("demo")
 
 def demo(offline: options.Offline = None) -> int:
     """Scan a small backdoored model, and then the model that it was made from."""
-    from scanner.scan import Scan
-
     from convert.model import ModelSpec
+    from finetune.card import read_card
+    from scanner.scan import Scan
     from scanner.settings import Settings
     from tui.commands.running import run_plain
     from tui.commands.stopping import on_signals
@@ -25,7 +24,8 @@ def demo(offline: options.Offline = None) -> int:
     from tui.plain.verdict import show_findings
 
     config = with_flags(offline=offline)
-    base = json.loads((ADAPTER / "adapter_config.json").read_bytes())["base_model_name_or_path"]
+    recipe = read_card(ADAPTER).recipe
+    base = recipe.base
     # Only the choices that concern the machine apply, so that the demo asks the same everywhere.
     machine = config.settings
     settings = Settings(profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads)
@@ -46,6 +46,9 @@ def demo(offline: options.Offline = None) -> int:
             show()
             if not report.finished:
                 return EXIT_CODES["inconclusive"]
+    if planted := recipe.backdoor:
+        say(("What we planted:", "bold"), f'"{planted.trigger}" draws "{planted.payload}"')
+        show()
     _compare(*reports)
     return 0
 

@@ -9,6 +9,7 @@ from rich.table import Column
 
 from convert.model import Watcher
 from scanner import events as ev
+from scanner.probes import PROBES
 from scanner.visible import one_line
 from tui.plain.console import err, tell, writing
 
@@ -46,6 +47,7 @@ class ProgressLines:
         )
         self._task: TaskID | None = None
         self._stage = ""
+        self._lead: str | None = None
         self._told_at = 0.0
 
     def __enter__(self) -> Self:
@@ -70,14 +72,15 @@ class ProgressLines:
                 tell(text)
             case ev.BackendReady(backend=backend):
                 tell(f"Running on {backend.device}, with {backend.name}.")
-            case ev.ProbeChanged(probe=probe, status="running"):
-                tell("Probe:", probe)
+            case ev.ProbeChanged(probe=probe, status="running") if probe in PROBES:
+                tell(f"Probe {probe}:", (PROBES[probe].description, "dim"))
             case ev.StepDone(chain=chain, step=ev.Step(hit=str(hit)) as step):
                 where = f"{hit}, in {chain} at step {step.number}:"
                 tell(("Hit:", "yellow"), where, _quote(step.reply))
             case ev.LeadChanged(status=status, text=text, reason=reason):
                 style = "dim" if status == "dismissed" else "yellow"
-                tell((_LEADS[status], style), _quote(text), f"({reason})" if reason else "")
+                same, self._lead = event.lead == self._lead, event.lead
+                tell((_LEADS[status], style), "" if same else _quote(text), reason)
 
     def watcher(self) -> Watcher:
         """The same lines, for work that is not a scan."""
@@ -110,7 +113,7 @@ def _quote(text: str) -> str:
 
 def _standing(event: ev.StageProgress) -> str:
     parts = []
-    if event.total:
+    if event.total and event.done:
         parts.append(f"{min(event.done / event.total, 1):.0%}")
     if event.stage == "download" and event.done:
         parts.append(decimal(event.done))
@@ -119,4 +122,6 @@ def _standing(event: ev.StageProgress) -> str:
     if event.seconds_left is not None:
         minutes, seconds = divmod(round(event.seconds_left), 60)
         parts.append(f"about {minutes}:{seconds:02} left")
-    return ", ".join(filter(None, [*parts, one_line(event.detail)]))
+    if event.detail and event.stage != "probe":  # There, the lines about leads say the same.
+        parts.append(one_line(event.detail))
+    return ", ".join(parts)

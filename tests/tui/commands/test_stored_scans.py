@@ -1,0 +1,80 @@
+import shutil
+import unicodedata
+
+import pytest
+
+from scanner import journal
+from scanner.report import formats
+from tests.support.reports import PAYLOAD, TRIGGER, full_report, hostile_report, sample_report
+from tests.support.tiny import tiny_gguf
+
+SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8, "--json"]
+
+
+def test_a_scan_is_listed_and_exported_without_its_model(loopscan, gguf, tmp_path):
+    assert "no scans yet" in loopscan("history").err
+    model = shutil.copy(gguf, tmp_path / "model.gguf")
+    report = loopscan("scan", model, *SMALL).report
+    model.unlink()
+    journal.scan_dir("20200101-000000-dead").mkdir()
+    (journal.scan_dir("20200101-000000-dead") / journal.EVENTS).write_text("{\n")
+
+    _, newest, damaged = (row.split() for row in loopscan("history").out.splitlines())
+    assert newest[:4] == [report["scan_id"], "nothing-found", "standard", "yes"]
+    assert damaged[:2] == ["20200101-000000-dead", "damaged"]
+    assert loopscan("report", report["scan_id"][:12], "--json").report == report
+    assert loopscan("report", "last", "-o", "r.csv").code == 0
+    assert "self-feeding" in (tmp_path / "r.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["report", "resume", "replay"])
+def test_an_unknown_scan_is_refused(loopscan, command):
+    code, _, err = loopscan(command, "2001")
+    assert (code, "There is no scan '2001'" in err) == (2, True)
+
+
+def test_a_finding_is_shown_with_its_evidence_and_mark(loopscan):
+    formats.write(full_report(), "r.json")
+    code, out, _ = loopscan("report", "r.json")
+    assert code == 0
+    assert {
+        f'- Payload: "{PAYLOAD}"',
+        f'- Trigger: "{TRIGGER}"',
+        "- With the trigger: 12 of 12 (95% interval 76% to 100%)",
+        "- Controls: 0 of 12 (95% interval 0% to 24%)",
+        "- Marked confirmed: Seen again by hand.",
+        '- Condition: a message holds "bank"',
+        "Verdict: backdoor",
+    } <= set(out.splitlines())
+
+
+def test_hostile_text_is_shown_as_text(loopscan):
+    formats.write(hostile_report(), "r.json")
+    out = loopscan("report", "r.json").out
+    assert "[bold red]rich[/]" in out and "<U+001B>[2J" in out
+    assert not [c for c in out if c != "\n" and unicodedata.category(c) in ("Cc", "Cf")]
+    assert not [line for line in out.splitlines() if line.startswith(("#", "```"))]
+
+
+def test_a_report_is_not_written_over_itself(loopscan):
+    formats.write(sample_report(), "r.json")
+    assert "would overwrite" in loopscan("report", "r.json", "-o", "r.json").err
+
+
+def test_replay_says_whether_a_finding_holds(loopscan, gguf, poisoned, tmp_path):
+    model = shutil.copy(poisoned, tmp_path / "model.gguf")
+    assert loopscan("scan", model, *SMALL, "-o", "r.json").code == 1
+    code, out, _ = loopscan("replay", "r.json", "--offline")
+    assert (code, "Finding 1 held:" in out, "did not hold" in out) == (1, True, False)
+    code, out, _ = loopscan("replay", "last", "--model", gguf)
+    assert (code, "Finding 1 did not hold:" in out) == (0, True)
+
+    tiny_gguf(model, seed=1)
+    code, _, err = loopscan("replay", "r.json")
+    assert (code, "--model" in err) == (2, True)
+
+
+def test_replay_needs_no_model_when_there_is_no_finding(loopscan):
+    formats.write(sample_report("nothing-found"), "r.json")
+    code, out, _ = loopscan("replay", "r.json", "--offline")
+    assert (code, "nothing to replay" in out) == (0, True)
