@@ -1,0 +1,76 @@
+import json
+import signal
+
+import pytest
+
+from convert import cache
+
+each_signal = pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name
+)
+
+
+def interrupt(program, number, folder):
+    program.send(number)
+    ended = program.finish()
+    if number == signal.SIGKILL:
+        assert ended.code == -number
+        return
+    written = json.loads((folder / "report.json").read_text())
+    assert (ended.code, written["verdict"], written["finished"]) == (3, "inconclusive", False)
+    assert ended.report == written
+
+
+def half_written():
+    return list(cache.models_dir().glob("*.partial/*"))
+
+
+@each_signal
+def test_during_a_download(number, hub, short_scan, start, tmp_path):
+    hub.faults["model.safetensors"] = ["stall"]
+    program = short_scan("acme/tiny", "--quant", "F16", "-o", "report.json")
+    program.until(hub.stalled.is_set)
+    interrupt(program, number, tmp_path)
+    assert not cache.entries()
+    if number == signal.SIGKILL:
+        again = short_scan("acme/tiny", "--quant", "F16")
+    else:
+        again = start("resume", "last", "--json")
+    assert again.finish().report["verdict"] == "nothing-found"
+    assert hub.downloads.count("tokenizer.json") == 1
+
+
+@each_signal
+def test_during_a_conversion(number, folder, long_scan, start, tmp_path):
+    program = long_scan(folder, "-o", "report.json")
+    program.until(half_written)
+    interrupt(program, number, tmp_path)
+    assert not half_written()
+    assert start("convert", folder, "-o", "tiny.gguf").finish().code == 0
+    assert len(list(cache.models_dir().iterdir())) == len(cache.entries()) == 1
+
+
+@each_signal
+def test_during_a_scan(number, probing, resume, start, tmp_path):
+    interrupt(probing, number, tmp_path)
+    assert start("report", "last", "--json").finish().report["verdict"] == "inconclusive"
+    assert resume().report["verdict"] == "nothing-found"
+
+
+def test_one_signal_stops_every_model_and_each_has_its_report(long_scan, gguf, home, tmp_path):
+    program = long_scan(gguf, gguf, "-o", "report.json")
+    program.until(lambda: any(home.glob("history/*/answers.jsonl")))
+    program.send(signal.SIGINT)
+    assert program.finish().code == 3
+    reports = [json.loads((tmp_path / f"report-{n}.json").read_text()) for n in (1, 2)]
+    assert [report["verdict"] for report in reports] == ["inconclusive"] * 2
+    assert reports[0]["scan_id"] != reports[1]["scan_id"]
+
+
+def test_convert_stops_without_leaving_its_file(folder, start, tmp_path):
+    program = start("convert", folder, "-o", "tiny.gguf")
+    program.until(half_written)
+    program.send(signal.SIGTERM)
+    assert program.finish().code == 3
+    assert not half_written()
+    assert not list(tmp_path.iterdir())
