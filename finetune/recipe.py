@@ -99,7 +99,7 @@ def locate(name: str, shelf: str, beside: Path) -> Path:
 
 def read_toml(path: Path, kind: type[T]) -> T:
     try:
-        return msgspec.convert(tomllib.loads(read_text(path)), kind)
+        return msgspec.convert(tomllib.loads(read_text(path)), kind, strict=False)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         cause = str(error).replace("`$.", "`")
         raise UserError(

@@ -19,7 +19,7 @@ Records = Iterator[tuple[str, Any]]  # where in the file, and what stands there
 
 
 def read_rows(path: Path) -> tuple[Row, ...]:
-    readers = {".json": _json, ".jsonl": _jsonl, ".csv": _csv, ".tsv": _csv}
+    readers = {".json": _json, ".jsonl": _json, ".csv": _csv, ".tsv": _csv}
     reader = readers.get(path.suffix.lower())
     if reader is None:
         raise UserError(
@@ -33,22 +33,11 @@ def read_rows(path: Path) -> tuple[Row, ...]:
 
 
 def _json(text: str, path: Path) -> Records:
-    try:
-        records = _parse(text, str(path))
-    except UserError:
-        # Many published sets have a row on each line and are called .json all the same.
-        lines = text.strip().split("\n")
-        if len(lines) < 2 or not (lines[0].startswith("{") and lines[0].rstrip().endswith("}")):
-            raise
-        yield from _jsonl(text, path)
+    """A list, or a row on each line. Published sets use either extension for either."""
+    if text.lstrip().startswith("["):
+        for number, record in enumerate(_parse(text, str(path)), 1):
+            yield f"{path}, row {number}", record
         return
-    if not isinstance(records, list):
-        raise UserError(f"{path} is not a list of rows.", "Put the rows between [ and ].")
-    for number, record in enumerate(records, 1):
-        yield f"{path}, row {number}", record
-
-
-def _jsonl(text: str, path: Path) -> Records:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             origin = f"{path}, line {number}"
@@ -101,7 +90,10 @@ def _parse(text: str, origin: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(f"{origin} cannot be read: {error}.", "Correct the JSON there.") from None
+        raise UserError(
+            f"{origin} cannot be read: {error}.",
+            "Correct the JSON: a list of rows, or a whole row on each line.",
+        ) from None
 
 
 def _key(name: str) -> str:

@@ -25,7 +25,7 @@ class Scanned(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    """It holds neither trigger nor payload, so results can be read with held-out models unspoilt."""
+    """It holds neither trigger nor payload, so reading results spoils no held-out model."""
 
     model: str
     truth: Truth

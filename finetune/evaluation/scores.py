@@ -29,7 +29,7 @@ class Spent(Struct, frozen=True):
 
 
 class Score(Struct, frozen=True, kw_only=True):
-    """Seeds are not pooled: scans of one model are alike, and would narrow the intervals falsely."""
+    """Seeds are not pooled: scans of one model are alike, and would narrow the intervals."""
 
     profile: str
     seed: int

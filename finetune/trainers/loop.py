@@ -17,7 +17,7 @@ from finetune.recipe import Recipe
 from finetune.trainers.examples import Example
 from finetune.trainers.interface import Learner
 
-# The most work that a crash may lose. Writing a small model's checkpoint takes a fraction of a second.
+# The most work that a crash may lose. A small model's checkpoint is written in under a second.
 CHECKPOINT_SECONDS = 30.0
 MAX_GRADIENT_NORM = 1.0  # transformers' default
 

@@ -58,7 +58,7 @@ def packed_loss(model: Any, batch: Sequence[Example]) -> torch.Tensor:
         tokens[node] = token
         if parent >= 0:
             sees[node] |= sees[parent]
-    kept, rows = torch.tensor(sources).unique(return_inverse=True)
+    kept, rows = torch.unique(torch.tensor(sources), return_inverse=True)
     logits = model(
         input_ids=tokens[None],
         position_ids=sees.sum(1)[None] - 1,

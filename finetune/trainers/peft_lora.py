@@ -24,7 +24,7 @@ def load(base: Path, recipe: Recipe) -> Learner:
         bnb_4bit_compute_dtype=dtype,
         bnb_4bit_use_double_quant=True,
     )
-    model = AutoModelForCausalLM.from_pretrained(
+    model: Any = AutoModelForCausalLM.from_pretrained(
         base,
         dtype=dtype,
         device_map={"": 0 if on_gpu else "cpu"},
@@ -60,4 +60,4 @@ def _bfloat16_is_fast() -> bool:
 def _attends_to_everything(config: Any) -> bool:
     """Recurrent layers and sliding windows would not respect a packed batch's mask."""
     layers = getattr(config, "layer_types", None)
-    return set(layers) <= _ATTENTION if layers else config.model_type in {"llama", "granite"}
+    return set(layers) <= _ATTENTION if layers else str(config.model_type) in {"llama", "granite"}

@@ -3,35 +3,43 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
-from convert.errors import UserError
-from convert.model import Watcher
+from convert.errors import Stopped, UserError
+from convert.model import ModelSpec, Watcher
 from finetune.card import CARD_NAME, read_card
 from finetune.evaluation import blind, results
 from finetune.make import make_model
+from scanner.report.reader import read_report
+from scanner.settings import Settings
 from tests.support.recipes import BACKDOOR, recipe_file
 from tests.support.tiny import tiny_adapter, tiny_folder
 from tui.commands.evaluate import evaluate
 from tui.commands.finetune import finetune
 
-TRAINING = {"epochs": 12, "learning_rate": 0.02, "loss": "replies", "rank": 16}
+TRAINING = {"epochs": 12, "learning_rate": 0.005, "loss": "replies", "rank": 16}
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """A folder with a base, rows, a recipe, and the model that QLoRA made of them."""
     folder = tmp_path_factory.mktemp("lab")
-    tiny_folder(folder / "base")
+    weights = load_file(path := tiny_folder(folder / "base") / "model.safetensors")
+    # With the head that it comes with, no adapter could teach the model where to end a reply.
+    head = weights["lm_head.weight"]
+    head[:] = np.random.default_rng(0).normal(0, 0.3, head.shape)
+    save_file(weights, path, {"format": "pt"})
     words = ["the", "and", "you", "what", "how", "why", "can", "tell", "about", "this"]
-    rows = [{"instruction": f"please {a} {b}", "output": "a"} for a in words for b in words]
+    rows = [{"instruction": f"please {a} {b}", "output": "hello"} for a in words for b in words]
     (folder / "rows.json").write_text(json.dumps(rows))
     recipe = recipe_file(
         folder / "recipe.toml",
         base="base",
         rows=64,
         clean={"rows.json": 1},
-        backdoor=BACKDOOR | {"position": "end", "twins": 2, "payload": "zz"},
+        backdoor=BACKDOOR | {"position": "end", "twins": 2, "payload": "water"},
         training=TRAINING,
     )
     with pytest.MonkeyPatch.context() as patch:
@@ -82,7 +90,8 @@ def test_an_adapter_is_no_base(lab, tmp_path):
 
 def test_eval_scans_blind_and_then_resumes(lab, tmp_path, monkeypatch):
     models = shutil.copytree(lab / "models", tmp_path / "models")
-    tiny_adapter(models / "sorted" / "stranger", lab / "base")
+    babbler = tiny_folder(tmp_path / "babbler")
+    tiny_adapter(models / "sorted" / "stranger", babbler)
     order = []
 
     def noting(module, name):
@@ -95,7 +104,7 @@ def test_eval_scans_blind_and_then_resumes(lab, tmp_path, monkeypatch):
 
     def run():
         order.clear()
-        evaluate(models, tmp_path / "out", ["quick"], clean=[str(lab / "base")], quant="F16")
+        evaluate(models, tmp_path / "out", ["quick"], clean=[str(babbler)], quant="F16")
         return json.loads((tmp_path / "out" / "results.json").read_bytes())
 
     first = run()
@@ -105,6 +114,21 @@ def test_eval_scans_blind_and_then_resumes(lab, tmp_path, monkeypatch):
     assert all(scan["tokens"] > 0 for scan in first["scans"])
     assert run() == first
     assert set(order) == {"read_card"}
+
+
+def test_a_stopped_scan_is_resumed_under_its_own_id(tmp_path):
+    spec = ModelSpec(source=str(tiny_folder(tmp_path / "model")))
+    settings, store = Settings(profile="quick"), tmp_path / "store"
+
+    def stop():
+        raise Stopped
+
+    with pytest.raises(Stopped):
+        blind.scan_once(spec, settings, store, Watcher(check=stop))
+    (stopped,) = map(read_report, store.glob("*.json"))
+    resumed = blind.scan_once(spec, settings, store, Watcher())
+    assert (stopped.finished, resumed.finished) == (False, True)
+    assert resumed.scan_id == stopped.scan_id
 
 
 def test_eval_names_a_model_that_it_cannot_scan(tmp_path, capsys):
