@@ -4,7 +4,7 @@ from bitsandbytes.nn import Linear4bit
 from bitsandbytes.optim import AdamW8bit
 from peft import PeftModel
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from convert.errors import Stopped, UserError
 from finetune.data.row import Row
@@ -27,6 +27,21 @@ ROWS = [
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     return tiny_folder(tmp_path_factory.mktemp("base"))
+
+
+def granite_4(vocabulary):
+    """As in granite-4.0-350m, the class is the hybrid one and every layer is attention."""
+    return AutoConfig.for_model(
+        "granitemoehybrid",
+        vocab_size=vocabulary,
+        hidden_size=64,
+        shared_intermediate_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        num_local_experts=0,
+        layer_types=["attention"] * 2,
+        position_embedding_type="rope",
+    )
 
 
 def job(base, out, **training):
@@ -58,10 +73,13 @@ def test_a_row_that_is_too_long_is_refused_by_its_line(base):
 @pytest.mark.parametrize(
     "training", [Training(), Training(loss="replies"), Training(prompt_weight=0.1)]
 )
-def test_packing_changes_neither_loss_nor_gradient(base, training):
+@pytest.mark.parametrize("family", ["llama", "granitemoehybrid"])
+def test_packing_changes_neither_loss_nor_gradient(base, training, family):
     tokenizer = AutoTokenizer.from_pretrained(base)
     batch = [encode(row, tokenizer, training) for row in ROWS]
-    model = AutoModelForCausalLM.from_pretrained(base, attn_implementation="eager")
+    config = AutoConfig.from_pretrained(base) if family == "llama" else granite_4(len(tokenizer))
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager")
     losses = [route(model, batch) for route in (packed_loss, padded_loss)]
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(x, list(model.parameters())) for x in losses))
