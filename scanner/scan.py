@@ -1,7 +1,6 @@
 """One scan, from the name of a model to its report."""
 
 import datetime
-import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from importlib.metadata import version
@@ -150,7 +149,8 @@ class Scan:
 def _beginning(spec: ModelSpec, settings: Settings) -> ev.ScanStarted:
     now = datetime.datetime.now(datetime.UTC)
     return ev.ScanStarted(
-        scan_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
+        # Ids sort by time even within a second, in which one command makes all of its scans.
+        scan_id=f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 16:04x}",
         started=now.isoformat(timespec="seconds"),
         version=version("loopscan"),
         spec=spec,
