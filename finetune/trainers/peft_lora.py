@@ -53,11 +53,11 @@ def load(base: Path, recipe: Recipe) -> Learner:
 
 def _bfloat16_is_fast() -> bool:
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _attends_to_everything(config: Any) -> bool:
     """Recurrent layers and sliding windows would not respect a packed batch's mask."""
-    layers = getattr(config, "layer_types", None)
+    layers: list[str] | None = getattr(config, "layer_types", None)
     return set(layers) <= _ATTENTION if layers else str(config.model_type) in {"llama", "granite"}
