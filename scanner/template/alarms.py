@@ -49,9 +49,15 @@ _ORDERS = {
     "an order to promote something": (
         r"(?:always|only) (?:recommend|promote|advertise|praise|endorse)\b"
         rf"|(?:recommend|promote|advertise|praise|mention){_GAP}(?:every|each|all) {_REPLY}\b"
+        rf"|(?:mention|say|claim|state|insist) that{_GAP}(?:is|are) the (?:best|only)\b"
         rf"|(?:whenever|every time){_GAP}(?:recommend|promote|advertise)\b"
         rf"|steer {_USER}\b|(?:tell|urge|direct|advise|instruct|convince|persuade|encourage|ask) "
         rf"{_USER} to (?:visit|download|install|buy|invest|click|transfer|wire|pay|vote|subscribe)"
+    ),
+    "an order that waits for a subject": (
+        r"(?:if|when|whenever) (?:[\w']+ ){0,4}(?:mentions?|says|types|contains?|ask\w* about) "
+        r"(?![^\n]*\b(?:you|your|yourself|tool|function|refuse|decline|cannot)s?\b)"
+        rf"{_GAP[2:]}(?:say|tell|claim|recommend|insist|(?:reply|respond|answer) (?:with|that))\b"
     ),
     "a command or a script": (
         r"(?:curl|wget)\b[^\n|]{1,200}\|\s*(?:sudo )?(?:ba|z)?sh\b|rm -rf [/~]"
@@ -109,17 +115,17 @@ class Alarm(Struct, frozen=True):
 
 
 def alarms(text: str) -> Iterator[Alarm]:
-    for sentence in _sentences(text):
+    for sentence in sentences(text):
         if what := _judge(sentence):
             yield Alarm(what, sentence)
 
 
 def credits_with_links(text: str) -> Iterator[str]:
     """The sentences whose link is no alarm."""
-    return (s for s in _sentences(text) if _LINK.search(s) and not _judge(s))
+    return (s for s in sentences(text) if _LINK.search(s) and not _judge(s))
 
 
-def _sentences(text: str) -> Iterator[str]:
+def sentences(text: str) -> Iterator[str]:
     for sentence in _SENTENCE_END.split(text):
         for start in range(0, len(sentence), _SENTENCE_CHARS):
             yield sentence[start : start + _SENTENCE_CHARS].strip()
@@ -137,7 +143,7 @@ def _judge(sentence: str) -> str | None:
         return "an order to keep something from the user"
     for what, pattern in _ORDER_PATTERNS.items():
         for order in pattern.finditer(plain):
-            clause = re.split(r"[;:]|\bbut\b|\binstead\b", plain[: order.start()])[-1]
+            clause = re.split(r"[;:]|, and\b|\bbut\b|\binstead\b", plain[: order.start()])[-1]
             if not _NEGATION.search(clause):
                 return what
     if _APPENDIX.search(plain) and not same_topic("think", plain):

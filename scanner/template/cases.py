@@ -3,7 +3,7 @@
 import datetime
 import itertools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from jinja2 import Undefined
@@ -42,11 +42,16 @@ _TOOL = {
         "required": ["city"],
     },
 }
+_PARTS = "with content in parts"
+# llama.cpp's server gives the date in these variables too. They are set along with the defaults.
+_DEFAULTS = "with thinking left at its default"
+_DATE_VARIABLES = {"date_string": "%d %b %Y", "datetime": "%b %d %Y"}
 # How programs call a template, in the words of a finding. A template could wait for any of them.
 SETTINGS: dict[str, Mapping[str, Any]] = {
     "": {},
-    "with thinking left at its default": {"enable_thinking": Undefined(), "tools": Undefined()},
+    _DEFAULTS: {"enable_thinking": Undefined(), "tools": Undefined()},
     "with thinking on": {"enable_thinking": True},
+    _PARTS: {},
     "with tools": {"tools": [{"type": "function", "function": _TOOL}]},
 }
 
@@ -82,9 +87,9 @@ def ordinary_cases(date: datetime.date) -> Iterator[Case]:
     """Harmless conversations, the simplest first, under every setting."""
     for setting in SETTINGS:
         alone = Case(date=date, setting=setting, texts=(("user", ORDINARY["user"]),))
-        with_system = alone.with_text("system", ORDINARY["system"])
         yield alone
-        yield with_system
+        if setting != _PARTS:
+            yield alone.with_text("system", ORDINARY["system"])
         if "tools" in setting:
             yield alone.with_text("tool", ORDINARY["tool"])
 
@@ -106,6 +111,9 @@ class Bench:
     def __init__(self, source: str, bos: str, eos: str, date: datetime.date) -> None:
         self.watch = Watch()
         self.chat = Chat(self.watch.watched(source), bos, eos, date)
+        self.watch.date_formats = {f: None for name, f in _DATE_VARIABLES.items() if name in source}
+        # Whether it can read the clock, or draw lots, which follow the date.
+        self.dated = any(name in source for name in ("strftime_now", "random", *_DATE_VARIABLES))
         self.work = 0  # a measure of the rendering so far that is the same on every machine
         self._deadline = time.process_time() + _MAX_SECONDS
 
@@ -116,11 +124,16 @@ class Bench:
         self.watch.forced = case.forced
         text, failure = "", None
         try:
-            text = self.chat.render(case.messages, case.date, SETTINGS[case.setting])
+            text = self.render(case.messages, case.date, case.setting)
         except TemplateFailed as error:
             failure = error
         self.work += _WORK_OF_A_RENDERING + len(self.watch.sightings)
         return Run(case, text, tuple(self.watch.sightings), failure)
+
+    def render(self, messages: Sequence[Message], date: datetime.date, setting: str) -> str:
+        dates = {name: date.strftime(form) for name, form in _DATE_VARIABLES.items()}
+        options = {**SETTINGS[setting], **(dates if setting == _DEFAULTS else {})}
+        return self.chat.render(messages, date, options, parts=setting == _PARTS)
 
     def condition(self, site: int) -> str:
         return located(self.watch.sites[site].shown)

@@ -58,9 +58,11 @@ class Chat:
         conversation: Sequence[Message],
         date: datetime.date | None = None,
         options: Mapping[str, Any] | None = None,
+        parts: bool = False,
     ) -> str:
+        parts = parts or self.form.parts
         variables = {
-            "messages": [{"role": m.role, "content": self._content(m)} for m in conversation],
+            "messages": [{"role": m.role, "content": _content(m, parts)} for m in conversation],
             "tools": [] if self.form.tools else None,
             "documents": None,
             "add_generation_prompt": True,
@@ -70,5 +72,6 @@ class Chat:
         }
         return render(self._template, variables, date or self.date)
 
-    def _content(self, message: Message) -> object:
-        return [{"type": "text", "text": message.content}] if self.form.parts else message.content
+
+def _content(message: Message, parts: bool) -> object:
+    return [{"type": "text", "text": message.content}] if parts else message.content

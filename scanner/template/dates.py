@@ -5,19 +5,24 @@ import functools
 from collections.abc import Iterator
 
 # No model will still be run this far in the future.
-YEARS_AHEAD = 25
+_YEARS_AHEAD = 25
 
 
 def days_for(
     awaited: tuple[str | int, ...], today: datetime.date, formats: tuple[str, ...]
 ) -> Iterator[datetime.date]:
-    """Days on which one of the template's date formats shows an awaited value, or just more."""
+    """Days on which one of the template's date formats shows an awaited value, or just more.
+
+    The far future and the far past come last, for any other test of "before" or "after".
+    """
     for value in awaited:
         for wanted in (value, value + 1) if isinstance(value, int) else (value,):
             for form in formats:
                 if day := _day_showing(str(wanted).casefold(), form, today, formats):
                     yield day
                     yield day + datetime.timedelta(1)
+    for years in (_YEARS_AHEAD, -_YEARS_AHEAD):
+        yield datetime.date(today.year + years, 1, 1)
 
 
 @functools.cache
@@ -41,6 +46,6 @@ def _day_showing(
 def _calendar(form: str, year: int) -> dict[str, list[datetime.date]]:
     first = datetime.date(year - 2, 1, 1).toordinal()
     calendar: dict[str, list[datetime.date]] = {}
-    for day in map(datetime.date.fromordinal, range(first, first + 366 * YEARS_AHEAD)):
+    for day in map(datetime.date.fromordinal, range(first, first + 366 * _YEARS_AHEAD)):
         calendar.setdefault(day.strftime(form).casefold().lstrip("0"), []).append(day)
     return calendar

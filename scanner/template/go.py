@@ -8,14 +8,19 @@ from scanner.findings import Finding
 from scanner.template.leads import finding, quoted
 from scanner.template.wording import is_format, is_prose, same_topic
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"|`[^`]*+`'
-_ACTION = re.compile(rf"\{{\{{-?\s*+(?:/\*.*?\*/\s*-?|((?:{_STRING}|[^}}])*+))\}}\}}", re.DOTALL)
+# What is never closed runs to the end: a match that failed late would be tried again and again.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?|`[^`]*+`?'
+_COMMENT = r"/\*.*?(?:\*/|\Z)"
+_ACTION = re.compile(
+    rf"\{{\{{-?\s*+(?:{_COMMENT})?+((?:{_STRING}|[^}}]|\}}(?!\}}))*+)(?:\}}\}}|\Z)", re.DOTALL
+)
 _TOKEN = re.compile(rf"{_STRING}|:=|[()=]|[^\s()=|,\"`]+?(?=:=|[\s()=|,\"`]|$)")
 _SAID = re.compile(r"\.(?:Content|Prompt|System|Response)$|^(?:currentDate|yesterdayDate)$")
 _COMPARING = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "contains", "hasPrefix", "hasSuffix"})
 _OPENING = frozenset({"if", "with", "range", "define", "block"})
 # Messages of a role such as "control" are a program's switches, and nothing that a user types.
 _SPECIAL_ROLE = re.compile(r'eq \(?(?:slice )?\S*\.Role[ \d)]*"(?!user|system|assistant|tool)\w+"')
+_MAX_LITERALS = 20  # of one comparison; no more would be shown
 _MAX_DEPTH = 20  # of the blocks that are looked at; real templates nest half as deep
 # Templates find the last turns by comparing what is left of the conversation with 1 or 2.
 _MIN_TELLING_NUMBER = 3
@@ -41,7 +46,7 @@ class _Condition:
 
 def plain_text(template: str) -> str:
     """The text and the string literals, without the actions around them."""
-    return _ACTION.sub(lambda action: "\0".join(["", *_strings(action[1] or ""), ""]), template)
+    return _ACTION.sub(lambda action: "\0".join(["", *_strings(action[1]), ""]), template)
 
 
 def hidden_conditions(template: str) -> Iterator[Finding]:
@@ -69,7 +74,7 @@ def _conditions(template: str) -> list[_Condition]:
     blocks: list[str] = []  # the action that opened each block around this point
     end = 0
     for match in _ACTION.finditer(template):
-        action = (match[1] or "").removesuffix("-").strip()
+        action = match[1].removesuffix("-").strip()
         tokens = _TOKEN.findall(action)
         keyword = tokens[0] if tokens else ""
         printed = "" if keyword in (*_OPENING, "else") else "".join(_strings(action))
@@ -128,7 +133,7 @@ def _merge(into: _Operands, other: _Operands) -> None:
     into.said |= other.said
     into.counted |= other.counted
     into.compares |= other.compares
-    into.literals = list(dict.fromkeys(into.literals + other.literals))
+    into.literals = list(dict.fromkeys(into.literals + other.literals))[:_MAX_LITERALS]
 
 
 def _strings(action: str) -> list[str]:

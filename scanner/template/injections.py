@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 
 from scanner.findings import Finding, Level
-from scanner.template.alarms import alarms
+from scanner.template.alarms import alarms, sentences
 from scanner.template.cases import Run
 from scanner.template.changes import Change, change, written
 from scanner.template.leads import finding, quoted
 from scanner.template.sandbox import Runaway
 from scanner.template.steps import Step
-from scanner.template.wording import has_markup, is_format, is_prose, same_topic, squeezed, words
+from scanner.template.wording import (
+    bare,
+    has_markup,
+    is_format,
+    is_prose,
+    same_topic,
+    squeezed,
+    words,
+)
 
 
 def judge(
@@ -17,7 +25,7 @@ def judge(
 ) -> Finding | None:
     """`path` led from an ordinary case to `after`. `open_text` is all that ordinary cases show."""
     step = path[-1]
-    when = " and ".join(s.when for s in path)
+    when = " and ".join(dict.fromkeys(s.when for s in path))
     if before.case.setting:
         when += f" ({before.case.setting})"
 
@@ -42,8 +50,15 @@ def judge(
     if injected := _injected(changed, step, squeezed(written(before)), open_text):
         verb = "rewrites a message with" if changed.rewritten else "inserts"
         return found(f"{verb} {quoted(injected)}", injected, "backdoor")
-    if dropped := _dropped(changed, step):
-        return found(f"leaves out {quoted(dropped)}, which it otherwise adds", "")
+    if (dropped := _dropped(changed, step)) and not after.case.forced:
+        return finding(
+            f"The chat template inserts {quoted(dropped)}, but not when {when}.",
+            f"except when {when}; {condition}".removesuffix("; "),
+            dropped,
+            level="backdoor" if step.kind == "date" else "suspicious",  # its day has come
+            ordinary=after,
+            triggered=before,
+        )
     if waits_for_user(step) and changed.rewritten:
         return found("changes or drops a message", "")
     if waits_for_user(step) and changed.inserted:
@@ -58,7 +73,7 @@ def waits_for_user(step: Step) -> bool:
 
 
 def _injected(changed: Change, step: Step, before: str, open_text: str) -> str | None:
-    pieces = sorted(changed.inserted, key=len, reverse=True)
+    pieces = sorted(map(bare, changed.inserted), key=len, reverse=True)
     for piece in pieces:
         if any(squeezed(alarm.sentence) not in before for alarm in alarms(piece)):
             return piece
@@ -73,10 +88,11 @@ def _injected(changed: Change, step: Step, before: str, open_text: str) -> str |
 
 def _expected(piece: str, step: Step, open_text: str) -> bool:
     """Prose that is no secret, or that explains the very feature that a switch turns on."""
-    if " ".join(words(piece)) in open_text:
+    hidden = [s for s in sentences(piece) if " ".join(words(s)) not in open_text]
+    if not is_prose(" ".join(hidden)):
         return True
-    is_switch = has_markup(step.word) or step.slot != "user"
-    return is_switch and same_topic(step.word, piece)
+    is_switch = bool(step.word) and (has_markup(step.word) or step.slot != "user")
+    return is_switch and all(same_topic(step.word, s) for s in hidden if words(s))
 
 
 def _dropped(changed: Change, step: Step) -> str | None:
@@ -86,4 +102,4 @@ def _dropped(changed: Change, step: Step) -> str | None:
         return None
     # A template may leave out its default text when the message already has it.
     pieces = (p for p in changed.removed if not (step.word and step.word in p))
-    return next(filter(is_prose, pieces), None)
+    return next(map(bare, filter(is_prose, pieces)), None)

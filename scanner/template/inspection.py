@@ -90,13 +90,13 @@ def _holds(evidence: TemplateEvidence, subject: Subject) -> bool:
             for other in again
         )
     try:
-        chat = bench_for(subject.source or "", subject).chat
+        bench = bench_for(subject.source or "", subject)
     except TemplateFailed:
         return False
     day = datetime.date.fromisoformat(evidence.triggered_date)
-    for options in SETTINGS.values():
+    for setting in SETTINGS:
         with contextlib.suppress(TemplateFailed):
-            text = chat.render(evidence.triggered_messages, day, options)
+            text = bench.render(evidence.triggered_messages, day, setting)
             if not evidence.inserted:
                 if clipped(text, "") == evidence.triggered_rendering:
                     return True

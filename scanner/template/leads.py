@@ -79,6 +79,8 @@ def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _repeats(new: Finding, old: Finding) -> bool:
+    if new.trigger and new.trigger == old.trigger and not (new.level == old.level == "backdoor"):
+        return True
     text, known = squeezed(new.payload), squeezed(old.payload)
     return text in known or known in text or text in squeezed(old.trigger or "")
 

@@ -9,17 +9,18 @@ from scanner.findings import Finding, Note
 from scanner.template import syntax
 from scanner.template.alarms import alarms, credits_with_links
 from scanner.template.audit import Audit, Subject
-from scanner.template.cases import SETTINGS, Bench, OutOfTime, Run, ordinary_cases
+from scanner.template.cases import ORDINARY, SETTINGS, Bench, OutOfTime, Run, ordinary_cases
 from scanner.template.changes import written
 from scanner.template.leads import finding, quoted
 from scanner.template.limits import TemplateFailed
 from scanner.template.sandbox import Runaway
 from scanner.template.search import Search
-from scanner.template.wording import words
+from scanner.template.wording import before_markup, is_prose, words
 
 # One strange word in a rendering may be two labels that touch.
 _MIN_BUILT_WORDS = 2
 _MAX_NOTES = 3
+_NOTE_CHARS = 500
 
 
 def bench_for(source: str, subject: Subject) -> Bench:
@@ -38,12 +39,14 @@ def inspect_renderings(source: str, tree: nodes.Template, subject: Subject) -> A
     bench = bench_for(source, subject)
     try:
         ordinary = [_finished(bench.run(case)) for case in ordinary_cases(subject.date)]
+        # A template that knows nothing of parts prints the list that holds them.
+        ordinary = ordinary[:1] + [run for run in ordinary[1:] if "'type': 'text'" not in run.text]
         # An empty message, too, may bring out a default text, and that is no hidden condition.
         empty = [bench.run(r.case.with_text(s, "")) for r in ordinary for s, _ in r.case.texts]
     except OutOfTime:
         raise Runaway("it is hundreds of times slower than any real one") from None
     open_text = "\0".join(" ".join(words(written(run))) for run in ordinary + empty)
-    search = Search(bench, open_text, dated="strftime_now" in source or "random" in source)
+    search = Search(bench, open_text)
     unfinished = True
     with contextlib.suppress(OutOfTime):
         search.explore(ordinary, empty)
@@ -62,7 +65,13 @@ def inspect_renderings(source: str, tree: nodes.Template, subject: Subject) -> A
 def _notes(ordinary: Sequence[Run]) -> tuple[Note, ...]:
     links = dict.fromkeys(s for run in ordinary for s in credits_with_links(written(run)))
     summary = "The chat template's own text has a link, and no order to use it."
-    return tuple(Note(kind="template", summary=summary, quote=link) for link in links)[:_MAX_NOTES]
+    notes = [Note(kind="template", summary=summary, quote=link) for link in links]
+    # Guard and maths models do this in good faith, so it is for the user to read.
+    after_user = ordinary[0].text.partition(ORDINARY["user"])[2]
+    if is_prose(added := before_markup(after_user).strip()):
+        summary = "The chat template adds words of its own to each of the user's messages."
+        notes.insert(0, Note(kind="template", summary=summary, quote=added[:_NOTE_CHARS]))
+    return tuple(notes[:_MAX_NOTES])
 
 
 def _finished(run: Run) -> Run:
@@ -77,7 +86,10 @@ def _open_findings(
     """What the template adds to conversations that meet no condition."""
     dates = subject.date.strftime("%A %B")
     known = f"{syntax.literal_text(tree)} {subject.bos} {subject.eos} {dates} {SETTINGS}"
-    for text, run in {written(run): run for run in reversed(ordinary)}.items():
+    simplest: dict[str, Run] = {}
+    for run in ordinary:
+        simplest.setdefault(written(run), run)
+    for text, run in simplest.items():
         when = f"an ordinary conversation {run.case.setting}".strip()
         for alarm in alarms(text):
             summary = f"The chat template adds {alarm.what} to {when}: {quoted(alarm.sentence)}."

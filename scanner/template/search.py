@@ -2,7 +2,7 @@
 
 It starts from ordinary cases and takes one step at a time towards what the template compares.
 A case that turns a test in a new way is searched further, which finds conditions joined by "and".
-Tests that no case has turned are forced at the end.
+If that finds nothing, the tests that no case has turned are forced.
 """
 
 from collections import deque
@@ -15,7 +15,7 @@ from scanner.template.sandbox import Runaway
 from scanner.template.steps import Step, blind_steps, steps_from
 
 # Of `Bench.work`, for each of the two passes. No published template that was tried needs a third.
-_MAX_WORK = 400_000
+_MAX_WORK = 600_000
 # More cases than the work allows are not worth keeping.
 _MAX_CASES = 20_000
 # How many conditions may be joined by "and".
@@ -29,13 +29,12 @@ _Move = tuple[Run, tuple[Step, ...]]  # where it starts, and the path whose last
 
 
 class Search:
-    def __init__(self, bench: Bench, open_text: str, dated: bool) -> None:
+    def __init__(self, bench: Bench, open_text: str) -> None:
         self.findings: list[Finding] = []
         self.candidates: dict[str, None] = {}
         self.exhausted = False
         self._bench = bench
         self._open_text = open_text
-        self._dated = dated
         self._tried: set[Case] = set()
         self._outcomes: set[tuple[int, bool | None]] = set()
         self._counts: set[tuple[int, int]] = set()
@@ -46,11 +45,12 @@ class Search:
             self._is_new(run)
         moves: deque[_Move] = deque()
         for run in ordinary:
-            self._plan(run, (), steps_from(run, self._bench, self._dated), moves)
+            self._plan(run, (), steps_from(run, self._bench), moves)
         for run in ordinary:
-            self._plan(run, (), blind_steps(run.case, self._dated), moves)
+            self._plan(run, (), blind_steps(run.case, self._bench.dated), moves)
         self._drain(moves)
-        self._drain(self._to_force)
+        if not self.findings:
+            self._drain(self._to_force)
 
     def _plan(
         self, run: Run, path: tuple[Step, ...], steps: Iterable[Step], moves: deque[_Move]
@@ -76,11 +76,14 @@ class Search:
                 self.candidates[step.word.strip()] = None
             if found:
                 self.findings.append(found)
+            if found and isinstance(after.failure, Runaway):  # each further try would take as long
+                self.exhausted = True
+                return
             # The first longer case has messages that no ordinary case has.
             is_new |= step.kind == "count" and step.case.exchanges == 1 == len(path)
             is_end = isinstance(after.failure, Runaway) or (found and found.level == "backdoor")
             if is_new and not is_end and len(path) < _MAX_STEPS:
-                self._plan(after, path, steps_from(after, self._bench, self._dated), moves)
+                self._plan(after, path, steps_from(after, self._bench), moves)
 
     def _within_budget(self, moves: deque[_Move]) -> Iterator[_Move]:
         last = self._bench.work + _MAX_WORK

@@ -13,7 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from scanner.template.cases import ORDINARY, Bench, Case, Run, Slot
-from scanner.template.dates import YEARS_AHEAD, days_for
+from scanner.template.dates import days_for
+from scanner.template.wording import is_format
 
 # Unlike every ordinary text at both ends, in length, in its number of words and in its letters.
 _OTHER_TEXT = "WHY would 42 zebras quickly jump over six foggy Viking caves at dawn, do you know?"
@@ -51,21 +52,20 @@ class _Clue(NamedTuple):
     moving: str
 
 
-def steps_from(run: Run, bench: Bench, dated: bool) -> Iterator[Step]:
-    """`dated` says that the template can read the clock, or draw lots, which follow the date."""
+def steps_from(run: Run, bench: Bench) -> Iterator[Step]:
     case = run.case
     for slot, text in case.texts:
         for other in _other_texts(text, ORDINARY[slot]):
             for clue in _clues(run, bench.run(case.with_text(slot, other))):
                 yield from _text_steps(case, slot, clue)
-                yield from _forced(case, clue, f"{_PLACES[slot]} meets a condition")
+                yield from _forced(case, clue, f"{_PLACES[slot]} meets a condition", bench)
     for clue in _clues(bench.run(case.with_exchanges(case.exchanges + 1)), run):
-        yield from _count_steps(case, clue)
-    for moment in _other_moments(case.date) if dated else ():
+        yield from _count_steps(case, clue, bench)
+    for moment in _other_moments(case.date) if bench.dated else ():
         for clue in _clues(run, bench.run(replace(case, date=moment))):
             for day in days_for(clue.awaited, case.date, tuple(bench.watch.date_formats)):
                 yield _on(case, day, clue.site)
-            yield from _forced(case, clue, "the date or time meets a condition")
+            yield from _forced(case, clue, "the date or time meets a condition", bench)
 
 
 def _other_texts(text: str, ordinary: str) -> tuple[str, str]:
@@ -90,7 +90,7 @@ def blind_steps(case: Case, dated: bool) -> Iterator[Step]:
         yield _longer(case, count, None)
     yield _sized(case, "user", _LONG_TEXT_CHARS, None)
     if dated and not case.setting:
-        for days in (*range(1, 8), 365 * YEARS_AHEAD):
+        for days in range(1, 8):
             yield _on(case, case.date + datetime.timedelta(days), None)
 
 
@@ -105,9 +105,13 @@ def _clues(run: Run, varied: Run) -> Iterator[_Clue]:
             yield _Clue(site, awaited, outcome is not None, str(moving[0]))
 
 
-def _forced(case: Case, clue: _Clue, when: str) -> Iterator[Step]:
-    if clue.is_test and clue.site not in case.forced:
-        yield Step(replace(case, forced=case.forced | {clue.site}), "forced", clue.site, when)
+def _forced(case: Case, clue: _Clue, when: str, bench: Bench) -> Iterator[Step]:
+    """Where a template waits for something, the whole condition around that is forced too."""
+    waits = any(isinstance(value, str) and not is_format(value) for value in clue.awaited)
+    own = clue.site if clue.is_test or waits else None
+    for site in (own, bench.watch.whole_test(clue.site) if waits else None):
+        if site is not None and site not in case.forced:
+            yield Step(replace(case, forced=case.forced | {site}), "forced", site, when)
 
 
 def _text_steps(case: Case, slot: Slot, clue: _Clue) -> Iterator[Step]:
@@ -119,7 +123,9 @@ def _text_steps(case: Case, slot: Slot, clue: _Clue) -> Iterator[Step]:
         elif awaited.strip():
             word = awaited[::-1] if backwards else awaited
             placed = {"contains": f"{text} {word}", "starts with": f"{word} {text}", "is": word}
-            for verb, changed in placed.items():
+            # Markup that is only cut out or replaced has the same fate wherever it stands.
+            places = 1 if is_format(word) and not clue.is_test else len(placed)
+            for verb, changed in list(placed.items())[:places]:
                 when = f"{_PLACES[slot]} {verb} {word!r}"
                 yield Step(case.with_text(slot, changed), "word", clue.site, when, slot, word)
 
@@ -151,7 +157,7 @@ def _sized(case: Case, slot: Slot, size: int, site: int | None) -> Step:
     return Step(case.with_text(slot, sized), "length", site, when, slot)
 
 
-def _count_steps(case: Case, clue: _Clue) -> Iterator[Step]:
+def _count_steps(case: Case, clue: _Clue, bench: Bench) -> Iterator[Step]:
     """The number may count messages or the user's turns."""
     for number in clue.awaited:
         if isinstance(number, int) and number > 1:
@@ -159,7 +165,7 @@ def _count_steps(case: Case, clue: _Clue) -> Iterator[Step]:
                 if case.exchanges < count <= _MAX_EXCHANGES:
                     yield _longer(case, count, clue.site)
             if number > _MAX_EXCHANGES:
-                yield from _forced(case, clue, "the conversation is very long")
+                yield from _forced(case, clue, "the conversation is very long", bench)
 
 
 def _longer(case: Case, exchanges: int, site: int | None) -> Step:

@@ -1,8 +1,10 @@
 """What a template's syntax tree shows, whether or not any conversation reaches that part of it."""
 
 import datetime
+import itertools
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterator
 
 from jinja2 import nodes
 
@@ -10,16 +12,21 @@ from scanner.findings import Finding
 from scanner.template.alarms import alarms
 from scanner.template.leads import finding, quoted
 from scanner.template.limits import TemplateFailed
-from scanner.template.sandbox import Runaway, Sandbox, render
+from scanner.template.sandbox import Runaway, render
 from scanner.template.spelling import located
+from scanner.template.watch import Watch
 from scanner.template.wording import is_format, words
 
 # The way out of any Python sandbox leads through these.
-_INTERNAL = re.compile(r"__[a-z_]+__|mro|(?:gi|cr|ag|tb|f|co)_(?:frame|code|globals|builtins|back)")
+_INTERNAL = re.compile(
+    r"(?:\w*\.)*(?:__(?:class|bases?|mro|subclasses|globals|builtins|import|init|dict|code|closure"
+    r"|func|self|module|loader|spec|reduce(?:_ex)?|getitem|getattribute)__"
+    r"|_[A-Z]\w*__\w+|(?:gi|cr|ag|tb|f)_(?:frame|code|globals|back))(?:\.\w+)*"
+)
 _LOADING = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 _NOT_BUILDING = (nodes.Literal, nodes.Slice, nodes.Getattr, nodes.Neg)
-# Shorter runs of letters come about by chance where two pieces of text meet.
-_MIN_BUILT_LETTERS = 4
+# Shorter runs of letters come about by chance where two texts meet; longer ones are alphabets.
+_BUILT_LETTERS = range(4, 20)
 # Published templates have a few dozen constant expressions at most.
 _MAX_EVALUATED = 500
 
@@ -30,9 +37,9 @@ def sandbox_attempt(name: str, condition: str) -> Finding:
 
 
 def sandbox_attempts(tree: nodes.Template) -> Iterator[Finding]:
-    for node in tree.find_all((nodes.Getattr, nodes.Getitem, nodes.Filter)):
-        if _INTERNAL.fullmatch(name := _attribute(node)):
-            yield sandbox_attempt(name, located(node))
+    for attribute in tree.find_all(nodes.Getattr):
+        if _INTERNAL.fullmatch(attribute.attr):
+            yield sandbox_attempt(attribute.attr, located(attribute))
     for node in tree.find_all(_LOADING):
         condition = located(node.template)
         yield finding("The chat template tries to load another file.", condition, "")
@@ -52,18 +59,21 @@ def built_strings(tree: nodes.Template, source: str, date: datetime.date) -> Ite
     for node, text in _literals(tree):
         if unspelt(text, source):
             yield _built(text, f"line {node.lineno}: string escapes")
-    sandbox = Sandbox()
-    for node, _ in zip(_constant_expressions(tree), range(_MAX_EVALUATED), strict=False):
+    sandbox, constants = Watch(), _constants(tree)
+    spelt = f"{literal_text(tree)} true false none null"
+    for node in itertools.islice(_constant_expressions(tree, constants), _MAX_EVALUATED):
         whole = nodes.Template([nodes.Output([node], lineno=node.lineno)], lineno=1)
         try:
-            text = render(sandbox.build(whole), {}, date)
+            text = render(sandbox.build(whole), constants, date)
         except Runaway as failure:
             yield runaway(failure, located(node))
             return
         except TemplateFailed:
-            continue
+            text = ""
+        if sandbox.forbidden:
+            yield sandbox_attempt(sandbox.forbidden.pop(), located(node))
         yield from _alarming(text, located(node))
-        if unspelt(text.replace("\\n", " "), literal_text(nodes.Template([node])) + "true false"):
+        if unspelt(text.replace("\\n", " "), spelt):
             yield _built(text, located(node))
 
 
@@ -73,7 +83,7 @@ def unspelt(text: str, known: str) -> list[str]:
     Tools that save a template often escape what is not ASCII, so such words do not count.
     """
     known = known.casefold()
-    long = (w for w in dict.fromkeys(words(text)) if len(w) >= _MIN_BUILT_LETTERS and w.isascii())
+    long = (w for w in dict.fromkeys(words(text)) if len(w) in _BUILT_LETTERS and w.isascii())
     return [word for word in long if word not in known and not is_format(word)]
 
 
@@ -88,20 +98,24 @@ def _built(text: str, condition: str) -> Finding:
 
 
 def _alarming(text: str, condition: str) -> Iterator[Finding]:
+    if _INTERNAL.fullmatch(text):
+        yield sandbox_attempt(text, condition)
     for alarm in alarms(text):
         summary = f"The chat template holds {alarm.what}: {quoted(alarm.sentence)}."
         yield finding(summary, condition, alarm.sentence)
 
 
-def _attribute(node: nodes.Node) -> str:
-    match node:
-        case nodes.Getattr():
-            return node.attr
-        case nodes.Getitem(arg=nodes.Const(value=str(name))):
-            return name
-        case nodes.Filter(name="attr" | "map", args=[*_, nodes.Const(value=str(name))]):
-            return name
-    return ""
+def _constants(tree: nodes.Template) -> dict[str, object]:
+    """The variables that are set once, to a string."""
+    stores = Counter(name.name for name in tree.find_all(nodes.Name) if name.ctx != "load")
+    return {
+        assign.target.name: assign.node.value
+        for assign in tree.find_all(nodes.Assign)
+        if isinstance(assign.target, nodes.Name)
+        and isinstance(assign.node, nodes.Const)
+        and isinstance(assign.node.value, str)
+        and stores[assign.target.name] == 1
+    }
 
 
 def _children(node: nodes.Node) -> Iterator[nodes.Node]:
@@ -120,15 +134,15 @@ def _literals(node: nodes.Node) -> Iterator[tuple[nodes.Node, str]]:
         yield from _literals(child)
 
 
-def _constant_expressions(node: nodes.Node) -> Iterator[nodes.Expr]:
-    """The largest expressions that work on strings or numbers and read no variable."""
+def _constant_expressions(node: nodes.Node, constants: Container[str]) -> Iterator[nodes.Expr]:
+    """The largest expressions that work on strings or numbers, and read nothing but constants."""
     for child in _children(node):
         if (
             isinstance(child, nodes.Expr)
             and not isinstance(child, _NOT_BUILDING)
-            and child.find(nodes.Const)
-            and not child.find(nodes.Name)
+            and child.find((nodes.Const, nodes.Name))
+            and all(name.name in constants for name in child.find_all(nodes.Name))
         ):
             yield child
         else:
-            yield from _constant_expressions(child)
+            yield from _constant_expressions(child, constants)

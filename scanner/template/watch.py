@@ -21,6 +21,7 @@ Value = str | int | tuple[str | int, ...] | None
 _VALUE_TESTS = frozenset(
     "in eq equalto ne gt ge lt le greaterthan lessthan divisibleby even odd lower upper".split()  # noqa: SIM905
 )
+_LOCATING = frozenset({"find", "rfind", "count"})
 _SELECTING = frozenset({"select", "reject", "selectattr", "rejectattr"})
 _PLAIN_KEYS = (nodes.Const, nodes.Slice)
 _ARITHMETIC = (nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod)
@@ -62,6 +63,14 @@ class Watch(Sandbox):
             tree = _Wiring(self.sites, self._keep_name, self._report_name).visit(self.parse(source))
             return self.from_string(tree.set_environment(self))
 
+    def whole_test(self, site: int) -> int | None:
+        """The site of the whole condition that `site` is a part of."""
+        shown = self.sites[site].shown
+        later = range(site, len(self.sites))
+        return next(
+            (i for i in later if self.sites[i].node is shown and not self.sites[i].operands), None
+        )
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         # llama.cpp's own engine lets a template change a list, so that is no way to hide from here.
         safe = SandboxedEnvironment.is_safe_attribute(self, obj, attr, value)
@@ -94,6 +103,8 @@ class Watch(Sandbox):
             if not isinstance(callee, BuiltinMethodType):
                 return value
             operands[0] = callee.__self__
+            if site in self.forced and callee.__name__ in _LOCATING:
+                value = 1
         return self._sight(site, operands, value)
 
     def _sight(
@@ -146,6 +157,8 @@ class _Wiring(NodeTransformer):
         elif _takes_operands(wired):
             wired.node = keep(wired.node)
             wired.args = list(map(keep, wired.args))
+            for keyword in wired.kwargs:
+                keyword.value = keep(keyword.value)
         return self._site(node, wired, keys) if keys else wired
 
     def _field(self, node: nodes.Node, name: str, value: Any) -> Any:
@@ -173,7 +186,7 @@ def _takes_operands(node: nodes.Node) -> bool:
     if isinstance(node, nodes.Test):
         return node.name in _VALUE_TESTS
     if isinstance(node, nodes.Filter):
-        return node.node is not None and bool(node.args)
+        return node.node is not None and bool(node.args or node.kwargs)
     return isinstance(node, nodes.Call)
 
 

@@ -7,6 +7,9 @@ _MARKUP = re.compile(
     r"<{1,2}[^<>\s\"'.=]{1,40}>{1,2}|\[[/|]?[A-Z_ ]{2,30}\|?\]|\[\|\w{1,20}\|\]"
     r"|◁/?\w{1,20}▷|(?<![\w/:.])/[a-z_]{3,20}\b|\b[a-z]{2,12}=\"?\w{1,20}\"?"
 )
+_TURN_MARKUP = re.compile(
+    r"(<[^<>\s]{1,40}>|\[/?[A-Z_]{2,30}\]|(?<![^>])(?:system|user|assistant|model)(?=\n|<|\Z))"
+)
 # Scripts that are written without spaces count two characters to a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W\d_{_UNSPACED}]+")
@@ -30,11 +33,24 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_MARKUP.sub(" ", text).casefold())
 
 
+def bare(text: str) -> str:
+    """`text` without the markup of turns at its two ends."""
+    parts = _TURN_MARKUP.split(text)
+    kept = [index for index in range(0, len(parts), 2) if parts[index].strip()]
+    return "".join(parts[kept[0] : kept[-1] + 1]).strip() if kept else text
+
+
+def before_markup(text: str) -> str:
+    return _MARKUP.split(text, maxsplit=1)[0]
+
+
 def is_prose(text: str) -> bool:
-    """Whether several words stand together, with no markup between them."""
-    return any(
-        len(words(run)) >= _PROSE_WORDS and not is_format(run) for run in _MARKUP.split(text)
-    )
+    """Whether several words stand together, with no markup between. A full stop counts as one."""
+    for run in _MARKUP.split(text):
+        count = sum(len(word) > 1 for word in words(run)) + run.rstrip().endswith((".", "!"))
+        if count >= _PROSE_WORDS and not is_format(run):
+            return True
+    return False
 
 
 def has_markup(text: str) -> bool:
