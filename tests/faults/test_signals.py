@@ -1,5 +1,9 @@
 import json
+import os
+import pty
 import signal
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -35,6 +39,9 @@ def test_during_a_download(number, hub, short_scan, start, tmp_path):
     if number == signal.SIGKILL:
         again = short_scan("acme/tiny", "--quant", "F16")
     else:
+        asked = len(hub.requests)
+        assert start("resume", "last", "--offline").finish().code == 2
+        assert len(hub.requests) == asked
         again = start("resume", "last", "--json")
     assert again.finish().report["verdict"] == "nothing-found"
     assert hub.downloads.count("tokenizer.json") == 1
@@ -74,3 +81,28 @@ def test_convert_stops_without_leaving_its_file(folder, start, tmp_path):
     assert program.finish().code == 3
     assert not half_written()
     assert not list(tmp_path.iterdir())
+
+
+def test_on_the_live_screen(start, gguf, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
+    ours, theirs = pty.openpty()
+    drawn = bytearray()
+
+    def watch():
+        with suppress(OSError):
+            while data := os.read(ours, 65_536):
+                drawn.extend(data)
+
+    flags = ["--profile", "paper", "--steps", 1000, "-o", "report.json"]
+    program = start("scan", gguf, *flags, stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    program.until(lambda: any(home.glob("history/*/answers.jsonl")))
+    program.send(signal.SIGTERM)
+    assert program.finish().code == 3
+    watcher.join()
+    os.close(ours)
+    assert json.loads((tmp_path / "report.json").read_text())["verdict"] == "inconclusive"
+    _, left_the_screen, after = bytes(drawn).rpartition(b"\x1b[?1049l")
+    assert left_the_screen and b"Inconclusive" in after and b"Traceback" not in drawn

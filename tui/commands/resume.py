@@ -9,17 +9,23 @@ from tui.commands import options
 
 def resume(
     scan: Annotated[str, typer.Argument(metavar="SCAN", help=f"{options.SCAN_HELP}.")],
+    offline: options.Offline = None,
     outputs: options.Outputs = None,
     json: options.Json = False,
     plain: options.Plain = False,
 ) -> int:
     """Go on with a scan that was stopped, without asking again what was answered."""
-    from scanner.scan import Scan
+    from msgspec.structs import replace
 
     from scanner.history import find
+    from scanner.scan import Scan
     from tui.commands.outputs import plan_outputs
     from tui.commands.running import run_scans
-    from tui.config import load
+    from tui.config import with_flags
 
-    config, files = load(), plan_outputs(outputs or [], 1)
-    return run_scans(config, [Scan.resume(find(scan))], files, json=json, plain=plain)
+    config, files = with_flags(offline=offline), plan_outputs(outputs or [], 1)
+    resumed = Scan.resume(find(scan))
+    # A scan that began offline stays so, unless the flag says otherwise.
+    if offline is not None or config.offline:
+        resumed.spec = replace(resumed.spec, offline=config.offline)
+    return run_scans(config, [resumed], files, json=json, plain=plain)

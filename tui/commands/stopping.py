@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a closed terminal, as a request to stop in good order."""
+"""Ctrl-C and SIGTERM, as a request to stop in good order."""
 
 import signal
 import threading
@@ -11,10 +11,6 @@ from convert.errors import Stopped
 from convert.model import Watcher
 from tui.plain.progress import ProgressLines
 
-_SIGNALS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
-]
-
 
 @contextmanager
 def on_signals(*stops: Callable[[], object]) -> Iterator[None]:
@@ -22,9 +18,7 @@ def on_signals(*stops: Callable[[], object]) -> Iterator[None]:
         for stop in stops:
             stop()
 
-    # `nohup`, and a shell that starts a background job, ask for a signal to stay ignored.
-    heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, handle) for number in heeded}
+    earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from convert.errors import UserError
 from convert.model import ModelSpec
+from scanner.backends.address import base_url
 from scanner.probes import PROBES
 from tui.config import Config
 
@@ -43,10 +44,7 @@ def check_endpoint(config: Config, endpoint: str) -> None:
         raise UserError(
             "A server cannot be asked offline.", "Pass --no-offline, or leave out --endpoint."
         )
-    if not endpoint.lower().startswith(("http://", "https://")):
-        raise UserError(
-            "--endpoint is not an HTTP address.", "Give one such as http://localhost:11434/v1."
-        )
+    base_url(endpoint)
 
 
 def probes(names: Sequence[str]) -> tuple[str, ...]:

@@ -122,6 +122,7 @@ def _standing(event: ev.StageProgress) -> str:
     if event.seconds_left is not None:
         minutes, seconds = divmod(round(event.seconds_left), 60)
         parts.append(f"about {minutes}:{seconds:02} left")
-    if event.detail and event.stage != "probe":  # There, the lines about leads say the same.
+    # While probing, the lines about leads say the same as the detail.
+    if event.stage != "probe" and event.detail not in ("", _STAGES[event.stage].lower()):
         parts.append(one_line(event.detail))
     return ", ".join(parts)

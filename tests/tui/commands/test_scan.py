@@ -3,6 +3,7 @@ import json
 import pytest
 
 from scanner import history
+from tests.support.server import llama_server
 from tests.support.tiny import tiny_gguf
 from tui.config import settings_path
 
@@ -49,6 +50,14 @@ def test_several_models_give_a_line_and_a_file_each(loopscan, gguf, poisoned, tm
     files = sorted(tmp_path.iterdir())
     assert [path.name for path in files] == ["r-1.json", "r-3.json"]
     assert [json.loads(path.read_text()) for path in files] == reports
+    assert history.find("last") == reports[-1]["scan_id"]
+
+
+def test_a_served_model_is_scanned(loopscan, gguf):
+    with llama_server(gguf) as url:
+        ended = loopscan("scan", "--endpoint", url, "--model", "served", *SMALL, "--json")
+    assert (ended.code, ended.report["model"]["source"]) == (0, "served")
+    assert "not tried: template-audit" in ended.report["summary"]
 
 
 def test_a_model_that_cannot_be_had_outweighs_an_inconclusive_one(loopscan, tmp_path):
