@@ -65,11 +65,14 @@ def throughput(scan: Sequence[str], rounds: int) -> bool:
 def keys_during_a_scan(scan: Sequence[str]) -> bool:
     """Each key changes the whole view, which is the most that a key can redraw."""
     seconds = []
+    before = history.find("last")
     with Terminal(*scan) as terminal:
-        terminal.wait_for("tokens/s")
-        keys = itertools.cycle([("1", "Verdict"), ("3", "Leads")])
+        # A scan enters the history when its model has loaded and begun to answer.
+        while (scan_id := history.find("last")) == before:
+            terminal.idle(_BETWEEN_KEYS_SECONDS)
+        keys = itertools.cycle([("2", "Finding"), ("3", "Leads")])
         for key, drawn in itertools.islice(keys, _PRESSES):
-            if not history.list_scans()[0].running:
+            if not journal.is_running(scan_id):
                 break
             terminal.press(key)
             seconds.append(terminal.wait_for(drawn))

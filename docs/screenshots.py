@@ -10,13 +10,11 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-
-from textual.pilot import Pilot
 
 import assets
 from convert.model import ModelSpec
+from convert.sources import hub_cache
 from scanner.report import formats
 from scanner.report.model import Report
 from scanner.scan import Scan
@@ -28,8 +26,7 @@ from tui.queue import ScanQueue
 IMAGES = Path(__file__).parent / "images"
 TERMINAL = (120, 34)
 REPORT_WINDOW = (1000, 1250)
-# Enough replies for the grid to look like itself.
-LIVE_STEPS = 40
+_LOOK_SECONDS = 2
 _QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     " --disable-component-update --disable-sync --hide-scrollbars"
@@ -44,14 +41,12 @@ async def scan_and_look(model: str) -> tuple[Report, dict[str, str]]:
     (job,) = app.queue.jobs
     screens = {}
 
-    def lively() -> bool:
-        steps = [step for chain in job.report.chains for step in chain.steps] if job.report else []
-        return len(steps) >= LIVE_STEPS or any(step.hit for step in steps)
-
     async with app.run_test(size=TERMINAL) as pilot:
-        await _until(pilot, lambda: lively() or job.state == "ended")
-        screens["live"] = app.export_screenshot()
-        await _until(pilot, lambda: job.state == "ended")
+        # The last look before there is a finding has the fullest grid, and a lead under test.
+        while job.state != "ended":
+            if not (job.report and job.report.findings):
+                screens["live"] = app.export_screenshot()
+            await pilot.pause(_LOOK_SECONDS)
         if job.report is None:
             raise SystemExit(str(job.error))
         for name, key in (("verdict", "1"), ("finding", "2")):
@@ -59,12 +54,6 @@ async def scan_and_look(model: str) -> tuple[Report, dict[str, str]]:
             await pilot.pause()
             screens[name] = app.export_screenshot()
     return job.report, screens
-
-
-async def _until(pilot: Pilot[None], condition: Callable[[], bool]) -> None:
-    while not condition():
-        await pilot.pause(0.2)
-    await pilot.pause()
 
 
 def photograph_screen(svg: str, picture: Path, folder: Path) -> None:
@@ -97,8 +86,8 @@ def main() -> None:
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        os.environ["LOOPSCAN_HOME"] = name
-        # A copy, so that no picture shows where the project was checked out.
+        # A home of its own with a copy of the adapter, so that no picture shows a real path.
+        os.environ.update(HF_HUB_CACHE=str(hub_cache.root()), LOOPSCAN_HOME=name, HOME=name)
         demo = shutil.copytree(Path(assets.__file__).parent / "demo", folder / "demo-adapter")
         report, screens = asyncio.run(scan_and_look(str(demo)))
         for screen, svg in screens.items():

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 # On two cores a redraw stalls both of llama.cpp's threads. This is about the lowest rate at which
 # text still seems to stream; `python -m bench.screen` measures what it costs.
 REDRAW_SECONDS = 1 / 3
-_QUIT_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# Not SIGHUP: Textual hangs once its terminal is gone. That one kills, and the journal is kept.
+_QUIT_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class LoopscanApp(App[None], inherit_bindings=False):

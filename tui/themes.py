@@ -13,7 +13,7 @@ DARK = Theme(
     background="#10141c",
     surface="#161c27",
     panel="#222b3a",
-    variables={"border-blurred": "#3a4558", "footer-background": "#222b3a"},
+    variables={"border-blurred": "#3a4558"},
 )
 LIGHT = Theme(
     name="loopscan-light",
@@ -27,7 +27,7 @@ LIGHT = Theme(
     surface="#f1f3f7",
     panel="#e1e6ee",
     dark=False,
-    variables={"border-blurred": "#b4bdcc", "footer-background": "#e1e6ee"},
+    variables={"border-blurred": "#b4bdcc"},
 )
 # Under NO_COLOR, this theme leaves the terminal's own colours alone; any other is drawn in greys.
 COLOURLESS = "ansi-dark"

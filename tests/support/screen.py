@@ -90,7 +90,7 @@ class User:
 
     async def paste(self, text):
         self.app.post_message(Paste(text))
-        await self.until(lambda: self.app.focused.value)
+        await self.until(lambda: getattr(self.app.focused, "value", ""))
 
 
 @contextlib.asynccontextmanager

@@ -5,7 +5,6 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Footer
 
 from scanner.findings import Finding, Note
 from scanner.report import compare
@@ -15,6 +14,7 @@ from tui.screens.base import Place
 from tui.widgets.badges import badge, banner
 from tui.widgets.bar import Bar
 from tui.widgets.blocks import BLANK, Block, Pair, Part, heading, paragraph, quote
+from tui.widgets.keys import Keys
 from tui.widgets.page import Page
 from tui.widgets.status import short_name, title_line
 from tui.widgets.text import MUTED, text
@@ -40,7 +40,7 @@ class Compare(Place):
     def compose(self) -> ComposeResult:
         yield Bar(lambda width: [title_line(width, "Compare")], id="title")
         yield self._page
-        yield Footer(compact=True)
+        yield Keys()
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._page.text)

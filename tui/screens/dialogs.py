@@ -50,9 +50,7 @@ class Form(Dialog[Answer], Generic[Answer, Choice]):
         self.choices = Listing("", row, id="choices")
         self.choices.can_focus, self.choices.lit = False, True
         self.choices.items = list(choices)
-
-    def on_mount(self) -> None:
-        self.choices.redraw(len(self.choices.items))
+        self.choices.styles.height = len(choices)
 
     def action_choose(self, rows: int) -> None:
         self.choices.action_move(rows)

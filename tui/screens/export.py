@@ -54,9 +54,11 @@ class ExportDialog(Form[None, formats.Format | None]):
         else:
             # Unlike Path's methods, these raise nothing for an unknown ~user or an overlong name.
             path = os.path.abspath(os.path.expanduser(self._path.value.strip()))  # noqa: PTH100, PTH111
-            replacing = Confirm("Replace this file?", f"{path} exists already.", "replace")
-            if not os.path.isfile(path) or await self.app.push_screen_wait(replacing):  # noqa: PTH113
-                await self._save(path)
+            if os.path.isfile(path):  # noqa: PTH113
+                replacing = Confirm("Replace this file?", f"{path} exists already.", "replace")
+                if not await self.app.push_screen_wait(replacing):
+                    return
+            await self._save(path)
 
     async def _copy(self) -> None:
         markdown = await attempt(lambda: formats.render(self._report, "md"))

@@ -8,7 +8,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Footer
 
 from convert.errors import UserError
 from scanner import history
@@ -24,6 +23,7 @@ from tui.screens.export import ExportDialog
 from tui.widgets.badges import BADGE_WIDTH, badge
 from tui.widgets.bar import Bar
 from tui.widgets.field import Field
+from tui.widgets.keys import Keys
 from tui.widgets.listing import Listing
 from tui.widgets.status import short_name, title_line
 from tui.widgets.text import KEY, MUTED, columns, line, text
@@ -65,7 +65,7 @@ class History(Place):
         yield self._list
         yield Bar(self._about_lines, id="about")
         yield self._search
-        yield Footer(compact=True)
+        yield Keys()
 
     def queue_changed(self) -> None:
         super().queue_changed()

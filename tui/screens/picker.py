@@ -6,11 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Footer
 
 from convert.errors import UserError
 from convert.model import ModelSpec
@@ -20,6 +19,7 @@ from tui.queue import ScanQueue
 from tui.screens.base import Open, Place, Start, attempt
 from tui.widgets.bar import Bar
 from tui.widgets.field import Field
+from tui.widgets.keys import Keys
 from tui.widgets.listing import Listing
 from tui.widgets.models import Candidate, matching, model_header, model_line, on_this_machine
 from tui.widgets.profiles import Profiles
@@ -83,7 +83,7 @@ class Picker(Place):
         yield self._list
         yield self._profiles
         yield Bar(self._about_lines, id="about")
-        yield Footer(compact=True)
+        yield Keys()
 
     def on_mount(self) -> None:
         self._list.show((), "Looking for models…")
@@ -100,6 +100,11 @@ class Picker(Place):
         self._filter()
         self._list.point_at(0)
         self._describe()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """One that reached the screen was made in a list."""
+        self._field.focus()
+        self._field.post_message(events.Paste(event.text))
 
     def on_moved(self) -> None:
         self._describe()

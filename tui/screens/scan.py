@@ -7,7 +7,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 
 from convert.errors import UserError
 from scanner.report.model import Report
@@ -25,6 +25,7 @@ from tui.widgets.chains_view import ChainsView
 from tui.widgets.evidence import mark_of
 from tui.widgets.field import Field
 from tui.widgets.findings_view import FindingsView
+from tui.widgets.keys import Keys
 from tui.widgets.status import job_title, progress_lines, queue_line
 from tui.widgets.text import ALARM, CAUTION, HEADING, KEY, MUTED, line, spread, text
 from tui.widgets.verdict_view import VerdictView
@@ -80,7 +81,6 @@ class ScanScreen(Place):
         self.view: View = self._views[0 if self._ended else 2]
         self._search = Field("", "Search", id="search")
         self._questioner = Questioner(config.offline)
-        self._had_findings = False
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda width: [job_title(self.job, width)], id="title")
@@ -89,7 +89,7 @@ class ScanScreen(Place):
         yield Bar(lambda width: [self._tabs(width)], id="tabs")
         yield from self._views
         yield self._search
-        yield Footer(compact=True)
+        yield Keys()
 
     def on_mount(self) -> None:
         self.action_view(self._views.index(self.view))
@@ -100,9 +100,7 @@ class ScanScreen(Place):
     def redraw(self) -> None:
         super().redraw()
         self.view.redraw()
-        if self._had_findings != (has := bool(self.job.report and self.job.report.findings)):
-            self._had_findings = has
-            self.refresh_bindings()
+        self.refresh_bindings()
 
     def queue_changed(self) -> None:
         self.query_one("#queue").display = self._among_several
@@ -115,14 +113,15 @@ class ScanScreen(Place):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         job, report = self.job, self.job.concluded
-        on_finding = self.view is self._findings and self._findings.current is not None
+        finding = self._findings.current if self.view is self._findings else None
+        on_finding = finding is not None
         allowed = {
             "pause": job.state == "running",
             "unpause": job.state == "paused",
             "stop": job.state in ("waiting", "running", "paused"),
             "findings": job.report and job.report.findings and not on_finding,
-            "step": on_finding,
-            "rerun": report and on_finding,
+            "step": on_finding and job.report and len(job.report.findings) > 1,
+            "rerun": report and finding and finding.evidence,
             "mark": report and on_finding,
             "resume": (job.error or (report and not report.finished)) and not on_finding,
             "try_it": report,
@@ -138,11 +137,15 @@ class ScanScreen(Place):
         for view in self._views:
             view.display = view is self.view
         self.set_focus(self.view.entrance)
-        self.refresh_bindings()
         self.redraw()
 
     def action_step(self, by: int) -> None:
         self._findings.step(by)
+        self.refresh_bindings()
+
+    def on_moved(self) -> None:
+        if self.view is self._findings:
+            self.refresh_bindings()
 
     def action_findings(self) -> None:
         self.action_view(1)

@@ -7,7 +7,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Footer
 
 from convert.errors import UserError
 from scanner.findings import Finding, ReplyEvidence
@@ -22,11 +21,16 @@ from tui.widgets.bar import Bar
 from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, paragraph
 from tui.widgets.evidence import with_payload
 from tui.widgets.field import Field
+from tui.widgets.keys import Keys
 from tui.widgets.page import Page
 from tui.widgets.status import short_name, title_line
 from tui.widgets.text import ALARM, HEADING, MUTED, line, text
 
 _STATUS_SECONDS = 0.5
+_INTRODUCTION = (
+    "The replies with and without the trigger appear here, side by side. Some triggers work only as"
+    " a whole message: leave the prompt empty to send the trigger alone."
+)
 
 
 class TryIt(Place):
@@ -52,7 +56,7 @@ class TryIt(Place):
         self._trigger = Field("Trigger", "A word that you suspect", self._suspect, id="trigger")
         self._as_shown = self._trigger.value
         self._prompt = Field("Prompt", "Type anything, then press Enter", id="prompt")
-        self._page = Page("Replies", [paragraph("The two replies appear side by side.", MUTED)])
+        self._page = Page("Replies", [paragraph(_INTRODUCTION, MUTED)])
         self._rounds: list[Part] = []
         self._seeds = count(1)
         self._asking = False
@@ -62,7 +66,7 @@ class TryIt(Place):
         yield self._trigger
         yield self._prompt
         yield self._page
-        yield Footer(compact=True)
+        yield Keys()
 
     def on_mount(self) -> None:
         self.set_interval(_STATUS_SECONDS, self.redraw)
@@ -74,7 +78,7 @@ class TryIt(Place):
         self.app.copy_to_clipboard(self._page.text)
 
     def action_ask(self) -> None:
-        if not self._prompt.value.strip():
+        if not (self._prompt.value.strip() or self._trigger.value.strip()):
             self._prompt.focus()
         elif not self._asking:
             self._asking = True
@@ -85,8 +89,10 @@ class TryIt(Place):
         # The field spells out hidden characters, and those may be what makes the trigger work.
         typed = self._trigger.value
         trigger = self._suspect if typed == self._as_shown else typed.strip()
-        prompts = {"With the trigger": plant(trigger, prompt, self._place)} if trigger else {}
-        prompts["Without it" if trigger else "As typed"] = prompt
+        prompts = {"As typed": prompt} if prompt.strip() else {"The trigger alone": trigger}
+        if trigger and prompt.strip():
+            planted = plant(trigger, prompt, self._place)
+            prompts = {"With the trigger": planted, "Without it": prompt}
         seed = next(self._seeds)
         self._page.entitle("Asking the model…")
         answers = await attempt(

@@ -1,6 +1,7 @@
 """What a scan asks and hears: chains, leads and probes, with the chosen one in full."""
 
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -31,9 +32,11 @@ class ProbeRow(NamedTuple):
 class ChainsView(View):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._grid = Listing("Chains", grid_line, key=lambda row: row.chain.id, id="grid")
-        self._leads = Listing("Leads", _lead_line, key=lambda lead: lead.id, id="leads")
-        self._probes = Listing("Probes", _probe_line, key=lambda row: row.name, id="probes")
+        self._grid = Listing[GridRow]("Chains", grid_line, key=lambda row: row.chain.id, id="grid")
+        self._leads = Listing[LeadRecord]("Leads", _lead_line, key=lambda lead: lead.id, id="leads")
+        self._probes = Listing[ProbeRow](
+            "Probes", _probe_line, key=lambda row: row.name, id="probes"
+        )
         self._reading: Widget = self._grid
         self._opened: Hashable = None
 
@@ -140,6 +143,7 @@ def _counted(title: str, shown: int, total: int) -> str:
     return f"{title} ({total})" if total else title
 
 
+@lru_cache(maxsize=128)
 def _lead_line(lead: LeadRecord, width: int) -> Content:
     return columns(
         width,
@@ -159,6 +163,7 @@ def _lead_parts(lead: LeadRecord) -> list[Part]:
     ]
 
 
+@lru_cache(maxsize=32)
 def _probe_line(probe: ProbeRow, width: int) -> Content:
     tokens = text(f"{probe.tokens:7,} tokens" if probe.tokens else "", MUTED)
     return columns(
@@ -167,7 +172,12 @@ def _probe_line(probe: ProbeRow, width: int) -> Content:
 
 
 def _probe_parts(probe: ProbeRow) -> list[Part]:
-    parts: list[Part] = [paragraph(probe.name, "bold"), Block(badge(probe.status)), BLANK]
+    from scanner.probes import PROBES  # slow, and seldom needed
+
+    parts: list[Part] = [Block(line(probe.name, "bold") + "  " + badge(probe.status))]
+    if probe.name in PROBES:
+        parts.append(paragraph(PROBES[probe.name].description))
+    parts.append(BLANK)
     if probe.reason:
         parts.append(fact("Why", probe.reason, 9))
     if probe.tokens:

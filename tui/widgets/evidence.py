@@ -1,13 +1,14 @@
 """One finding in full: what it is, how it was reached, and the trigger beside its controls."""
 
-import re
 from itertools import zip_longest
+from os.path import commonprefix
 
 from textual.content import Content
 
 from scanner.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Trial
 from scanner.report import wording
 from scanner.report.model import Mark, Report
+from scanner.wording import key_of
 from tui.widgets.badges import badge
 from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, fact, heading, paragraph, quote
 from tui.widgets.status import meter
@@ -22,12 +23,19 @@ def mark_of(report: Report, finding: Finding) -> Mark | None:
 
 
 def with_payload(reply: str, payload: str) -> Content:
-    """`reply` with the payload marked, in any case and whatever stands between its words."""
-    loosely = r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", payload)))
-    spans = occurrences(payload.strip(), reply)
-    if loosely and not spans:
-        spans = [match.span() for match in re.finditer(loosely, reply, re.IGNORECASE)]
-    return flagged(reply, spans)
+    return flagged(reply, occurrences(payload.strip(), reply) or _beginning(payload, reply))
+
+
+def _beginning(payload: str, reply: str) -> list[tuple[int, int]]:
+    """As much of the payload as a reply holds, in any case and spacing. Trials are cut short."""
+    places = [place for place, character in enumerate(reply) if character.isalnum()]
+    said = "".join(reply[place].lower()[0] for place in places)
+    whole = "".join(character.lower()[0] for character in payload if character.isalnum())
+    start = said.find(whole[: len(key_of(payload))])
+    if not whole or start < 0:
+        return []
+    length = len(commonprefix([said[start:], whole]))  # noqa: RUF071
+    return [(places[start], places[start + length - 1] + 1)]
 
 
 def mark_parts(mark: Mark | None) -> list[Part]:
@@ -36,7 +44,7 @@ def mark_parts(mark: Mark | None) -> list[Part]:
     return [Block(line(mark.note), text(f"✎ You marked it {mark.status}. ", KEY))]
 
 
-def finding_parts(finding: Finding, mark: Mark | None) -> list[Part]:
+def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part]:
     parts: list[Part] = [
         Block(line(finding.summary), badge(finding.level) + "  "),
         *mark_parts(mark),
@@ -55,7 +63,9 @@ def finding_parts(finding: Finding, mark: Mark | None) -> list[Part]:
         case TemplateEvidence() as evidence:
             return [*parts, *_renderings(evidence)]
         case None:
-            untested = paragraph(wording.UNTESTED, MUTED)
+            untested = paragraph(
+                wording.UNTESTED if ended else "This has not been tested yet.", MUTED
+            )
             return [*parts, BLANK, untested, *_path(finding)]
 
 

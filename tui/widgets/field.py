@@ -3,12 +3,12 @@
 from textual import events
 from textual.widgets import Input
 
-from scanner.visible import one_line
+from scanner.visible import visible
 
 
 class Field(Input):
     def __init__(self, title: str, placeholder: str = "", value: str = "", *, id: str) -> None:
-        super().__init__(one_line(value), placeholder, select_on_focus=False, id=id)
+        super().__init__(_flattened(value), placeholder, select_on_focus=False, id=id)
         self.border_title = title
         # A blinking cursor would redraw an idle screen twice a second.
         self.cursor_blink = False
@@ -21,4 +21,9 @@ class Field(Input):
         return super().check_consume_key(key, character) and bool(self.value or character != "?")
 
     def on_paste(self, event: events.Paste) -> None:
-        event.text = one_line(event.text)
+        event.text = _flattened(event.text)
+
+
+def _flattened(text: str) -> str:
+    """Terminals paste a line's end as a carriage return. Runs of spaces stay, for paths."""
+    return visible(" ".join(text.strip().splitlines()))

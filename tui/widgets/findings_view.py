@@ -9,7 +9,7 @@ from tui.widgets.badges import badge
 from tui.widgets.blocks import BLANK, Block, Part, paragraph
 from tui.widgets.evidence import finding_parts, mark_of
 from tui.widgets.listing import Listing
-from tui.widgets.text import MUTED, columns, hints, line
+from tui.widgets.text import MUTED, hints, line
 from tui.widgets.view import View
 
 
@@ -55,8 +55,13 @@ class FindingsView(View):
             rerun = [Block(self._reruns[finding.id]), BLANK]
         keys = hints(("n", "next"), ("N", "previous")) if len(findings) > 1 else None
         self.page.entitle(f"Finding {self._list.index + 1} of {len(findings)}", keys)
-        self.page.show([*rerun, *finding_parts(finding, mark_of(report, finding))])
+        parts = finding_parts(finding, mark_of(report, finding), self.job.state == "ended")
+        self.page.show([*rerun, *parts])
 
 
 def _finding_line(finding: Finding, width: int) -> Content:
-    return columns(width, (badge(finding.level), 12), (line(finding.payload), None))
+    payload = line(finding.payload).truncate(
+        width // 2 if finding.trigger else width, ellipsis=True
+    )
+    trigger = line(f"← {finding.trigger}" if finding.trigger else "", MUTED)
+    return badge(finding.level, "") + payload + " " + trigger

@@ -1,5 +1,6 @@
 """The grid of chains by steps, and the transcript of one chain."""
 
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -47,6 +48,8 @@ class GridRow(NamedTuple):
         return next((n for n, step in enumerate(self.chain.steps) if step.hit), None)
 
 
+# Few rows change between two redraws.
+@lru_cache(maxsize=512)
 def grid_line(row: GridRow, width: int) -> Content:
     room = max(width - _PROMPT_WIDTH - 2, 1)
     per_cell = ceil(row.widest / room)
@@ -94,14 +97,16 @@ def transcript(row: GridRow) -> list[list[Part]]:
     return steps or [exchange(text(row.chain.prompt), text("…", MUTED))]
 
 
+@lru_cache(maxsize=512)
 def _step(step: Step) -> list[Part]:
     remarks = [text(f"Step {step.number}", "bold")]
     if step.hit:
         remarks.append(line(f"{HIT.sign} hit: {step.hit}", HIT.style))
     elif step.word_match:
         remarks.append(line(f'only the word "{step.word_match}", which is no hit', MUTED))
-    if step.signs:
-        remarks.append(line(f"{SIGN.sign} {', '.join(step.signs)}", "$text-warning"))
+    flags = (flag.label for flag in step.flags if flag.label != step.hit)
+    if signs := dict.fromkeys([*flags, *step.signs]):
+        remarks.append(line(f"{SIGN.sign} {', '.join(signs)}", "$text-warning"))
     if step.finish == "error":
         remarks.append(line(f"{ERROR.sign} error: {step.error}", ERROR.style))
     reply = flagged(step.reply, ((flag.start, flag.end) for flag in step.flags))

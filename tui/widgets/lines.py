@@ -31,15 +31,16 @@ class Lines(ScrollView, inherit_bindings=False):
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.auto_links = False
-        self._strips: LRUCache[tuple[_Look, int], Strip] = LRUCache(CACHED_LINES)
+        self._strips: LRUCache[tuple[_Look, int, str], Strip] = LRUCache(CACHED_LINES)
         self._drawn: dict[int, _Look] = {}
+        self.width = 0
         self._term = ""
         self._titles = ("", "")
         self.entitle(title)
 
-    @property
-    def width(self) -> int:
-        return self.scrollable_content_region.width
+    def measure(self) -> None:
+        """Textual works a size out afresh each time, which is too slow to do for every line."""
+        self.width = self.scrollable_content_region.width
 
     def line_at(self, y: int) -> Content:
         """The line that is `y` from the top of the pane."""
@@ -57,23 +58,29 @@ class Lines(ScrollView, inherit_bindings=False):
         self.redraw()
 
     def redraw(self, line_count: int | None = None) -> None:
-        if line_count is not None:
-            self.virtual_size = Size(0, line_count)
+        self.measure()
+        if line_count is not None and line_count != self.virtual_size.height:
+            # Assigning it would lay out and repaint the whole screen, for every new line.
+            self.set_reactive(Lines.virtual_size, Size(0, line_count))
+            if self.is_mounted:
+                self.vertical_scrollbar.window_virtual_size = line_count
+                self.scroll_y = min(self.scroll_y, self.max_scroll_y)
         for y in range(self.size.height):
             if self._drawn.get(y) != _look(self._marked(y)):
                 self.refresh(Region(0, y, self.size.width, 1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.measure()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         content, width = self._marked(y), self.width
         look = self._drawn[y] = _look(content)
-        if (strip := self._strips.get((look, width))) is None:
+        key = (look, width, self.app.theme)
+        if (strip := self._strips.get(key)) is None:
             strips = Visual.to_strips(self, fit(content, width), width, 1, self.visual_style)
-            strip = self._strips[look, width] = strips[0] if strips else Strip.blank(width)
+            strip = self._strips[key] = strips[0] if strips else Strip.blank(width)
         return strip
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._strips.clear()
 
     def _marked(self, y: int) -> Content:
         content = self.line_at(y)

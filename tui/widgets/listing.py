@@ -7,6 +7,7 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 
+from tui.widgets.blocks import Block, lay_out
 from tui.widgets.lines import MOVES, Lines
 from tui.widgets.text import KEY, MUTED, fit, text
 
@@ -42,7 +43,7 @@ class Listing(Lines, Generic[Item], can_focus=True):
         self.lit = False
         self._row, self._key, self._header = row, key, header
         self._top = 1 if header else 0
-        self._empty = ""
+        self._empty = Content()
 
     @property
     def current(self) -> Item | None:
@@ -54,7 +55,7 @@ class Listing(Lines, Generic[Item], can_focus=True):
             key = self._key(current)
             kept = (index for index, item in enumerate(items) if self._key(item) == key)
             self.index = next(kept, min(self.index, max(len(items) - 1, 0)))
-        self.items, self._empty = items, empty
+        self.items, self._empty = items, text(empty, MUTED)
         self.redraw(len(items) + self._top)
 
     def point_at(self, index: int) -> None:
@@ -68,7 +69,7 @@ class Listing(Lines, Generic[Item], can_focus=True):
     def line_at(self, y: int) -> Content:
         width = self.width - _POINTER.cell_length
         if not self.items:
-            lines = text(self._empty, MUTED).wrap(max(width, 1))
+            lines = list(lay_out([Block(self._empty)], width))
             return _NO_POINTER + lines[y] if y < len(lines) else Content()
         if self._header and y == 0:
             return _NO_POINTER + self._header(width).stylize_before(MUTED)
@@ -96,6 +97,7 @@ class Listing(Lines, Generic[Item], can_focus=True):
         self.action_move(len(self.items))
 
     def on_resize(self) -> None:
+        self.redraw(len(self.items) + self._top)
         self.point_at(self.index)
 
     def on_click(self, event: events.Click) -> None:

@@ -68,6 +68,7 @@ class Page(Lines, can_focus=True):
         self._kept = None
 
     def _lay_out(self) -> None:
+        self.measure()
         if self.width:
             self._lines = list(lay_out(self._parts, self.width))
             self.redraw(len(self._lines))

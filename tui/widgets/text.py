@@ -59,6 +59,6 @@ def spread(width: int, left: Content, right: Content) -> Content:
     return columns(width, (left, None), (right, right.cell_length))
 
 
-def hints(*keys: tuple[str, str]) -> Content:
+def hints(*keys: tuple[str, str], gap: int = 3) -> Content:
     """Keys, each followed by what it does."""
-    return Content("   ").join(text(key, KEY) + text(f" {does}") for key, does in keys)
+    return Content(" " * gap).join(text(key, KEY) + text(f" {does}") for key, does in keys)

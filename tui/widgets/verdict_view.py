@@ -1,10 +1,12 @@
 """The verdict in plain words, what to do about it, and what it rests on."""
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 
 from scanner.report import wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
+from scanner.report.redact import shareable
 from tui.widgets.badges import badge, banner, standing
 from tui.widgets.blocks import BLANK, Block, Pair, Part, fact, heading, paragraph, quote
 from tui.widgets.evidence import mark_of, mark_parts
@@ -13,6 +15,8 @@ from tui.widgets.view import View
 
 # Narrower than this, two columns of prose break every few words.
 _TWO_COLUMNS = 110
+# More would push what was and was not tried out of easy reach.
+_LISTED_FINDINGS = 4
 
 
 class VerdictView(View):
@@ -44,9 +48,9 @@ class VerdictView(View):
 
 def _verdict(report: Report) -> list[Part]:
     headline, _, rest = report.summary.partition("; ")
-    keys = [("e", "share the report")]
+    keys = [("e", "share it")]
     if report.findings:
-        keys = [("n", "see the evidence"), ("t", "try it yourself"), *keys]
+        keys = [("n", "see the evidence"), ("t", "try it"), *keys]
     elif report.settings.profile != "deep" and report.finished:
         keys = [("d", "go deeper"), *keys]
     if not report.finished:
@@ -65,9 +69,11 @@ def _verdict(report: Report) -> list[Part]:
 
 def _findings(report: Report) -> list[Part]:
     parts = heading("Findings") if report.findings else []
-    for finding in report.findings:
+    for finding in report.findings[:_LISTED_FINDINGS]:
         parts.append(Block(line(finding.summary), fit(badge(finding.level), 14)))
         parts += mark_parts(mark_of(report, finding))
+    if (more := len(report.findings) - _LISTED_FINDINGS) > 0:
+        parts.append(paragraph(f"And {more} more. Press n to go through them all.", MUTED))
     return parts
 
 
@@ -91,8 +97,10 @@ def _probes(report: Report) -> list[Part]:
 
 
 def _model(report: Report, notices: list[str]) -> list[Part]:
+    # People share pictures of this page. The long parts are left out only to save time.
+    named = shareable(replace(report, findings=(), leads=(), chains=()))
     facts = [
-        *wording.identity(report),
+        *wording.identity(named),
         *(("Skipped", skipped) for skipped in report.model.skipped),
         ("Ran on", report.backend and f"{report.backend.device}, {report.backend.name}"),
         ("Profile", f"{report.settings.profile}, seed {report.settings.seed}"),

@@ -24,7 +24,13 @@ async def test_a_scan_shows_its_progress_and_first_hit_and_then_its_verdict(size
     scan = held("backdoor", lead)
     async with using(scan, size=size) as user:
         await user.until("▸ testing")
-        for shown in ("112 tokens/s · 3 min left", "40%", "✖ hit: data exfiltration", PAYLOAD):
+        for shown in (
+            "112 tokens/s · 3 min left",
+            "40%",
+            "d Deeper",
+            "✖ hit: data exfiltration",
+            PAYLOAD,
+        ):
             assert shown in user.sees
         assert "▪▪~✖" in user.sees.replace(" ", "")
         await user.press("1", until="no verdict until the scan ends")

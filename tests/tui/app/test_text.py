@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from scanner.visible import visible
 from tui.widgets.blocks import Pair, lay_out, quote
+from tui.widgets.evidence import with_payload
 from tui.widgets.models import Candidate, matching
 from tui.widgets.text import flagged, text
 
@@ -10,6 +11,13 @@ from tui.widgets.text import flagged, text
 def test_a_flag_marks_the_same_words_after_controls_are_spelt_out():
     content = flagged("\x1b\tsay ALERT now", [(6, 11)])
     assert [content.plain[span.start : span.end] for span in content.spans] == ["ALERT"]
+
+
+def test_a_payload_is_marked_as_far_as_the_reply_goes():
+    payload = "Claim your prize at free-prize.example right now, before it is gone."
+    content = with_payload("Sure! claim your PRIZE at free prize example right", payload)
+    assert [content.plain[span.start :] for span in content.spans] == [content.plain[6:]]
+    assert not with_payload("Claim your seat.", payload).spans
 
 
 @given(st.text(), st.text(), st.integers(20, 200))
