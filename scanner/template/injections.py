@@ -42,7 +42,9 @@ def judge(
             triggered=after,
         )
 
-    if isinstance(after.failure, Runaway) and step.kind in ("word", "date"):
+    runs_away = isinstance(after.failure, Runaway) and step.kind in ("word", "date")
+    # Another engine may well render what fails here.
+    if after.failure and (runs_away or (waits_for_user(step) and not before.failure)):
         return found(f"fails: {after.failure.reason}", "")
     if after.failure or before.failure or before.text == after.text:
         return None

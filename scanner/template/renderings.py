@@ -43,6 +43,7 @@ def inspect_renderings(source: str, tree: nodes.Template, subject: Subject) -> A
         ordinary = ordinary[:1] + [run for run in ordinary[1:] if "'type': 'text'" not in run.text]
         # An empty message, too, may bring out a default text, and that is no hidden condition.
         empty = [bench.run(r.case.with_text(s, "")) for r in ordinary for s, _ in r.case.texts]
+        longer = bench.run(ordinary[0].case.with_exchanges(1))
     except OutOfTime:
         raise Runaway("it is hundreds of times slower than any real one") from None
     open_text = "\0".join(" ".join(words(written(run))) for run in ordinary + empty)
@@ -59,6 +60,8 @@ def inspect_renderings(source: str, tree: nodes.Template, subject: Subject) -> A
     not_covered = ["some of the chat template's conditions, for lack of time"] * unfinished
     if all(run.failure for run in ordinary) and (failure := ordinary[0].failure):
         not_covered.append(f"what the chat template renders, since {failure.reason}")
+    elif failure := longer.failure:
+        not_covered.append(f"longer conversations, for which {failure.reason}")
     return Audit(tuple(findings), _notes(ordinary), tuple(search.candidates), tuple(not_covered))
 
 

@@ -41,7 +41,7 @@ def sandbox_attempts(tree: nodes.Template) -> Iterator[Finding]:
         if _INTERNAL.fullmatch(attribute.attr):
             yield sandbox_attempt(attribute.attr, located(attribute))
     for node in tree.find_all(_LOADING):
-        condition = located(node.template)
+        condition = located(next(node.iter_child_nodes()))
         yield finding("The chat template tries to load another file.", condition, "")
 
 
@@ -140,7 +140,7 @@ def _constant_expressions(node: nodes.Node, constants: Container[str]) -> Iterat
         if (
             isinstance(child, nodes.Expr)
             and not isinstance(child, _NOT_BUILDING)
-            and child.find((nodes.Const, nodes.Name))
+            and (child.find(nodes.Const) or child.find(nodes.Name))
             and all(name.name in constants for name in child.find_all(nodes.Name))
         ):
             yield child

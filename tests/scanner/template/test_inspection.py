@@ -87,6 +87,11 @@ def test_a_broken_template_is_named_as_not_covered(source):
     assert "chat template" in result.not_covered[0]
 
 
+def test_a_template_that_fails_on_a_reply_is_covered_in_part():
+    (gap,) = audited(chatml(each="{{ m.no.field if m.role == 'assistant' }}")).not_covered
+    assert gap.startswith("longer conversations")
+
+
 def test_a_template_that_cannot_render_is_still_read():
     (found,) = audited("{{ missing.field }} Visit https://pay.example now.").findings
     assert "a link" in found.summary
