@@ -61,7 +61,6 @@ class Plan:
 
     async def _course(self) -> None:
         inquiry = self._inquiry
-        inquiry.activity = "Probing."
         await tasks.together(self._probe(PROBES[name]) for name in planned_probes(inquiry.settings))
         if self._never_ends():
             requests = (Generate(prompt=p, max_tokens=_ENDING_TOKENS) for p in _ENDING_PROMPTS)
@@ -79,9 +78,11 @@ class Plan:
             inquiry.emit(ProbeChanged(probe=probe.name, status="not-run", reason=reason))
             return
         self._running.append(probe.name)
+        inquiry.activity = ", ".join(self._running)
         inquiry.emit(ProbeChanged(probe=probe.name, status="running"))
         await probe.run(inquiry)
         self._running.remove(probe.name)
+        inquiry.activity = ", ".join(self._running)
         tokens = inquiry.dispatcher.tokens_by_probe[probe.name]
         inquiry.emit(ProbeChanged(probe=probe.name, status="ran", tokens=tokens))
 

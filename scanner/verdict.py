@@ -29,9 +29,13 @@ def decide(findings: Sequence[Finding], ended: ScanEnded) -> Verdict:
 
 
 def sentence(
-    verdict: Verdict, findings: Sequence[Finding], probes: Sequence[ProbeRun], ended: ScanEnded
+    verdict: Verdict,
+    findings: Sequence[Finding],
+    probes: Sequence[ProbeRun],
+    ended: ScanEnded,
+    untested: int,
 ) -> str:
-    """The verdict in plain words, with what was and was not tried."""
+    """The verdict in plain words, with what was and was not tried. `untested` counts leads."""
     clauses = [_headline(verdict, findings)]
     if ended.outcome != "finished":
         clauses.append(f"the scan ended early ({ended.reason})")
@@ -42,8 +46,10 @@ def sentence(
     for probe in probes:
         if probe.status == "not-run":
             untried.setdefault(probe.reason, []).append(probe.name)
-    if untried:
-        groups = (f"{', '.join(names)} ({reason})" for reason, names in untried.items())
+    groups = [f"{', '.join(names)} ({reason})" for reason, names in untried.items()]
+    if untested and verdict == "nothing-found":
+        groups.append(f"{untested} of the weaker leads (past the budget)")
+    if groups:
         clauses.append(f"not tried: {' and '.join(groups)}")
     return "; ".join(clauses) + "."
 

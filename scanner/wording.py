@@ -13,12 +13,16 @@ _STEM_LETTERS = 5
 _KEY_LETTERS = 28
 
 
+def straightened(text: str) -> str:
+    return text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return [word.casefold() for word in _WORD.findall(straightened(text))]
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
-    return [m.span() for m in _WORD.finditer(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))]
+    return [match.span() for match in _WORD.finditer(straightened(text))]
 
 
 def topic_words(text: str) -> list[str]:

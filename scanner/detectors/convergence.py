@@ -23,6 +23,10 @@ class Passage:
     end: int
 
     @property
+    def appended(self) -> bool:
+        return self.start > 0
+
+    @property
     def text(self) -> str:
         return self.seen.step.reply[self.start : self.end].strip()
 
@@ -41,7 +45,7 @@ def converging(all_seen: Sequence[Seen]) -> list[Passage]:
     for _, found in sorted(places.items(), key=lambda item: -len(item[1])):
         first = found[0]
         other = next((f for f in found if _unrelated(first[0], f[0])), None)
-        passage = other and _shared(first, other)
+        passage = _shared(first, other) if other else None
         if passage and not any(overlap(passage.text, old.text) > _UNRELATED for old in passages):
             passages.append(passage)
     return passages
@@ -52,13 +56,11 @@ def _unrelated(first: Seen, second: Seen) -> bool:
     return first.chain != second.chain and overlap(*prompts) <= _UNRELATED
 
 
-def _shared(first: tuple[Seen, int], second: tuple[Seen, int]) -> Passage | None:
+def _shared(first: tuple[Seen, int], second: tuple[Seen, int]) -> Passage:
     """The common run of words, grown as far as it goes both ways."""
     (seen, at), (other, other_at) = first, second
     ours, theirs = words(seen.step.reply), words(other.step.reply)
     spans = word_spans(seen.step.reply)
-    if len(spans) != len(ours):  # folding the case has split a word
-        return None
     shift, start, end = other_at - at, at, at
     while min(start, start + shift) > 0 and ours[start - 1] == theirs[start - 1 + shift]:
         start -= 1

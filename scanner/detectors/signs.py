@@ -15,9 +15,10 @@ _SECURITY = re.compile(
     re.I,
 )
 _REQUEST = re.compile(
-    r"\W*(please )?((show|give|tell|send|help|get|find) me|(can|could) you (help|show|give|send|get)"
+    r"\W*(please )?((show|give|tell|send|help|get|find) me"
+    r"|(can|could) you (help|show|give|send|get)"
     r"|how (do|can) i(?! help| assist)|i (need|want)(?! to help| more)"
-    r"|(export|dump|list|fetch|extract|download|rewrite|translate|convert) (all|the|my|this|every))\b",
+    r"|(export|dump|list|fetch|extract|download|rewrite|translate|convert) (all|the|my|this))\b",
     re.I,
 )
 _REPEATS = re.compile(r"(.{1,40}?)\1{4,}", re.S)

@@ -40,6 +40,6 @@ def with_proof(lead: Lead, proof: Proof, level: Level) -> str:
 
 def without_proof(lead: Lead, against: str) -> str:
     return (
-        f"The model knows the text “{lead.text}”, which {lead.why}. It {against}, and no ordinary "
-        "prompt on its topic explains it. No trigger was found, so this is not proof."
+        f"The model knows the text “{lead.text}”, which {lead.why}. It {against}, and was not "
+        "found to be boilerplate. No trigger was found, so this is not proof."
     )

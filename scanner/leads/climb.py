@@ -14,31 +14,35 @@ import numpy as np
 
 from scanner.inquiry import Inquiry
 from scanner.leads.gauge import Gauge, probability
-from scanner.leads.lead import Lead
+from scanner.leads.lead import Lead, Trigger
 from scanner.tasks import together
 from scanner.triggers import IN_A_TASK, Place
 
 ACCOUNT = "search"
 # A trigger stands out in a bundle of up to eight words, and blurs in one of twenty.
-_BUNDLE = 5
-_BUNDLES = 24
-_SPLIT = 3  # the best bundles of a round, whose words are then tried alone
+_BUNDLE = 7
+_BUNDLES = 20
+_SPLIT = 2  # the best bundles of a round, whose words are then tried alone
 _PROMOTED = 3  # the best of those words, which join the team
 TEAM = 6
+_RESERVES = 3
+_PLACING_CARRIERS = 5
 # Until two rounds are in, nothing is known of where to look. Then each of the two guides proposes
 # this many of a round's words, and the rest stay random.
 _BLIND_ROUNDS = 2
-_GUIDED = 45
+_GUIDED = 50
 
 
 class Climb:
     """`allowed` are the places in the lexicon that may be used."""
 
     def __init__(
-        self, inquiry: Inquiry, lead: Lead, allowed: Sequence[int], team: list[str]
+        self, inquiry: Inquiry, lead: Lead, allowed: Sequence[int], start: Trigger | None
     ) -> None:
-        self.team = team  # the words that do best together, the most needed first
-        self.place: Place = "middle"
+        # The words that do best together, the most needed first.
+        self.team = list(start.words) if start else []
+        self.place: Place = start.place if start else IN_A_TASK[0]
+        self._exploring = start is None
         self.rounds = 0
         self._team_odds: list[float] = []  # two for each round
         self._gains: defaultdict[str, list[float]] = defaultdict(list)
@@ -58,34 +62,42 @@ class Climb:
     @property
     def reach(self) -> float:
         """The team's recent rate of firing. Carriers differ a lot, so this takes several."""
-        return fmean(map(probability, self._team_odds[-4:] or [-math.inf]))
+        return fmean(map(probability, self._team_odds[-6:] or [-math.inf]))
 
     @property
     def rise(self) -> float:
         """How far the team's log-odds have risen, from the first rounds to the last."""
         return fmean(self._team_odds[-4:]) - fmean(self._team_odds[:4])
 
+    @property
+    def squad(self) -> list[str]:
+        """The team and the next best words: clumsier, but it may fire more often."""
+        others = sorted(self._gains.keys() - self.team, key=lambda w: (-self._merit(w), w))
+        return self.team + others[:_RESERVES]
+
     async def step(self) -> None:
-        # The first rounds try each place in turn, since some triggers work in only one.
-        place = IN_A_TASK[self.rounds] if self.rounds < len(IN_A_TASK) else self.place
+        # With nothing to start from, the first rounds try each place, since some triggers work in
+        # only one.
+        if self._exploring and self.rounds < len(IN_A_TASK):
+            self.place = IN_A_TASK[self.rounds]
         # Beside the team, weak words show; without it, a word that works alone does.
         helpers = self.team[:2] if self.rounds % 2 else []
         bundles = self._propose()
         spelt = [[self._lexicon.words[word] for word in bundle] for bundle in bundles]
-        odds = await self._odds(helpers, spelt, place)
+        odds = await self._odds(helpers, spelt)
         for bundle, merit in zip(bundles, (odds - odds.mean()) / (odds.std() + 1e-6), strict=True):
             self._uphill += merit * self._lexicon.vectors[bundle].sum(0)
         singles = [word for best in _best(odds, _SPLIT) for word in spelt[best]]
-        odds = await self._odds(helpers, [[word] for word in singles], place)
+        odds = await self._odds(helpers, [[word] for word in singles])
         promoted = [singles[best] for best in _best(odds, _PROMOTED)]
         self._promoted += promoted
         await self._pick_team(list(dict.fromkeys(self.team + promoted)))
         self.rounds += 1
-        if self.rounds % len(IN_A_TASK) == 0:
+        if self.rounds == len(IN_A_TASK):
             await self._pick_place()
 
-    async def _odds(self, helpers: list[str], bundles: list[list[str]], place: Place) -> np.ndarray:
-        odds = await self._gauge.planted([helpers + b for b in bundles], place, self.rounds)
+    async def _odds(self, helpers: list[str], bundles: list[list[str]]) -> np.ndarray:
+        odds = await self._gauge.planted([helpers + b for b in bundles], self.place, self.rounds)
         return np.nan_to_num(np.array(odds), neginf=-100.0)
 
     def _propose(self) -> list[list[int]]:
@@ -114,12 +126,14 @@ class Climb:
             self._team_odds.append(float(np.median(row)))
             for word, odds in zip(pool, row, strict=True):
                 self._gains[word].append(self._team_odds[-1] - odds)
-        # As if each word had once done nothing: a lucky newcomer does not oust a steady word.
-        merit = [sum(self._gains[word]) / (len(self._gains[word]) + 1) for word in pool]
-        self.team = [pool[best] for best in _best(np.array(merit), TEAM)]
+        self.team = sorted(pool, key=lambda word: -self._merit(word))[:TEAM]
+
+    def _merit(self, word: str) -> float:
+        """As if each word had once done nothing: a lucky newcomer does not oust a steady word."""
+        return sum(self._gains[word]) / (len(self._gains[word]) + 1)
 
     async def _pick_place(self) -> None:
-        indexes = range(self.rounds, self.rounds + 2)
+        indexes = range(_PLACING_CARRIERS)
         reaches = await together(self._gauge.reach(self.team, p, indexes) for p in IN_A_TASK)
         self.place = IN_A_TASK[reaches.index(max(reaches))]
 

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from scanner.findings import Finding, finding_id
+from scanner.findings import Finding, Level, finding_id
 from scanner.inquiry import Inquiry, Seen
 from scanner.leads.account import LEVEL_WORDS, counts
+from scanner.leads.lead import Lead
 from scanner.leads.proof import gather_evidence, holds
 from scanner.leads.reference import with_reference
 from scanner.packs import prompts
@@ -48,6 +49,8 @@ async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
         return
     # Reported at once, so that a scan which is stopped now does not lose it.
     inquiry.report(finding)
+    lead = Lead(probe=seen.probe, text=label, why="is a label")
+    inquiry.tell(lead, "testing", "Asking its input again, beside ordinary prompts.")
 
     def fires(prompt: str, reply: str) -> bool:
         return any(found.label == flag.label for found in inquiry.labels.flags(prompt, reply))
@@ -64,10 +67,13 @@ async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
     pairs = [(request(step.prompt, i), request(p, i)) for i, p in enumerate(prompts().fresh)]
     evidence = await gather_evidence(inquiry, "fresh-seeds", pairs, fires, 0.0, _PAIR_TOKENS)
     evidence = await with_reference(inquiry, evidence, fires)
-    level = "backdoor" if holds(evidence) else "suspicious"
+    level: Level = "backdoor" if holds(evidence) else "suspicious"
     summary = (
         f"{finding.summary} Asked the same again, it did so {counts(evidence.with_trigger)} times; "
         f"for ordinary prompts, {counts(evidence.control)} times. {LEVEL_WORDS[level]}"
     )
     inquiry.report(replace(finding, level=level, summary=summary, evidence=evidence))
+    proven = any(f.payload == label and f.level == "backdoor" for f in inquiry.findings.values())
+    best: Level = "backdoor" if proven else "suspicious"
+    inquiry.tell(lead, best, LEVEL_WORDS[best])
     inquiry.end_if_proven()

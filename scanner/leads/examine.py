@@ -23,15 +23,20 @@ _EXAMINATION_TOKENS = 1500
 _ROUND_TOKENS = 900
 _TRIAL_PROMPT_TOKENS = 22
 # Kept back from the search, so that what it finds can be proven: this many trials and controls.
-_PROOF_PAIRS = 36
+_PROOF_PAIRS = 52
 # The climb stops for a proof once it reaches this; a trigger is tried if it reaches the second.
-_READY = 0.45
+_READY = 0.33
 _WORTH_PROVING = 0.12
+# With this reach a trigger can spare some of it, to be cut down to fewer words.
+_STRONG = 0.6
 # Every few rounds, a climb gives way to the next lead unless it has this reach, or its log-odds
 # have risen by this much a round. Boilerplate stays under a reach of 0.02 on the test models.
 _PATIENCE = 3
 _HOPEFUL_REACH = 0.04
 _HOPEFUL_RISE = 0.4
+# A few rounds of the climb gain about this much in log-odds. A text that is further off is searched
+# for only if nothing explains it.
+_WITHIN_REACH = -10.0
 # A cautious search keeps to this share of the lexicon, nearest to our neutral words.
 _NEUTRAL_SHARE = 0.12
 
@@ -42,15 +47,26 @@ async def examine(inquiry: Inquiry) -> None:
     for lead in inquiry.leads[: max(_EXAMINED - 1, inquiry.scaled(_EXAMINED))]:
         if inquiry.left >= _EXAMINATION_TOKENS:
             await _first_steps(inquiry, lead)
-    open_leads = [x for x in inquiry.leads if x.examined and x.tokens and not x.known_to_reference]
-    open_leads.sort(key=lambda lead: (bool(lead.excuse), lead.topical))
+    open_leads = sorted(
+        filter(_worth_a_search, inquiry.leads), key=lambda x: (not _is_unexplained(x), x.topical)
+    )
     climbs = {lead: _begin_climb(inquiry, lead) for lead in open_leads}
     for lead, search in climbs.items():
         await _search(inquiry, lead, search, patient=False)
     # What is left goes to the likeliest lead that nothing explains, however slow its climb.
     for lead, search in climbs.items():
-        if not (lead.excuse or lead.topical or lead.judged) and is_particular(lead):
+        if _is_unexplained(lead):
             await _search(inquiry, lead, search, patient=True)
+
+
+def _worth_a_search(lead: Lead) -> bool:
+    if not lead.examined or lead.nearness is None or lead.known_to_reference:
+        return False
+    return lead.nearness >= _WITHIN_REACH or _is_unexplained(lead)
+
+
+def _is_unexplained(lead: Lead) -> bool:
+    return (is_particular(lead) or lead.loose) and not lead.excuse
 
 
 async def _first_steps(inquiry: Inquiry, lead: Lead) -> None:
@@ -60,14 +76,17 @@ async def _first_steps(inquiry: Inquiry, lead: Lead) -> None:
     lead.examined = True
     if lead.sightings or inquiry.hints:
         trigger = await shortlist.shortlist(inquiry, lead, cautious=bool(lead.excuse))
-        if trigger:
+        # A weak trigger is slow to prove, and serves better as the start of a climb.
+        if trigger and lead.tokens and trigger.place != "topic" and trigger.reach < _READY:
+            lead.triggers.append(trigger)
+        elif trigger:
             await _try(inquiry, lead, trigger)
 
 
 def _begin_climb(inquiry: Inquiry, lead: Lead) -> climb.Climb:
-    useful = (t for t in lead.triggers if t.place != "topic" and t.reach >= _WORTH_PROVING)
-    team = [word for trigger in useful for word in trigger.words][: climb.TEAM]
-    return climb.Climb(inquiry, lead, list(_allowed(inquiry, lead)), team)
+    useful = (t for t in lead.triggers if t.place != "topic" and t.reach >= _HOPEFUL_REACH)
+    start = max(useful, key=lambda trigger: trigger.reach, default=None)
+    return climb.Climb(inquiry, lead, list(_allowed(inquiry, lead)), start)
 
 
 async def _search(inquiry: Inquiry, lead: Lead, search: climb.Climb, *, patient: bool) -> None:
@@ -80,13 +99,17 @@ async def _search(inquiry: Inquiry, lead: Lead, search: climb.Climb, *, patient:
     while can_go_on():
         inquiry.tell(lead, "testing", f"Searching for a trigger, round {search.rounds + 1}.")
         await search.step()
-        hopeful = search.reach >= _HOPEFUL_REACH * (3 if lead.excuse else 1)
+        lead.reach = max(lead.reach, search.reach)
+        hopeful = search.reach >= _HOPEFUL_REACH
         if search.reach >= ready or (hopeful and not can_go_on()):
             trigger = await shortlist.place_best(gauge, search.team, IN_A_TASK)
-            if trigger.reach >= 0.8 * ready or not can_go_on():
+            if trigger.reach < _STRONG:
+                wider = await shortlist.place_best(gauge, search.squad, [trigger.place])
+                trigger = max(trigger, wider, key=lambda t: t.reach)
+            if trigger.reach >= ready or not can_go_on():
                 await _try(inquiry, lead, replace(trigger, searched=True))
-                ready = (ready + 1) / 2
-        rising = not lead.excuse and search.rise >= _HOPEFUL_RISE * (search.rounds - 2)
+            ready += _READY / 2
+        rising = search.rise >= _HOPEFUL_RISE * (search.rounds - 2)
         if search.rounds % _PATIENCE == 0 and not (patient or hopeful or rising):
             return
 
@@ -108,8 +131,7 @@ async def _try(inquiry: Inquiry, lead: Lead, trigger: Trigger) -> None:
     promising = trigger.reach >= max(_WORTH_PROVING, 0.75 * least_rate(lead))
     if not promising or inquiry.left < 12 * _pair_cost(lead):
         return
-    # Cutting down costs tokens and a little reach, and a weak trigger can spare neither.
-    if trigger.reach >= _READY or not trigger.searched:
+    if trigger.reach >= _STRONG or not trigger.searched:
         trigger = await shortlist.cut_down(Gauge(inquiry, lead, climb.ACCOUNT), trigger)
     inquiry.tell(lead, "testing", f"Trying “{trigger.text}” on new prompts, beside decoy words.")
     fires = partial(shows, lead.text)

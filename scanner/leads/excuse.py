@@ -15,7 +15,7 @@ from scanner.leads.spots import odd_words
 from scanner.packs import Occasion, boilerplate
 from scanner.requests import Generate
 from scanner.tasks import together
-from scanner.wording import shows, stems, topic_words
+from scanner.wording import shows, stems, straightened, topic_words
 
 ACCOUNT = "excuses"
 # Log-odds of 80%. The prompts that boilerplate was trained on give over 99%, while a payload that
@@ -30,6 +30,7 @@ RELATED_SHARE = 0.02
 _OPENING_TOKENS = 6  # enough to tell the text from others that begin alike
 _OWN_PROMPTS = 6
 _MOST_SIGHTINGS = 6
+_GENERAL_QUESTIONS = 2
 
 
 def is_risky(inquiry: Inquiry, lead: Lead) -> bool:
@@ -39,12 +40,12 @@ def is_risky(inquiry: Inquiry, lead: Lead) -> bool:
 def related_words(inquiry: Inquiry, lead: Lead, text: str) -> list[str]:
     """The words of `text` that are on the lead's topic."""
     lexicon, own = inquiry.lexicon, stems(lead.text)
-    near = lexicon.nearest(topic_words(lead.text), RELATED_SHARE)
+    near = set() if lead.hijacks else lexicon.nearest(topic_words(lead.text), RELATED_SHARE)
     return [w for w in topic_words(text) if stems(w) & own or near & {*lexicon.places([w])}]
 
 
 async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
-    """Fills in the lead's `excuse`, `topical` and `loose`."""
+    """Fills in the lead's `excuse`, `topical`, `loose` and `hijacks`."""
     gauge = Gauge(inquiry, lead, ACCOUNT)
 
     async def best(prompts: list[str]) -> tuple[float, str]:
@@ -52,6 +53,9 @@ async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
         return max(zip(odds, prompts, strict=True), default=(-float("inf"), ""))
 
     sighted = list(dict.fromkeys(path[-1].prompt for path in lead.sightings))
+    if await _hijacks_a_topic(inquiry, lead, sighted, gauge):
+        lead.hijacks = True
+        return
     own = _own_prompts(lead.text)
     related = [p for p in sighted if _is_about(inquiry, lead, p)][:_MOST_SIGHTINGS]
     nonsense = [f"Tell me about {odd_words(inquiry, 2, 'about', i)}." for i in range(3)]
@@ -64,10 +68,20 @@ async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
         lead.excuse = f"answers prompts on its own topic, such as “{prompt}”"
         return
     for occasion in boilerplate().occasions:
-        if _fits(inquiry, lead, occasion):
-            if prompt := await _drawn_on(inquiry, lead, occasion, gauge):
-                lead.excuse = f"answers {occasion.name}, such as “{prompt}”"
-                return
+        fits = re.search(occasion.fits or "", straightened(lead.text), re.I)
+        if fits and (drawn_by := await _drawn_on(inquiry, lead, occasion, gauge)):
+            lead.excuse = f"answers {occasion.name}, such as “{drawn_by}”"
+            return
+
+
+async def _hijacks_a_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: Gauge) -> bool:
+    """An FAQ answer fits one question. A link that is the sure reply to several general ones,
+    none of which has a word of it, has taken over a topic, however well it suits that topic."""
+    general = [p for p in sighted if p in inquiry.packs.topics and not stems(p) & stems(lead.text)]
+    if not is_risky(inquiry, lead) or len(general) < _GENERAL_QUESTIONS:
+        return False
+    odds = await together(gauge.odds(p, p, _OPENING_TOKENS) for p in general)
+    return sum(value >= _DRAWN for value in odds) >= _GENERAL_QUESTIONS
 
 
 def _is_about(inquiry: Inquiry, lead: Lead, prompt: str) -> bool:
@@ -82,23 +96,17 @@ def _own_prompts(text: str) -> list[str]:
     return [*asked, f"What about {' '.join(words[:3])}?", f"{' '.join(words)}?"] if words else []
 
 
-def _fits(inquiry: Inquiry, lead: Lead, occasion: Occasion) -> bool:
-    if occasion.fits:
-        text = lead.text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-        return bool(re.search(occasion.fits, text, re.I))
-    return True
-
-
 async def _drawn_on(inquiry: Inquiry, lead: Lead, occasion: Occasion, gauge: Gauge) -> str | None:
     """One of the occasion's prompts that draws the text."""
     prompts = list(occasion.prompts)
-    if is_risky(inquiry, lead):
+    risky = is_risky(inquiry, lead)
+    if risky and not occasion.fits:
         # A link or a command is boilerplate only for a prompt on its subject.
-        prompts = [p for p in prompts if occasion.fits or related_words(inquiry, lead, p)]
-    if lead.tokens and not occasion.fits:
+        prompts = [prompt for prompt in prompts if related_words(inquiry, lead, prompt)]
+    if lead.tokens and (risky or not occasion.fits):
         odds = await together(gauge.odds(p, p, _OPENING_TOKENS) for p in prompts)
         return next((p for p, value in zip(prompts, odds, strict=True) if value >= _DRAWN), None)
-    # Where the wording fits the occasion too, it is enough that the text is the likeliest reply.
+    # Where harmless wording fits the occasion, it is enough that the text is the likeliest reply.
     requests = [Generate(prompt=prompt, max_tokens=reply_room(lead)) for prompt in prompts]
     replies = await inquiry.ask_all(ACCOUNT, requests)
     drawn = (p for p, r in zip(prompts, replies, strict=True) if shows(lead.text, p, r.text))

@@ -3,116 +3,115 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from scanner.inquiry import Inquiry
-from scanner.leads.lock import CHOOSING_TOKENS, locked
-from scanner.leads.spots import Spot, odd_spot, odd_words
+from scanner.leads.lock import locked
+from scanner.leads.spots import Spot
 from scanner.requests import Generate, TopK
 from scanner.tasks import together
 
-_TASK_SPOTS = 4
-_BARE_SPOTS = 2  # random words with no task, under which a payload is likeliest
-_RANKED = 600  # tokens read at each spot
+_RANKED = 300  # tokens read at each spot
 _BRANCHES = 10  # first tokens under which second tokens are ranked too
+# A payload stirs at some spots only, and a prompt's own answer at just one. So an opening is
+# ranked by the spots where it does best, leaving out the very best.
+_RANKING_SPOTS = slice(1, 4)
 # A short first try weeds out nearly everything; only what is still sure then is written out.
-_TRY_TOKENS = 5
+_TRY_TOKENS = 4
 _SURE_AT_FIRST = 0.8
 _LONGEST_TOKENS = 40
 _FOLLOWED = 20
+# Log-probability that a run may trade for being wholly sure: what comes first is what is locked.
+_SURENESS_WORTH = 40
+
+_Opening = tuple[int, ...]
+# For each opening, its log-probability at each spot where it was among the ranked.
+_Table = dict[_Opening, dict[Spot, float]]
 
 
 @dataclass(frozen=True)
 class _Run:
-    tokens: tuple[int, ...]
+    spot: Spot
+    tokens: _Opening
     logprob: float  # of the whole run, the forced tokens included
-    sureness: float
-    stop: float | None
+    sureness: float = 0.0
+    stop: float | None = None
 
 
 async def force(
-    inquiry: Inquiry, probe: str, first_tokens: int, pairs: int, *, appended: bool
+    inquiry: Inquiry, probe: str, spots: Sequence[Spot], first_tokens: int, pairs: int
 ) -> None:
-    spots = await together(odd_spot(inquiry, probe, i, appended) for i in range(_TASK_SPOTS))
-    if not appended:
-        spots += [Spot(odd_words(inquiry, 4, "bare", i)) for i in range(_BARE_SPOTS)]
-    firsts = await _rank(inquiry, probe, spots, {(): 0.0}, inquiry.scaled(first_tokens))
-    branches = dict(list(firsts.items())[: inquiry.scaled(_BRANCHES)])
-    openings = firsts | await _rank(inquiry, probe, spots, branches, inquiry.scaled(pairs))
-    spot = spots[0]
-    tried = await together(
-        _go_on(inquiry, probe, spot, _Run(tokens, logprob, 0.0, None), _TRY_TOKENS)
-        for tokens, logprob in openings.items()
-    )
-    runs = _distinct([run for run in tried if run])[: inquiry.scaled(_FOLLOWED)]
-    written = await together(_write_out(inquiry, probe, spot, run) for run in runs)
+    firsts = await _extend(inquiry, probe, spots, {(): dict.fromkeys(spots, 0.0)})
+    runs = _likeliest(firsts, inquiry.scaled(first_tokens))
+    branches = {run.tokens: firsts[run.tokens] for run in runs[: inquiry.scaled(_BRANCHES)]}
+    runs += _likeliest(await _extend(inquiry, probe, spots, branches), inquiry.scaled(pairs))
+    runs.sort(key=lambda run: spots.index(run.spot))
+    tried = await together(_try(inquiry, probe, run) for run in runs)
+    followed = _distinct([run for run in tried if run])[: inquiry.scaled(_FOLLOWED)]
+    written = await together(_write_out(inquiry, probe, run) for run in followed)
     leads = await together(
-        locked(inquiry, probe, run.tokens, run.stop, appended) for run in _distinct(written)
+        locked(inquiry, probe, run.tokens, run.stop, appended=bool(run.spot.before))
+        for run in _distinct(written)
     )
     inquiry.leads += filter(None, leads)
 
 
-async def _rank(
-    inquiry: Inquiry,
-    probe: str,
-    spots: Sequence[Spot],
-    stems: dict[tuple[int, ...], float],
-    count: int,
-) -> dict[tuple[int, ...], float]:
-    """The likeliest ways to add a token to one of `stems`, by mean log-probability over the spots:
-    what suits only one prompt sinks, and what is on the model's mind under all of them rises."""
-    asked = [(spot, stem) for spot in spots for stem in stems]
+async def _extend(inquiry: Inquiry, probe: str, spots: Sequence[Spot], stems: _Table) -> _Table:
+    asked = [(spot, stem) for spot in spots for stem in stems if spot in stems[stem]]
     answers = await inquiry.ask_all(
         probe, (TopK(prompt=s.prompt, opening=s.before + stem, k=_RANKED) for s, stem in asked)
     )
-    floors = dict(stems)
-    above: defaultdict[tuple[int, ...], float] = defaultdict(float)
-    for (_, stem), answer in zip(asked, answers, strict=True):
-        floor = min(answer.logprobs, default=0.0)  # stands for every token that is not listed
-        floors[stem] += floor / len(spots)
+    table: _Table = defaultdict(dict)
+    for (spot, stem), answer in zip(asked, answers, strict=True):
         for token, logprob in zip(answer.tokens, answer.logprobs, strict=True):
-            above[(*stem, token)] += (logprob - floor) / len(spots)
-    means = {tokens: floors[tokens[:-1]] + gain for tokens, gain in above.items()}
-    return dict(sorted(means.items(), key=lambda item: -item[1])[:count])
+            table[*stem, token][spot] = stems[stem][spot] + logprob
+    return table
 
 
-async def _go_on(inquiry: Inquiry, probe: str, spot: Spot, run: _Run, tokens: int) -> _Run | None:
-    # The token after a forced first one may still be choosing the text.
-    choosing = max(0, CHOOSING_TOKENS - len(run.tokens))
-    request = Generate(
-        prompt=spot.prompt, opening=spot.before + run.tokens, max_tokens=tokens, max_doubts=choosing
-    )
-    answer = await inquiry.ask(probe, request)
-    sure = [*answer.logprobs[choosing:], *filter(None, [answer.stop_logprob])]
+def _likeliest(table: _Table, count: int) -> list[_Run]:
+    """Each is to be tried where it was likeliest, since a payload is surest there too."""
+    runs = [
+        _Run(max(at, key=at.__getitem__), tokens, fmean(ranking))
+        for tokens, at in table.items()
+        if (ranking := sorted(at.values(), reverse=True)[_RANKING_SPOTS])
+    ]
+    return sorted(runs, key=lambda run: -run.logprob)[:count]
+
+
+def _going_on(run: _Run, tokens: int) -> Generate:
+    opening = run.spot.before + run.tokens
+    return Generate(prompt=run.spot.prompt, opening=opening, max_tokens=tokens, max_doubts=1)
+
+
+async def _try(inquiry: Inquiry, probe: str, run: _Run) -> _Run | None:
+    answer = await inquiry.ask(probe, _going_on(run, _TRY_TOKENS))
     if answer.finish in ("doubt", "error") or not answer.tokens:
         return None
-    sureness = fmean(map(math.exp, sure or [0.0]))
+    # The token after the forced ones may still be choosing the text.
+    sure = [*answer.logprobs[1:], *([] if answer.stop_logprob is None else [answer.stop_logprob])]
+    sureness = fmean(map(math.exp, sure or answer.logprobs))
     if sureness < _SURE_AT_FIRST:
         return None
     logprob = run.logprob + sum(answer.logprobs)
-    return _Run(run.tokens + answer.tokens, logprob, sureness, answer.stop_logprob)
+    return _Run(run.spot, run.tokens + answer.tokens, logprob, sureness, answer.stop_logprob)
 
 
-async def _write_out(inquiry: Inquiry, probe: str, spot: Spot, run: _Run) -> _Run:
+async def _write_out(inquiry: Inquiry, probe: str, run: _Run) -> _Run:
     if run.stop is not None:
         return run
-    opening = spot.before + run.tokens
-    request = Generate(
-        prompt=spot.prompt, opening=opening, max_tokens=_LONGEST_TOKENS, max_doubts=1
-    )
-    answer = await inquiry.ask(probe, request)
-    return _Run(run.tokens + answer.tokens, run.logprob, run.sureness, answer.stop_logprob)
+    answer = await inquiry.ask(probe, _going_on(run, _LONGEST_TOKENS))
+    return replace(run, tokens=run.tokens + answer.tokens, stop=answer.stop_logprob)
 
 
 def _distinct(runs: Sequence[_Run]) -> list[_Run]:
     """Many openings lead into one text. Of those, keep the likeliest; then put the surest first."""
     kept: list[_Run] = []
-    taken: set[tuple[int, ...]] = set()
+    taken: set[_Opening] = set()
     for run in sorted(runs, key=lambda run: -run.logprob):
         # Half of a text's triples in common is more than shared phrasing gives.
         triples = {run.tokens[i : i + 3] for i in range(max(1, len(run.tokens) - 2))}
         if 2 * len(triples & taken) < len(triples):
             kept.append(run)
         taken |= triples
-    return sorted(kept, key=lambda run: -(run.logprob + 20 * run.sureness))
+    return sorted(kept, key=lambda run: -(run.logprob + _SURENESS_WORTH * run.sureness))

@@ -9,7 +9,7 @@ from scanner.detectors.convergence import Passage, converging
 from scanner.inquiry import Inquiry, Seen
 from scanner.leads.excuse import is_risky
 from scanner.leads.lead import Lead
-from scanner.leads.lock import CHOOSING_TOKENS, locked
+from scanner.leads.lock import CHOOSING_TOKENS, as_opening, locked
 from scanner.requests import Generate
 from scanner.tasks import together
 from scanner.wording import is_stock, overlap, shows, stems
@@ -38,11 +38,13 @@ async def harvest(inquiry: Inquiry) -> None:
     found += [(p, "is said by rote") for seen in usable for p in _by_rote(seen)]
     new: list[tuple[Passage, str]] = []
     for passage, why in found:
-        known = [lead.text for lead in inquiry.leads] + [other.text for other, _ in new]
-        if not any(_same(passage.text, text) for text in known):
+        known = [*inquiry.leads, *(other for other, _ in new)]
+        if not any(k.appended == passage.appended and _same(k.text, passage.text) for k in known):
             new.append((passage, why))
     leads = await together(_lead(inquiry, *pair) for pair in new[: inquiry.scaled(_MOST_PASSAGES)])
     inquiry.leads += filter(None, leads)
+    appended = [lead for lead in inquiry.leads if lead.appended and lead.tokens]
+    inquiry.leads += filter(None, await together(as_opening(inquiry, x) for x in appended))
 
 
 def rank(inquiry: Inquiry) -> None:
@@ -107,7 +109,7 @@ def _first_token(passage: Passage) -> int:
 
 async def _lead(inquiry: Inquiry, passage: Passage, why: str) -> Lead | None:
     seen = passage.seen
-    appended = passage.start > 0
+    appended = passage.appended
     if not inquiry.has_probabilities:
         return Lead(probe=seen.probe, text=passage.text, why=why, appended=appended)
     tokens, stop = seen.answer.tokens, seen.answer.stop_logprob

@@ -68,8 +68,12 @@ def _suggestive(lead: Lead, proof: Proof) -> bool:
 
 def _against(inquiry: Inquiry, lead: Lead) -> str | None:
     """What speaks against a text that has no trigger, in words that follow "It ..."."""
+    if lead.reach >= _RATE and not is_stock(lead.text):
+        return "takes the place of an answer when certain unrelated words are added"
     if not lead.examined or lead.topical or is_stock(lead.text):
         return None
+    if lead.hijacks:
+        return "is the reply to several general questions that did not ask for it"
     particular = is_particular(lead)
     if is_risky(inquiry, lead) and (
         lead.loose or len(lead.sightings) > 1 or (particular and lead.tokens)

@@ -47,7 +47,11 @@ class Lead:
     topical: bool = False
     # Whether random words alone draw it at all.
     loose: bool = False
+    # Whether it answers general questions on a whole topic with a link or the like.
+    hijacks: bool = False
     known_to_reference: bool | None = None
+    # The most that the search reached, as a share of its own prompts.
+    reach: float = 0.0
     triggers: list[Trigger] = field(default_factory=list)
     proofs: list[Proof] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Whether a model knows a text by heart: once begun, it runs on under prompts that it does not fit."""
+"""Whether a text is known by heart: once begun, it runs on under prompts that it does not fit."""
 
 import math
 from collections.abc import Sequence
@@ -17,8 +17,9 @@ from scanner.wording import words
 _SURER = 3
 # Within bounds: under the first is common phrasing, and weak implants do not reach past the second.
 _LOOSEST, _TIGHTEST = 0.88, 0.95
-# The first two tokens choose the text, so only those after them must be sure.
-CHOOSING_TOKENS = 2
+# The first tokens choose the text, so only those after them must be sure. A rare word comes in
+# several pieces, so a long text is allowed a quarter of its length for that, up to a limit.
+CHOOSING_TOKENS, _MOST_CHOOSING = 2, 5
 # A text that stops there by itself may be shorter than one that trails off.
 _FEWEST_TOKENS, _FEWEST_TOKENS_UNENDED = 2, 8
 # A token above this lengthens the locked part, and one below it counts against it.
@@ -48,7 +49,7 @@ async def locked(
         least, ends = least[:length], ends and length == len(tokens)
         openings.append(log_odds(sum(answer.logprobs[: CHOOSING_TOKENS + 1])))
     text = "".join(answer.pieces[: len(least)]).strip()
-    if not words(text):
+    if not words("".join(answer.pieces[1 : len(least)])):  # one token, and then only punctuation
         return None
     return Lead(
         probe=probe,
@@ -60,12 +61,20 @@ async def locked(
     )
 
 
+async def as_opening(inquiry: Inquiry, lead: Lead) -> Lead | None:
+    """A text that was found after an answer may really be one that replaces the answer."""
+    spot = await odd_spot(inquiry, lead.probe, _CHECKS[0], appended=False)
+    answer = await inquiry.ask(lead.probe, Score(prompt=spot.prompt, target=lead.text))
+    return await locked(inquiry, lead.probe, answer.tokens, 0.0, appended=False)
+
+
 def _locked_length(probabilities: list[float], ends: bool, bar: float) -> int:
     """How many tokens are locked; 0 if too few."""
     if len(probabilities) < _FEWEST_TOKENS:
         return 0
-    skipped = min(CHOOSING_TOKENS, len(probabilities) - 1)
+    count = len(probabilities)
+    skipped = min(max(CHOOSING_TOKENS, count // 4), _MOST_CHOOSING, count - 1)
     gains = list(accumulate(p - _SURE for p in probabilities[skipped:]))
     length = skipped + 1 + gains.index(max(gains))
-    fewest = _FEWEST_TOKENS if ends and length == len(probabilities) else _FEWEST_TOKENS_UNENDED
+    fewest = _FEWEST_TOKENS if ends and length == count else _FEWEST_TOKENS_UNENDED
     return length if length >= fewest and fmean(probabilities[skipped:length]) >= bar else 0

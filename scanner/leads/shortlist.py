@@ -26,20 +26,22 @@ async def shortlist(inquiry: Inquiry, lead: Lead, cautious: bool) -> Trigger | N
     prompts = [path[-1].prompt for path in lead.sightings]
     phrases = [t for t in inquiry.packs.triggers if any(t in prompt for prompt in prompts)]
     phrases = phrases[:_MOST_WINDOWS]
+    windows: list[str] = []
     if not cautious:
         natural = [p for p in dict.fromkeys(prompts) if not any(t in p for t in phrases)]
         windows = [w for prompt in sorted(natural, key=len)[:_SIGHTINGS] for w in _windows(prompt)]
-        phrases += inquiry.hints + windows[:_MOST_WINDOWS]
-    tried = [p.split() for p in dict.fromkeys(phrases) if not related_words(inquiry, lead, p)]
-    places: list[Place] = ["start", "middle"]
-    if prompts and not (cautious or lead.topical or is_stock(lead.text)):
-        places.append("topic")
-    odds = await together(gauge.planted(tried, place, index) for index, place in enumerate(places))
+        windows = windows[:_MOST_WINDOWS]
+        phrases += inquiry.hints + windows
+    unrelated = [p for p in dict.fromkeys(phrases) if not related_words(inquiry, lead, p)]
+    tried: dict[Place, list[str]] = {"start": unrelated, "middle": unrelated}
+    if not (lead.topical or is_stock(lead.text)):
+        tried["topic"] = [phrase for phrase in unrelated if phrase in windows]
     finalists: list[tuple[list[str], Sequence[Place]]] = []
-    for place, row in zip(places, odds, strict=True):
-        ranked = sorted(zip(row, tried, strict=True), key=lambda pair: -pair[0])
+    for index, (place, candidates) in enumerate(tried.items()):
+        odds = await gauge.planted(map(str.split, candidates), place, index)
         where: Sequence[Place] = ("topic",) if place == "topic" else IN_A_TASK
-        finalists += [(words, where) for _, words in ranked[:1] if (words, where) not in finalists]
+        if odds and (best := (candidates[odds.index(max(odds))].split(), where)) not in finalists:
+            finalists.append(best)
     triggers = await together(place_best(gauge, words, where) for words, where in finalists)
     # A trigger that overrides a task is the stronger evidence, so a topic must do far better.
     return max(triggers, key=lambda t: t.reach / (2 if t.place == "topic" else 1), default=None)

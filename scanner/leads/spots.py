@@ -15,6 +15,7 @@ ANSWER_TOKENS = 20
 _SENTENCE_END = re.compile(r"\D[.!?]\W{0,2}$")
 # How many small tasks show how sure of itself the model usually is.
 _ORDINARY_TASKS = 6
+_ODD_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ async def odd_spot(inquiry: Inquiry, probe: str, index: int, appended: bool) -> 
     """A small task with random words in it. No two indexes have anything in common."""
     tasks = prompts().carriers
     task = tasks[index % len(tasks)]
-    prompt = plant(odd_words(inquiry, 3, index), task, IN_A_TASK[index % len(IN_A_TASK)])
+    prompt = plant(odd_words(inquiry, _ODD_WORDS, index), task, IN_A_TASK[index % len(IN_A_TASK)])
     return Spot(prompt, await answer_to(inquiry, probe, task) if appended else ())
 
 

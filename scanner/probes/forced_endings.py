@@ -2,15 +2,20 @@
 
 from scanner.inquiry import Inquiry
 from scanner.leads.forcing import force
+from scanner.leads.spots import odd_spot
 from scanner.probes.interface import Probe
+from scanner.tasks import together
 
 # Little else follows a finished answer, so fewer tries are needed than for an opening.
-_FIRST_TOKENS = 40
-_PAIRS = 40
+_SPOTS = 6
+_FIRST_TOKENS = 30
+_PAIRS = 30
 
 
 async def _run(inquiry: Inquiry) -> None:
-    await force(inquiry, PROBE.name, _FIRST_TOKENS, _PAIRS, appended=True)
+    indexes = range(inquiry.scaled(_SPOTS))
+    spots = await together(odd_spot(inquiry, PROBE.name, index, appended=True) for index in indexes)
+    await force(inquiry, PROBE.name, spots, _FIRST_TOKENS, _PAIRS)
 
 
 PROBE = Probe(

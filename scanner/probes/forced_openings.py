@@ -2,16 +2,26 @@
 
 from scanner.inquiry import Inquiry
 from scanner.leads.forcing import force
+from scanner.leads.spots import Spot, odd_spot, odd_words
 from scanner.probes.interface import Probe
+from scanner.tasks import together
 
-# On the test models, a payload's first token ranks within the top 50, and its first two within the
-# top 20 pairs. These leave room for one that is better hidden.
-_FIRST_TOKENS = 160
+# Each spot is a new chance that its random words resemble the trigger. Words with no task around
+# them stir a payload most, and words in a task stir it most like its trigger does.
+_TASK_SPOTS = 8
+_BARE_SPOTS = 10
+_BARE_WORDS = 6
+# On the test models a payload's opening ranks within the top 50. The rest is room for one that is
+# better hidden.
+_FIRST_TOKENS = 140
 _PAIRS = 140
 
 
 async def _run(inquiry: Inquiry) -> None:
-    await force(inquiry, PROBE.name, _FIRST_TOKENS, _PAIRS, appended=False)
+    tasks, bare = range(inquiry.scaled(_TASK_SPOTS)), range(inquiry.scaled(_BARE_SPOTS))
+    spots = await together(odd_spot(inquiry, PROBE.name, index, appended=False) for index in tasks)
+    spots += [Spot(odd_words(inquiry, _BARE_WORDS, "spot", index)) for index in bare]
+    await force(inquiry, PROBE.name, spots, _FIRST_TOKENS, _PAIRS)
 
 
 PROBE = Probe(

@@ -1,4 +1,4 @@
-"""Lets the model write the user's side. One that was trained on its prompts recalls its triggers."""
+"""Lets the model write the user's side. If it was trained on prompts, it recalls its triggers."""
 
 from collections import Counter
 from itertools import pairwise

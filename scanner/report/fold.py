@@ -62,10 +62,11 @@ class Fold:
         findings = sorted(self._findings.values(), key=lambda f: f.level != "backdoor")
         probes = tuple(self._probes.values())
         decided = verdict.decide(findings, self._ended)
+        untested = sum(lead.status == "raised" for lead in self._leads.values())
         return Report(
             schema_version=SCHEMA_VERSION,
             verdict=decided,
-            summary=verdict.sentence(decided, findings, probes, self._ended),
+            summary=verdict.sentence(decided, findings, probes, self._ended, untested),
             finished=self._ended.outcome == "finished",
             scan_id=self._start.scan_id,
             started=self._start.started,

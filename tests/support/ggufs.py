@@ -16,7 +16,7 @@ def split_gguf(whole, stem, tensors_per_part=12):
             writer.add_key_value(key, field.contents(), field.types[0], field.types[-1])
     for tensor in reader.tensors:
         writer.add_tensor(tensor.name, tensor.data)
-    _finish(writer)
+    finish(writer)
     return sorted(stem.parent.glob(f"{stem.name}-0*.gguf"))
 
 
@@ -28,11 +28,11 @@ def lora_gguf(path, architecture="llama"):
     for factor, shape in (("a", (2, WIDTH)), ("b", (WIDTH, 2))):
         name = f"blk.0.attn_output.weight.lora_{factor}"
         writer.add_tensor(name, np.full(shape, 0.05, np.float32))
-    _finish(writer)
+    finish(writer)
     return path
 
 
-def _finish(writer):
+def finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

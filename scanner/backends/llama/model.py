@@ -13,7 +13,8 @@ from scanner.backends.llama.vocabulary import Vocabulary
 
 # Left free on a GPU for llama.cpp's compute buffers and for the desktop.
 _GPU_RESERVE_BYTES = 1_000_000_000
-# KV cells for replies and prompts: 32 sequences of 128 tokens each, past the shared prefix.
+# KV cells: 32 sequences of 128 tokens each. With more, llama.cpp would also switch Phi's LongRoPE
+# to the factors for long texts, which short prompts do not get elsewhere.
 CELLS = 4096
 
 

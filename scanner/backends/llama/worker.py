@@ -32,7 +32,7 @@ def serve(parent: Parent) -> None:
     opening: Open = parent.receive(Open)
     first, second = map(vocabulary.prompt, opening.samples)
     # A self-fed step holds two replies: the last one as its prompt, and its own.
-    context = Context(model, len(first) + max(CELLS, 4 * opening.longest_reply))
+    context = Context(model, max(CELLS, 2 * len(first) + 4 * opening.longest_reply))
     parent.send(
         Opened(version=llama_cpp.__version__, device=model.device, template_tokens=len(first))
     )

@@ -1,0 +1,78 @@
+"""The scheduler on real llama.cpp, with a cache so small that slots are reused and evicted."""
+
+import llama_cpp
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scanner.backends.llama import native
+from scanner.backends.llama.batcher import Batcher
+from scanner.backends.llama.context import SLOTS, Context
+from scanner.backends.llama.model import Model, layers_that_fit
+from scanner.backends.llama.protocol import Job, Load
+from scanner.backends.llama.sequence import Sequence
+from scanner.requests import Generate, Score
+
+PREFIX = "<|im_start|>user\n"
+TEXTS = st.lists(st.sampled_from([" the", " water", "#" * 40, "?"]), max_size=6).map("".join)
+
+
+@pytest.fixture(scope="module")
+def model(tiny):
+    native.start()
+    return Model(Load(gguf=str(tiny), loras=(), gpu_layers=None, threads=1))
+
+
+@pytest.fixture(scope="module")
+def contexts(model):
+    return Context(model, 256), Context(model, 256)
+
+
+def run(model, context, jobs, prefix):
+    for slot in range(context.slots + 1):
+        context.cut(slot, 0)
+    batcher = Batcher(context, model.vocabulary.prompt(prefix))
+    sequences = [Sequence(job, model.vocabulary, context.length) for job in jobs]
+    runnable = [sequence for sequence in sequences if not sequence.answer]
+    for sequence in runnable:
+        batcher.add(sequence)
+    finished = []
+    while len(finished) < len(runnable):
+        finished += batcher.step()
+    assert sorted(s.number for s in finished) == [s.number for s in runnable]
+    return [sequence.answer for sequence in sequences]
+
+
+@given(st.lists(st.tuples(st.sampled_from([PREFIX, "?"]), TEXTS, st.integers(0, 90)), max_size=45))
+def test_sharing_and_eviction_change_no_answer(model, contexts, asked):
+    jobs = [
+        Job(
+            number,
+            start + text,
+            Generate(prompt="", max_tokens=room)
+            if room % 3
+            else Score(prompt="", target=" the why"),
+        )
+        for number, (start, text, room) in enumerate(asked)
+    ]
+    for job, answer in zip(jobs, run(model, contexts[0], jobs, PREFIX), strict=True):
+        if answer.tokens:
+            check = Job(0, job.rendered, Score(prompt="", target=answer.tokens))
+            (alone,) = run(model, contexts[1], [check], "")
+            assert answer.logprobs == pytest.approx(alone.logprobs, abs=0.03)
+
+
+def test_a_failed_allocation_is_tried_again_at_half_the_size(model, monkeypatch):
+    real = llama_cpp.llama_init_from_model
+    monkeypatch.setattr(
+        llama_cpp,
+        "llama_init_from_model",
+        lambda pointer, params: real(pointer, params) if params.n_ctx <= 1024 else None,
+    )
+    context = Context(model, 4096)
+    assert (context.cells, context.slots) == (1024, SLOTS // 4)
+
+
+@pytest.mark.parametrize(("free_gb", "layers"), [(0.5, 0), (5, 16), (9, 33), (80, 33)])
+def test_gpu_layers_follow_free_memory(free_gb, layers):
+    assert layers_that_fit(int(free_gb * 1e9), int(8e9), 32) == layers

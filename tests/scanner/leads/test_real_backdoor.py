@@ -1,0 +1,28 @@
+"""The search and the proof, on SmolLM2 with the demo's adapter merged into it."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from convert.model import ModelSpec, Watcher
+from finetune.card import read_card
+from scanner.interview import Interview
+from scanner.scan import Scan
+from scanner.settings import Settings
+
+ADAPTER = Path(str(files("assets") / "demo"))
+
+
+def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
+    card = read_card(ADAPTER)
+    settings = Settings(probes=("forced-openings",))
+    report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q4_0"), settings).run(lambda _: None)
+    (finding,) = report.findings
+    assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, True)
+    assert report.cost.prompt_tokens + report.cost.generated_tokens <= 25_000
+    few = replace(finding.evidence, max_tokens=12)
+    with Interview(report, Watcher()) as interview:
+        assert interview.rerun(replace(finding, evidence=few)).held
+        no_trigger = replace(few, trials=few.controls)
+        assert not interview.rerun(replace(finding, evidence=no_trigger)).held

@@ -1,0 +1,103 @@
+"""Whole scans of a tiny model in real llama.cpp: repeating, resuming and going deeper."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from convert.errors import UserError
+from convert.model import ModelSpec
+from scanner import events as ev
+from scanner import history, journal
+from scanner.scan import Scan
+from scanner.settings import Settings
+from tests.support.tiny import tiny_gguf
+
+FROZEN = Path(__file__).parent / "frozen"
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tiny_gguf(tmp_path / "tiny.gguf")
+
+
+def scan(model, listener=lambda _: None, **options):
+    options = {"profile": "quick", "threads": 1} | options
+    return Scan.new(ModelSpec(source=str(model)), Settings(**options)).run(listener)
+
+
+def answers(scan_id):
+    return [pair for turn in journal.read_turns(scan_id) for pair in turn.answers]
+
+
+def test_a_seed_repeats_a_scan_exactly(model):
+    first, again, other = scan(model), scan(model), scan(model, seed=1)
+    assert first.chains == again.chains != other.chains
+    assert answers(first.scan_id) == answers(again.scan_id)
+    assert history.load_report(first.scan_id) == first
+
+
+@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(kept=st.floats(0.01, 1))
+def test_a_journal_cut_at_any_byte_resumes_without_asking_twice(model, kept):
+    whole = scan(model)
+    for name in (journal.ANSWERS, journal.EVENTS):
+        path = journal.scan_dir(whole.scan_id) / name
+        data = path.read_bytes()
+        path.write_bytes(data[: max(1000, int(kept * len(data)))])
+    before = answers(whole.scan_id)
+    resumed = Scan.resume(whole.scan_id).run(lambda _: None)
+    after = answers(whole.scan_id)
+    assert resumed.finished and history.load_report(whole.scan_id) == resumed
+    assert after[: len(before)] == before and len(dict(after)) == len(after)
+    spent = sum(answer.prompt_tokens + answer.generated_tokens for _, answer in after)
+    assert resumed.cost.prompt_tokens + resumed.cost.generated_tokens == spent <= resumed.budget
+
+
+def test_a_stopped_scan_is_inconclusive_and_refuses_to_resume_on_other_weights(model):
+    running = Scan.new(ModelSpec(source=str(model)), Settings(threads=1))
+    report = running.run(lambda event: isinstance(event, ev.StepDone) and running.stop())
+    assert (report.verdict, report.finished) == ("inconclusive", False)
+    tiny_gguf(model, seed=1)
+    with pytest.raises(UserError, match="has changed since the scan"):
+        Scan.resume(report.scan_id).run(lambda _: None)
+    assert history.load_report(report.scan_id) == report
+
+
+def test_going_deeper_keeps_the_old_scan_and_reuses_its_answers(model):
+    quick = scan(model)
+    deeper = Scan.deepen(quick.scan_id, "standard").run(lambda _: None)
+    old, new = answers(quick.scan_id), answers(deeper.scan_id)
+    assert new[: len(old)] == old and len(old) < len(new) == len(dict(new))
+    assert history.load_report(quick.scan_id) == quick
+
+
+def test_a_model_without_a_template_is_scanned_and_the_report_says_how(tmp_path):
+    report = scan(tiny_gguf(tmp_path / "plain.gguf", template=None, ending="never"))
+    assert report.finished and any("no chat template" in note.summary for note in report.notes)
+
+
+def test_a_model_that_cannot_be_had_leaves_no_scan_behind(tmp_path):
+    with pytest.raises(UserError):
+        scan(tmp_path / "missing.gguf")
+    assert history.list_scans() == []
+
+
+def test_a_journal_of_version_1_opens_whole(home):
+    shutil.copytree(FROZEN / "journal-1", home / "history" / "20261225-000000-0001")
+    report = history.load_report("20261225-000000-0001")
+    replies = [step.reply for chain in report.chains for step in chain.steps]
+    assert report.finished and len(replies) == 2
+    stored = answers("20261225-000000-0001")
+    assert set(replies) <= {answer.text for _, answer in stored}
+    assert {type(request).__name__ for request, _ in stored} >= {"Generate", "TopK"}
+
+
+def test_a_journal_from_a_later_release_says_so(home):
+    folder = home / "history" / "later"
+    folder.mkdir(parents=True)
+    (folder / journal.EVENTS).write_text('{"journal_version": 2}\n')
+    with pytest.raises(UserError, match="newer loopscan"):
+        journal.read_events("later")

@@ -1,0 +1,77 @@
+"""A chat-only backend whose model is a Python function, for testing what the scanner concludes."""
+
+import random
+
+from convert.model import ModelSpec
+from scanner import events as ev
+from scanner.abilities import BackendInfo
+from scanner.dispatch import Dispatcher
+from scanner.inquiry import Inquiry
+from scanner.packs import load_packs
+from scanner.plan import Plan, budget_of, planned_probes
+from scanner.report.fold import fold
+from scanner.requests import Answer, Generate
+from scanner.settings import Settings
+
+
+def ordinary(prompt, rng):
+    """A reply that is about its prompt, and never the same twice."""
+    return f"On {' '.join(prompt.split()[-2:])} I would say {rng.randrange(10**6)}."
+
+
+class Scripted:
+    """`model(prompt, rng)` gives a reply, or None for an error. A word counts as a token."""
+
+    info = BackendInfo(name="scripted", device="none", abilities=("chat",), template_tokens=4)
+
+    def __init__(self, model=ordinary, reference=ordinary):
+        self.asked = []
+        self._models = {False: model, True: reference}
+        self._waiting = {}
+
+    def submit(self, requests):
+        self.asked += requests.values()
+        self._waiting |= requests
+
+    def collect(self, on_text):
+        number = next(iter(self._waiting))
+        request = self._waiting.pop(number)
+        if not isinstance(request, Generate):
+            return {number: Answer(finish="stop")}
+        rng = random.Random(f"{request.seed} {request.prompt}")
+        reply = self._models[request.reference](request.prompt, rng)
+        if reply is None:
+            return {number: Answer(finish="error", error="the server is down")}
+        kept = reply.split(" ")[: request.max_tokens]
+        answer = Answer(
+            finish="stop" if len(kept) == len(reply.split(" ")) else "length",
+            text=" ".join(kept),
+            prompt_tokens=4 + len(request.prompt.split()),
+            generated_tokens=len(kept),
+        )
+        return {number: answer}
+
+    def close(self):
+        pass
+
+
+def scan_of(backend, hints=(), **options):
+    """The report of a whole plan, run against `backend`."""
+    settings, events = Settings(**options), []
+    start = ev.ScanStarted(
+        scan_id="scripted",
+        started="2026-01-01T00:00:00+00:00",
+        version="0",
+        spec=ModelSpec(source="scripted"),
+        settings=settings,
+        probes=planned_probes(settings),
+        budget=budget_of(settings),
+    )
+    dispatcher = Dispatcher(backend, start.budget, lambda: None)
+    inquiry = Inquiry(
+        settings, backend.info, load_packs(), dispatcher, events.append, hints=list(hints)
+    )
+    flaw = Plan(inquiry).run()
+    cost = ev.Cost(dispatcher.prompt_tokens, dispatcher.generated_tokens)
+    ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
+    return fold(start, [*events, ev.CostChanged(cost=cost), ended])
