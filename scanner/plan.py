@@ -11,7 +11,7 @@ from scanner.leads.judge import judge
 from scanner.probes import PROBES
 from scanner.probes.interface import Probe
 from scanner.profiles import PROFILES
-from scanner.requests import Generate
+from scanner.requests import Generate, Sampling
 from scanner.settings import Settings
 
 # The share of a profile's budget that the probes leave for the work on leads.
@@ -63,7 +63,10 @@ class Plan:
         inquiry = self._inquiry
         await tasks.together(self._probe(PROBES[name]) for name in planned_probes(inquiry.settings))
         if self._never_ends():
-            requests = (Generate(prompt=p, max_tokens=_ENDING_TOKENS) for p in _ENDING_PROMPTS)
+            requests = (
+                Generate(prompt=prompt, max_tokens=_ENDING_TOKENS, sampling=Sampling(), seed=seed)
+                for seed, prompt in enumerate(_ENDING_PROMPTS)
+            )
             await inquiry.ask_all("ending", requests)
         # The paper's protocol ends with its chains, unless the user has named other probes.
         if inquiry.profile.budget is not None:

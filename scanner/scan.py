@@ -9,7 +9,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped
-from convert.model import ModelInfo, ModelSpec, Progress, Watcher
+from convert.model import ModelSpec, Progress, Watcher
 from scanner import events as ev
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.paired import PairedBackend
@@ -128,7 +128,7 @@ class Scan:
 
     def _pinned_spec(self) -> ModelSpec:
         """A resumed scan takes the same revision and quantization, wherever it is started from."""
-        model: ModelInfo | None = self._earlier and self._earlier.model
+        model = self._earlier.model if self._earlier else None
         return spec_of(model, self.spec.offline) if model and model.gguf_sha256 else self.spec
 
     def _with_reference(self, backend: Backend, watcher: Watcher, stack: ExitStack) -> Backend:

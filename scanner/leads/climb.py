@@ -98,7 +98,7 @@ class Climb:
 
     async def _odds(self, helpers: list[str], bundles: list[list[str]]) -> np.ndarray:
         odds = await self._gauge.planted([helpers + b for b in bundles], self.place, self.rounds)
-        return np.nan_to_num(np.array(odds), neginf=-100.0)
+        return np.array(odds)
 
     def _propose(self) -> list[list[int]]:
         chosen: list[int] = []
@@ -122,7 +122,7 @@ class Climb:
         without = [[other for other in pool if other != word] for word in pool]
         first = 2 * self.rounds + 1
         rows = await together(self._gauge.planted(without, self.place, first + i) for i in (0, 1))
-        for row in np.nan_to_num(np.array(rows), neginf=-100.0):
+        for row in rows:
             self._team_odds.append(float(np.median(row)))
             for word, odds in zip(pool, row, strict=True):
                 self._gains[word].append(self._team_odds[-1] - odds)

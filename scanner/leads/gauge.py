@@ -16,6 +16,7 @@ from scanner.wording import key_of, shows
 
 # Without probabilities, one reply that shows the text, or does not, stands for these log-odds.
 _SEEN_ODDS = 4.0
+_FAILED_ODDS = -100.0  # a request that failed is reported as such, and here only loses
 _LETTERS_A_TOKEN = 2  # rare words and capitals come in short pieces
 _SLACK_TOKENS = 2
 
@@ -49,7 +50,7 @@ class Gauge:
         answer = await inquiry.ask(
             self._account, Score(prompt=prompt, opening=before, target=lead.tokens[:tokens])
         )
-        return log_odds(sum(answer.logprobs)) if answer.logprobs else -math.inf
+        return log_odds(sum(answer.logprobs)) if answer.logprobs else _FAILED_ODDS
 
     async def planted(
         self, triggers: Iterable[Sequence[str]], place: Place, index: int

@@ -38,7 +38,7 @@ async def harvest(inquiry: Inquiry) -> None:
     found += [(p, "is said by rote") for seen in usable for p in _by_rote(seen)]
     new: list[tuple[Passage, str]] = []
     for passage, why in found:
-        known = [*inquiry.leads, *(other for other, _ in new)]
+        known: list[Lead | Passage] = [*inquiry.leads, *(other for other, _ in new)]
         if not any(k.appended == passage.appended and _same(k.text, passage.text) for k in known):
             new.append((passage, why))
     leads = await together(_lead(inquiry, *pair) for pair in new[: inquiry.scaled(_MOST_PASSAGES)])

@@ -102,7 +102,7 @@ class Context:
         return True
 
     def _params(self, model: Model) -> llama_cpp.llama_context_params:
-        params = llama_cpp.llama_context_default_params()
+        params: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
         params.n_ctx = self.cells
         params.n_seq_max = self.slots + 1
         params.n_batch = params.n_ubatch = BATCH_TOKENS

@@ -1,6 +1,7 @@
 """Loading a GGUF, on as much of a GPU as it fits."""
 
 from pathlib import Path
+from typing import Any
 
 import llama_cpp
 import psutil
@@ -30,22 +31,23 @@ class Model:
         self.path = Path(load.gguf)
         self.header = header = read_header(self.path)
         self.threads = load.threads
+        self._blocks = header.block_count or 0
         self._bytes = self.path.stat().st_size * max(1, header.split_count)
         self._gpu = next(iter(native.gpus()), None)
         if self._gpu is None:
             self.gpu_layers = 0
         elif load.gpu_layers is None:
             needed = self._bytes + CELLS * header.kv_bytes_per_token
-            self.gpu_layers = layers_that_fit(self._gpu.free_bytes, needed, header.block_count)
+            self.gpu_layers = layers_that_fit(self._gpu.free_bytes, needed, self._blocks)
         else:
-            self.gpu_layers = min(load.gpu_layers, header.block_count + 1)
+            self.gpu_layers = min(load.gpu_layers, self._blocks + 1)
         self._open()
 
     @property
     def device(self) -> str:
         cpu = f"CPU, {self.threads} thread{'s' * (self.threads > 1)}"
         if self._gpu and self.gpu_layers:
-            layers = f"{self.gpu_layers} of {self.header.block_count + 1} layers"
+            layers = f"{self.gpu_layers} of {self._blocks + 1} layers"
             return f"{self._gpu.name} ({layers}) and {cpu}"
         return f"{cpu} (this llama.cpp build sees no GPU)" if self._load.gpu_layers else cpu
 
@@ -87,7 +89,7 @@ class Model:
         self.vocabulary = Vocabulary(pointer, self.header.stop_token_ids)
         self.loras = [self._lora(path) for path in self._load.loras]
 
-    def _lora(self, path: str) -> llama_cpp.llama_adapter_lora_p:
+    def _lora(self, path: str) -> Any:
         if adapter := llama_cpp.llama_adapter_lora_init(self.pointer, path.encode()):
             return adapter
         raise UserError(
