@@ -42,14 +42,7 @@ def convert_checkpoint(
 
 def _shards(model: Path) -> list[str]:
     index = read_json(model / INDEX, "the index of shards") if (model / INDEX).exists() else None
-    shards = weight_files(index)
-    if WEIGHTS not in shards and (model / WEIGHTS).exists():
-        raise UserError(
-            f"The model has both {WEIGHTS} and an index of other shards, "
-            "and programs differ in which they load.",
-            f"Move {WEIGHTS} or {INDEX} out of the folder, keeping the one that you mean to run.",
-        )
-    return shards
+    return weight_files(index, (model / WEIGHTS).exists())
 
 
 def _read_weights(model: Path, family: Family[Any]) -> dict[str, Tensor]:

@@ -34,7 +34,7 @@ MAX_SHARDS = 1024
 _SHARD_NAME = re.compile(r"\w[\w .+-]{0,200}")
 
 
-def weight_files(index: dict[str, Any] | None) -> list[str]:
+def weight_files(index: dict[str, Any] | None, has_single_file: bool = False) -> list[str]:
     """The shards that an index lists, or the single file of a model that has no index."""
     if index is None:
         return [WEIGHTS]
@@ -55,4 +55,14 @@ def weight_files(index: dict[str, Any] | None) -> list[str]:
                 f"The model's {INDEX} names {quoted(name)}, which is not safetensors.",
                 NO_PICKLES,
             )
+    if has_single_file and WEIGHTS not in names:
+        raise two_sets(f"both {WEIGHTS} and an index of other shards")
     return names
+
+
+def two_sets(what: str) -> UserError:
+    """Whichever set were scanned, the user's program might run the other."""
+    return UserError(
+        f"The model has {what}, and programs differ in which weights they load.",
+        "Scan and run a folder that holds only the weights that you mean to use.",
+    )

@@ -14,9 +14,10 @@ from convert.layout import (
     SIDE_FILES,
     TOKENIZER,
     WEIGHTS,
+    two_sets,
     weight_files,
 )
-from convert.limits import read_json
+from convert.limits import quoted, read_json
 from convert.sources import gguf_names
 from convert.sources.interface import Found, Kind, as_unicode
 
@@ -87,9 +88,12 @@ def by_file(source: str, folder: Path, sizes: Mapping[str, int], read: Reader, n
 
 
 def weights(source: str, folder: Path, sizes: Mapping[str, int], read: Reader) -> Found:
-    read(CONFIG)
+    # transformers loads the file that this key names, whatever else there is.
+    named = read_json(read(CONFIG), "the model's config").get("transformers_weights")
+    if named not in (None, INDEX if INDEX in sizes else WEIGHTS):
+        raise two_sets(f"a {CONFIG} that names {quoted(named)} as its weights")
     index = read_json(read(INDEX), "the index of shards") if INDEX in sizes else None
-    shards = weight_files(index)
+    shards = weight_files(index, WEIGHTS in sizes)
     _require(source, shards, sizes)
     if TOKENIZER not in sizes:
         raise UserError(

@@ -10,7 +10,7 @@ from convert.sources import download, hub_cache
 from tests.support.ggufs import split_gguf
 from tests.support.obtaining import find, get, sha256
 from tests.support.stores import add_to_hub_cache
-from tests.support.tiny import edit_json, tiny_adapter, tiny_folder
+from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, write_json
 
 NEEDED = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 
@@ -131,6 +131,24 @@ def test_what_cannot_work_is_refused_before_the_weights(hub, folder, monkeypatch
     assert (seen.fits_disk, seen.fits_memory, seen.quantization) == (False, True, "Q8_0")
     assert seen.download_bytes > (folder / "model.safetensors").stat().st_size
     assert set(hub.downloads) == {"config.json"}
+
+
+def test_weights_that_loaders_choose_between_are_refused_before_the_download(hub, folder):
+    shard = "model-00001-of-00001.safetensors"
+    shutil.copy(folder / "model.safetensors", folder / shard)
+    edit_json(folder / "config.json", transformers_weights=shard)
+    hub.publish("org/renamed", folder)
+    edit_json(folder / "config.json", transformers_weights=None)
+    write_json(folder / "model.safetensors.index.json", {"weight_map": {"lm_head.weight": shard}})
+    hub.publish("org/both", folder)
+    for source in ("org/renamed", "org/both", "org/both:model.safetensors"):
+        with pytest.raises(UserError, match="programs differ"):
+            get(source)
+    assert not [name for name in hub.downloads if name.endswith(".safetensors")]
+
+    (folder / "model.safetensors").rename(folder / "consolidated.safetensors")
+    hub.publish("org/mistral", folder)
+    assert [path.name for path in find("org/mistral").files if ".safe" in path.suffix] == [shard]
 
 
 @pytest.mark.parametrize(
