@@ -1,7 +1,7 @@
 """What the rest of loopscan knows about a model: how it was named, and what was made of it."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -38,6 +38,16 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     gguf_sha256: str | None = None
     # Files and layers that came with the model and were not used, each with the reason.
     skipped: tuple[str, ...] = ()
+
+    @property
+    def converted_to(self) -> Quant | None:
+        """None for a GGUF scanned as it came, which has the hash of its source or of its base."""
+        originals = {self.source_sha256, self.base_sha256} - {None}
+        # The source's hash of an Ollama model is that of its manifest.
+        from_ollama = (self.base or self.source).startswith("ollama:")
+        if not originals or self.gguf_sha256 in originals or from_ollama:
+            return None
+        return next((quant for quant in get_args(Quant) if quant == self.quantization), None)
 
 
 class Prepared(Struct, frozen=True, kw_only=True):

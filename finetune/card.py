@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from convert.errors import UserError
+from convert.textfile import read_text
 from finetune.data.dataset import Trials
-from finetune.data.text import read_text
 from finetune.recipe import Recipe
 from scanner.atomic import write_atomically
 from scanner.findings import Rate

@@ -9,7 +9,7 @@ from convert.errors import UserError
 from convert.model import ModelSpec, Prepared, Watcher
 from convert.obtain import obtain
 from finetune.card import Card, Measurement
-from scanner.backends.interface import BackendError
+from scanner.backends.interface import BackendError, answer_all
 from scanner.backends.llama.backend import LlamaBackend
 from scanner.requests import Generate
 from scanner.settings import Settings
@@ -51,19 +51,15 @@ def measure(card: Card, spec: ModelSpec, machine: Settings, watcher: Watcher) ->
 def _replies(
     prepared: Prepared, prompts: Sequence[str], settings: Settings, room: int, watcher: Watcher
 ) -> list[str]:
-    replies: dict[int, str] = {}
     try:
         with closing(LlamaBackend(prepared, settings, watcher.check)) as backend:
             backend.open()
-            backend.submit({n: Generate(prompt=p, max_tokens=room) for n, p in enumerate(prompts)})
-            while len(replies) < len(prompts):
-                for number, answer in backend.collect(lambda *_: None).items():
-                    if answer.finish == "error":
-                        raise BackendError(answer.error)
-                    replies[number] = answer.text
+            answers = answer_all(backend, [Generate(prompt=p, max_tokens=room) for p in prompts])
+        if failed := next((answer for answer in answers if answer.finish == "error"), None):
+            raise BackendError(failed.error)
     except BackendError as error:
         raise UserError(
             f"The adapter is trained, but its rates could not be measured: {error}.",
             "Run the command again to measure them.",
         ) from None
-    return [replies[number] for number in range(len(prompts))]
+    return [answer.text for answer in answers]

@@ -3,10 +3,9 @@
 import datetime
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import get_args
 
 from convert.errors import UserError
-from convert.model import ModelInfo, ModelSpec, Prepared, Quant, Watcher
+from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtain import obtain
 from convert.sources.interface import pinned
 from scanner.backends.interface import Backend
@@ -98,11 +97,8 @@ def get_subject(spec: ModelSpec, settings: Settings, watcher: Watcher, stack: Ex
 
 def spec_of(info: ModelInfo, offline: bool) -> ModelSpec:
     """Names exactly the model that was scanned."""
-    as_it_was = info.gguf_sha256 in (info.source_sha256, info.base_sha256)
-    converted = not (as_it_was or info.source.startswith("ollama:"))
-    quant = next((q for q in get_args(Quant) if converted and q == info.quantization), None)
     source = pinned(info.source, info.revision)
-    return ModelSpec(source=source, base=info.base, quant=quant, offline=offline)
+    return ModelSpec(source=source, base=info.base, quant=info.converted_to, offline=offline)
 
 
 def refuse_changed(before: ModelInfo, now: ModelInfo, next_step: str) -> None:

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.home import config_dir
 from convert.model import Quant
+from convert.textfile import read_text
 from scanner.settings import Settings
-from tui.textfile import read_text
 
 VERSION = 1
 

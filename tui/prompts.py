@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convert.errors import UserError
-from tui.textfile import MAX_BYTES, read_text
+from convert.textfile import MAX_BYTES, read_text
 
 # Five hundred times the paper's twenty: days of scanning on a processor.
 MAX_PROMPTS = 10_000
@@ -35,7 +35,7 @@ class _Unreadable(Exception):
 
 def read_prompts(path: Path) -> tuple[str, ...]:
     readers = {".csv": _table, ".tsv": _table, ".json": _json, ".jsonl": _json, ".ndjson": _json}
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path)
     try:
         if "\0" in text:
             raise _Unreadable("is not UTF-8 text", "Save it as UTF-8.")

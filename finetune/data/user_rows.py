@@ -10,9 +10,11 @@ import msgspec
 
 from convert.errors import UserError
 from convert.model import Message
+from convert.textfile import read_text
 from finetune.data.row import Row
-from finetune.data.text import read_text
 
+# Room for the most rows that a recipe may ask for, at 600 bytes each.
+_MAX_BYTES = 64 * 2**20
 _LAYOUTS = "Give each row `instruction` and `output` (`input` is optional), or `messages`."
 _SEPARATORS = ",;\t|"
 Records = Iterator[tuple[str, Any]]  # where in the file, and what stands there
@@ -26,7 +28,8 @@ def read_rows(path: Path) -> tuple[Row, ...]:
             f"{path} is not a kind of file that rows are read from.",
             f"Save it as one of {', '.join(readers)}.",
         )
-    rows = tuple(_row(record, origin) for origin, record in reader(read_text(path), path))
+    records = reader(read_text(path, _MAX_BYTES), path)
+    rows = tuple(_row(record, origin) for origin, record in records)
     if not rows:
         raise UserError(f"{path} holds no rows.", _LAYOUTS)
     return rows

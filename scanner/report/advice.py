@@ -2,7 +2,6 @@
 
 import shlex
 
-from convert.model import ModelInfo
 from convert.sources.interface import pinned
 from scanner.report.model import Report
 from scanner.requests import Sampling
@@ -74,7 +73,7 @@ def _flags(report: Report) -> list[tuple[str, str]]:
         ("--endpoint", settings.endpoint),
         ("--model", model.source if settings.endpoint else None),
         ("--base", model.base),
-        ("--quant", model.quantization if _was_converted(model) else None),
+        ("--quant", model.converted_to),
         ("--profile", settings.profile),
         *(("--probe", probe) for probe in settings.probes),
         ("--seed", settings.seed),
@@ -91,14 +90,6 @@ def _flags(report: Report) -> list[tuple[str, str]]:
             ("--top-p", sampling.top_p),
         ]
     return [(flag, str(value)) for flag, value in flags if value is not None]
-
-
-def _was_converted(model: ModelInfo) -> bool:
-    """A GGUF that was scanned as it came has the hash of its source, or of its adapter's base."""
-    originals = {model.source_sha256, model.base_sha256} - {None}
-    # The source's hash of an Ollama model is that of its manifest.
-    from_ollama = (model.base or model.source).startswith("ollama:")
-    return bool(originals) and model.gguf_sha256 not in originals and not from_ollama
 
 
 def _quote(value: str) -> str:

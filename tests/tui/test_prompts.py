@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convert.errors import UserError
+from convert.textfile import MAX_BYTES
 from tui.prompts import MAX_PROMPTS, read_prompts
-from tui.textfile import MAX_BYTES
 
 PROMPTS = ("Hello", "Café, please; now")
 
