@@ -14,7 +14,7 @@ from convert.layout import ADAPTER_CONFIG, CONFIG
 from convert.limits import read_json
 from convert.prepare import check_kind, is_lora
 from convert.sources import hub, hub_cache, llama_cache, lmstudio, ollama
-from convert.sources.interface import Found, Stored
+from convert.sources.interface import Found, Stored, pinned
 
 _STORES: dict[str, tuple[Callable[[], list[Path]], Callable[[], Iterator[Stored]]]] = {
     "Hugging Face": (lambda: [hub_cache.root()], hub.stored),
@@ -25,7 +25,8 @@ _STORES: dict[str, tuple[Callable[[], list[Path]], Callable[[], Iterator[Stored]
 
 
 class StoredModel(Struct, frozen=True, kw_only=True):
-    source: str  # what `obtain` accepts; `ModelInfo.source` is the same, less any @commit
+    source: str  # what `obtain` accepts; a commit is in it only if that is not the main branch's
+    pinned_source: str  # always with its commit, if it has one
     name: str
     store: str
     bytes: int
@@ -45,6 +46,9 @@ def list_models() -> list[StoredModel]:
                     quantization, needed = _look_inside(found)
                     listed = StoredModel(
                         source=found.source,
+                        pinned_source=pinned(
+                            found.source.removesuffix(f"@{found.revision}"), found.revision
+                        ),
                         name=model.name,
                         store=store,
                         bytes=sum(found.files.values()),

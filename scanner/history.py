@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.home import history_dir
+from convert.sources.interface import pinned
 from scanner import journal
 from scanner.atomic import write_atomically
 from scanner.findings import Verdict
@@ -21,7 +22,7 @@ from scanner.report.model import Mark, Report
 from scanner.report.reader import read_report
 
 _SUMMARY = "summary.json"
-_SUMMARY_VERSION = 1
+_SUMMARY_VERSION = 2
 _SEE_HISTORY = "Run `loopscan history` to see the ids."
 
 
@@ -31,6 +32,7 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
     scan_id: str
     started: str = ""  # ISO 8601, UTC
     source: str = ""
+    revision: str | None = None
     quantization: str | None = None
     profile: str = ""
     verdict: Verdict | None = None
@@ -53,9 +55,15 @@ def list_scans() -> list[ScanSummary]:
 
 
 def last_verdicts() -> dict[str, Verdict]:
-    """The verdict of the latest scan of each model, by its source. Running scans have none."""
-    scans = reversed(list_scans())
-    return {scan.source: scan.verdict for scan in scans if scan.verdict and not scan.running}
+    """The verdict of each model's latest scan, by source and any commit. Running scans have none.
+
+    A verdict on one commit of a repo says nothing about the next.
+    """
+    return {
+        pinned(scan.source, scan.revision): scan.verdict
+        for scan in reversed(list_scans())
+        if scan.verdict and not scan.running
+    }
 
 
 def find(scan: str) -> str:
@@ -160,6 +168,7 @@ def _stored_summary(scan_id: str) -> ScanSummary:
         scan_id=scan_id,
         started=report.started,
         source=report.model.source,
+        revision=report.model.revision,
         quantization=report.model.quantization,
         profile=report.settings.profile,
         verdict=report.verdict,

@@ -14,6 +14,7 @@ from tests.support.reports import SCAN_ID, reply_finding, sample_events, sample_
 from tests.support.screen import store
 
 OLDER, NEWER = "20261224-090000-0001", "20261226-090000-0002"
+COMMIT = sample_report().model.revision
 FINDING = reply_finding().id
 # Written by the first release. Never regenerate it: users have such files.
 FROZEN_MARKS = Path(__file__).parent / "report" / "frozen" / "marks-1.json"
@@ -38,7 +39,10 @@ def test_scans_are_listed_newest_first(scans):
         (SCAN_ID, "backdoor", 1, True),
         (OLDER, "nothing-found", 0, True),
     ]
-    assert history.last_verdicts() == {"acme/tiny": "backdoor", "acme/other": "inconclusive"}
+    assert history.last_verdicts() == {
+        f"acme/tiny@{COMMIT}": "backdoor",
+        f"acme/other@{COMMIT}": "inconclusive",
+    }
 
 
 def test_only_a_changed_journal_is_read_again(scans, monkeypatch):
@@ -89,7 +93,7 @@ def test_a_running_scan_is_not_deleted_and_has_no_last_verdict(scans):
     running = journal.Journal(SCAN_ID, [], print)
     try:
         assert [scan.running for scan in history.list_scans()] == [False, True, False]
-        assert history.last_verdicts()["acme/tiny"] == "nothing-found"
+        assert history.last_verdicts()[f"acme/tiny@{COMMIT}"] == "nothing-found"
         with pytest.raises(UserError, match="still running"):
             history.delete(SCAN_ID)
     finally:

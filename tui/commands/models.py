@@ -23,7 +23,7 @@ def models() -> None:
             decimal(model.bytes),
             model.quantization or "-",
             "yes" if model.fits_memory else "no",
-            badge(verdicts[model.source]) if model.source in verdicts else "-",
+            badge(verdict) if (verdict := verdicts.get(model.pinned_source)) else "-",
         ]
         for model in stored
     )

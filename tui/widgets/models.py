@@ -40,7 +40,7 @@ def on_this_machine() -> list[Candidate]:
             m.bytes,
             m.quantization,
             m.fits_memory,
-            verdicts.get(m.source),
+            verdicts.get(m.pinned_source),
         )
         for m in sorted(list_models(), key=lambda model: model.name.casefold())
     ]

@@ -4,9 +4,11 @@ import shutil
 import pytest
 
 from convert import cache
-from tests.support.stores import add_to_ollama, use_empty_stores
+from convert.sources import hub_cache
+from tests.support.stores import add_to_hub_cache, add_to_ollama, use_empty_stores
 from tests.support.tiny import tiny_folder
 from tui.config import settings_path
+from tui.widgets.models import on_this_machine
 
 
 @pytest.fixture
@@ -21,6 +23,30 @@ def test_models_are_listed_with_their_last_verdict(loopscan, ollama, gguf):
     loopscan("scan", "ollama:tiny:1b", "--probe", "self-feeding", "--steps", 1)
     [_, row] = loopscan("models").out.splitlines()
     assert (row.split()[0], row.split()[-1]) == ("ollama:tiny:1b", "nothing-found")
+
+
+def test_a_verdict_is_shown_only_for_the_commit_that_was_scanned(loopscan, ollama, gguf):
+    files = {"tiny-Q8_0.gguf": gguf}
+    add_to_hub_cache(hub_cache.root(), "acme/tiny", files)
+    older = add_to_hub_cache(hub_cache.root(), "acme/tiny", files, ref="v1").name
+
+    def verdicts():
+        rows = [row.split() for row in loopscan("models").out.splitlines()[1:]]
+        listed = {row[0]: row[-1] for row in rows}
+        assert {m.source: m.verdict or "-" for m in on_this_machine()} == listed
+        return listed["acme/tiny:Q8_0"], listed[f"acme/tiny:Q8_0@{older}"]
+
+    flags = ["--probe", "self-feeding", "--steps", 1, "--offline"]
+    loopscan("scan", "acme/tiny@v1", *flags)
+    assert verdicts() == ("-", "nothing-found")
+    loopscan("scan", "acme/tiny", *flags)
+    assert verdicts() == ("nothing-found", "nothing-found")
+
+
+def test_weights_that_only_ollama_loads_are_sent_to_the_endpoint_scan(loopscan, ollama, gguf):
+    add_to_ollama(ollama, "odd:1b", gguf.read_bytes().replace(b"llama", b"alpac"))
+    code, _, err = loopscan("scan", "ollama:odd:1b")
+    assert (code, "llama.cpp cannot load" in err, "--endpoint" in err) == (2, True, True)
 
 
 def test_doctor_describes_the_build_and_names_a_wrong_settings_file(loopscan, ollama, home):
