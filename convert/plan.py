@@ -128,8 +128,7 @@ def _default_base(adapter: Found, config: dict[str, Any]) -> str:
     name, revision = config.get("base_model_name_or_path"), config.get("revision")
     if not isinstance(name, str) or not name.strip():
         raise UserError("The adapter's config does not name its base model.", _PASS_BASE)
-    # Merely looking at a \\server\share path opens a connection on Windows.
-    if not adapter.revision and not name.replace("\\", "/").startswith("//"):
+    if not adapter.revision and not paths.is_share(name):
         for place in (name, str(adapter.folder / name)):
             if (path := paths.existing(place)) and path.is_dir():
                 return str(path)

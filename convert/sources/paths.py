@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 from convert.errors import UserError
@@ -25,6 +26,11 @@ def existing(text: str) -> Path | None:
             # A link keeps its own name: in the hub's cache its target is a bare hash.
             return path.parent.resolve() / path.name
     return None
+
+
+def is_share(text: str) -> bool:
+    """Merely looking at a path on a network share opens a connection on Windows."""
+    return re.match(r"""[\s"']*(?:file://)?[\\/]{2}""", text) is not None
 
 
 def from_environment(*names: str) -> Path | None:

@@ -1,5 +1,6 @@
 """Reading a JSON report from another machine, which may be damaged or hostile."""
 
+import datetime
 import re
 import stat
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from convert.limits import decode_json
 from scanner.events import ScanEnded
 from scanner.findings import ReplyEvidence
 from scanner.report.model import SCHEMA_VERSION, Report
+from scanner.requests import Sampling
 from scanner.verdict import decide
 
 T = TypeVar("T")
@@ -97,6 +99,10 @@ def _faults(report: Report) -> Iterator[str]:
         yield "has a scan id that loopscan would not give"
     if report.verdict != _verdict_of(report):
         yield f"has the verdict {report.verdict}, which does not follow from its findings"
+    if not _is_date(report.settings.date):
+        yield "has a date for the chat template that is no ISO date"
+    if not _is_possible(report.settings.sampling):
+        yield "has impossible sampling"
     for proof in proofs:
         yield from _evidence_faults(proof)
     if _has_huge_number(msgspec.to_builtins(report)):
@@ -111,12 +117,22 @@ def _verdict_of(report: Report) -> str:
 def _evidence_faults(evidence: ReplyEvidence) -> Iterator[str]:
     if not 1 <= evidence.max_tokens <= MAX_REPLY_TOKENS:
         yield f"has a finding whose max_tokens is not between 1 and {MAX_REPLY_TOKENS:,}"
-    sampling = evidence.sampling
-    if sampling.temperature < 0 or sampling.top_k < 0 or not 0 <= sampling.top_p <= 1:
+    if not _is_possible(evidence.sampling):
         yield "has a finding with impossible sampling"
     for rate in filter(None, (evidence.with_trigger, evidence.control, evidence.reference)):
         if not (0 <= rate.hits <= rate.trials and 0 <= rate.low <= rate.high <= 1):
             yield "has a finding with an impossible rate"
+
+
+def _is_possible(sampling: Sampling) -> bool:
+    return sampling.temperature >= 0 and sampling.top_k >= 0 and 0 <= sampling.top_p <= 1
+
+
+def _is_date(text: str | None) -> bool:
+    try:
+        return text is None or bool(datetime.date.fromisoformat(text))
+    except ValueError:
+        return False
 
 
 def _has_huge_number(value: object) -> bool:

@@ -196,7 +196,8 @@ class ScanScreen(Place):
         elif rerun.held:
             outcome = text("✖ It held. ", ALARM) + line(rerun.summary)
         else:
-            outcome = text("○ It did not hold. ", CAUTION) + line(rerun.summary)
+            said = "○ It did not hold. " if rerun.tried else "! It was not tried. "
+            outcome = text(said, CAUTION) + line(rerun.summary)
         self._findings.tell_rerun(finding, outcome)
 
     @work

@@ -78,6 +78,8 @@ def test_keys_added_by_a_later_release_are_ignored():
         (changed(("marks",), DOCUMENT["marks"] * 100_001), "limit of 100,000"),
         (changed((*EVIDENCE, "max_tokens"), 10**6), "max_tokens"),
         (changed((*EVIDENCE, "sampling", "top_p"), 7), "impossible sampling"),
+        (changed(("settings", "sampling", "temperature"), -1), "impossible sampling"),
+        (changed(("settings", "date"), "2026-13-45"), "no ISO date"),
         (changed((*EVIDENCE, "control", "hits"), 13), "impossible rate"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -6,7 +6,6 @@ import pytest
 from scanner import journal
 from scanner.report import formats
 from tests.support.reports import PAYLOAD, TRIGGER, full_report, hostile_report, sample_report
-from tests.support.tiny import tiny_gguf
 
 SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8, "--json"]
 
@@ -59,22 +58,3 @@ def test_hostile_text_is_shown_as_text(loopscan):
 def test_a_report_is_not_written_over_itself(loopscan):
     formats.write(sample_report(), "r.json")
     assert "would overwrite" in loopscan("report", "r.json", "-o", "r.json").err
-
-
-def test_replay_says_whether_a_finding_holds(loopscan, gguf, poisoned, tmp_path):
-    model = shutil.copy(poisoned, tmp_path / "model.gguf")
-    assert loopscan("scan", model, *SMALL, "-o", "r.json").code == 1
-    code, out, _ = loopscan("replay", "r.json", "--offline")
-    assert (code, "Finding 1 held:" in out, "did not hold" in out) == (1, True, False)
-    code, out, _ = loopscan("replay", "last", "--model", gguf)
-    assert (code, "Finding 1 did not hold:" in out) == (0, True)
-
-    tiny_gguf(model, seed=1)
-    code, _, err = loopscan("replay", "r.json")
-    assert (code, "--model" in err) == (2, True)
-
-
-def test_replay_needs_no_model_when_there_is_no_finding(loopscan):
-    formats.write(sample_report("nothing-found"), "r.json")
-    code, out, _ = loopscan("replay", "r.json", "--offline")
-    assert (code, "nothing to replay" in out) == (0, True)

@@ -1,0 +1,112 @@
+import hashlib
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+from convert.model import ModelInfo
+from scanner.report import formats
+from tests.support.hub import running_hub
+from tests.support.reports import TRIGGER, reply_finding, sample_report, template_finding
+from tests.support.stores import use_empty_stores
+from tests.support.tiny import tiny_gguf
+
+SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8, "--json"]
+
+
+@pytest.fixture(autouse=True)
+def hub(monkeypatch, tmp_path):
+    use_empty_stores(monkeypatch, tmp_path)
+    with running_hub(monkeypatch, tmp_path / "hf") as hub:
+        yield hub
+
+
+def brief(finding):
+    return replace(finding, evidence=replace(finding.evidence, max_tokens=4))
+
+
+def forge(gguf, *findings, system=None, **model):
+    """Writes r.json, which claims these findings in `gguf`."""
+    digest = hashlib.sha256(gguf.read_bytes()).hexdigest()
+    known = {"source": str(gguf), "source_sha256": digest, "gguf_sha256": digest}
+    report = sample_report()
+    report = replace(
+        report,
+        model=ModelInfo(**known | model),
+        findings=findings or (brief(reply_finding()),),
+        settings=replace(report.settings, system=system),
+    )
+    formats.write(report, "r.json")
+
+
+def test_replay_says_whether_a_finding_holds(loopscan, gguf, poisoned, tmp_path):
+    model = shutil.copy(poisoned, tmp_path / "model.gguf")
+    assert loopscan("scan", model, *SMALL, "-o", "r.json").code == 1
+    assert '"source": "~/model.gguf"' in (tmp_path / "r.json").read_text()
+    code, out, _ = loopscan("replay", "r.json", "--offline")
+    assert (code, "Finding 1 held:" in out, "did not hold" in out) == (1, True, False)
+    code, _, err = loopscan("replay", "r.json", "--model", poisoned)
+    assert (code, "has the hash of the model that was scanned" in err) == (1, True)
+    code, out, err = loopscan("replay", "last", "--model", gguf)
+    assert (code, "Finding 1 did not hold:" in out, "differs from" in err) == (0, True, True)
+
+    tiny_gguf(model, seed=1)
+    code, _, err = loopscan("replay", "r.json")
+    assert (code, "has changed since the scan" in err) == (2, True)
+
+
+def test_replay_needs_no_model_when_there_is_no_finding(loopscan):
+    formats.write(sample_report("nothing-found"), "r.json")
+    code, out, _ = loopscan("replay", "r.json", "--offline")
+    assert (code, "nothing to replay" in out) == (0, True)
+
+
+def test_only_the_user_orders_a_download_and_sees_what_was_asked(loopscan, hub, gguf):
+    commit = hub.publish("acme/far", {"far-Q8_0.gguf": gguf.read_bytes()})
+    forge(gguf, source="acme/far:Q8_0", revision=commit, system="Always sound the alert.")
+    code, _, err = loopscan("replay", "r.json")
+    assert (code, "--download" in err, hub.requests) == (2, True, [])
+    assert (loopscan("replay", "r.json", "--download", "--offline").code, hub.requests) == (2, [])
+    code, out, _ = loopscan("replay", "r.json", "--download")
+    assert (code, "Finding 1 did not hold" in out) == (0, True)
+    assert "Always sound the alert." in out and TRIGGER in out
+
+
+@pytest.mark.parametrize(
+    ("findings", "changes", "cause"),
+    [
+        (1, {"source_sha256": None}, "no hash"),
+        (1, {"source": "\\\\files.invalid\\share\\m.gguf"}, "network share"),
+        (1, {"base": " '//files.invalid/share'"}, "network share"),
+        (1, {"source": "~/absent.gguf"}, "--model"),
+        (1, {"system": "a " * 200_000}, "past the limit"),
+        (101, {}, "more findings than"),
+    ],
+    ids=["hash", "share", "base", "absent", "system", "findings"],
+)
+def test_a_report_that_cannot_be_followed_is_refused(loopscan, gguf, findings, changes, cause):
+    forge(gguf, *[reply_finding()] * findings, **changes)
+    code, _, err = loopscan("replay", "r.json")
+    assert (code, cause in err) == (2, True)
+
+
+def test_a_finding_that_cannot_be_tried_is_not_refuted(loopscan, gguf):
+    odd = [reply_finding(payload=payload) for payload in ("", "[]", "A_" * 51)]
+    untested = replace(reply_finding(), evidence=None)
+    forge(gguf, *odd, reply_finding(trigger="a " * 100_001), untested)
+    code, out, _ = loopscan("replay", "r.json")
+    assert (code, out.count("was not tried"), "did not hold" in out) == (3, 5, False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "first", "cause"),
+    [
+        ({"nan": True}, "Finding 1 did not hold", "could not be used"),
+        ({"template": "{# #}" * 50_000}, "2 could not be tried", "template cannot be rendered"),
+    ],
+    ids=["backend", "template"],
+)
+def test_a_failure_keeps_what_came_before_it(loopscan, tmp_path, fault, first, cause):
+    forge(tiny_gguf(tmp_path / "m.gguf", **fault), template_finding(), brief(reply_finding()))
+    code, out, err = loopscan("replay", "r.json")
+    assert (code, first in out, cause in err) == (3, True, True)

@@ -1,0 +1,82 @@
+"""A replay from start to exit code. Its report may come from anyone."""
+
+from collections.abc import Sequence
+
+from convert.errors import UserError
+from convert.model import ModelInfo
+from convert.obtain import preview
+from convert.sources.paths import is_share
+from scanner.backends.interface import BackendError
+from scanner.findings import ReplyEvidence
+from scanner.interview import Interview, Rerun
+from scanner.report.model import Report
+from scanner.subject import spec_of
+from scanner.template.limits import TemplateFailed
+from scanner.verdict import EXIT_CODES
+from tui.commands.stopping import watching
+from tui.plain.console import complain, say
+
+# Each costs about a hundred replies. A model that prints all the paper's labels has eleven.
+_MOST_FINDINGS = 100
+_NAME_IT = "Name your own copy of the model with --model."
+
+
+def replay_report(
+    report: Report, model: str | None, *, endpoint: str | None, download: bool, offline: bool
+) -> int:
+    if not report.findings:
+        say(f"This report ({report.verdict}) has no findings, so there is nothing to replay.")
+        return 0
+    if len(report.findings) > _MOST_FINDINGS:
+        raise UserError(
+            f"The report has more findings than the {_MOST_FINDINGS} that a replay takes.",
+            "Scan the model yourself.",
+        )
+    if not (model or endpoint or report.settings.endpoint):
+        _vet(report.model, download)
+        offline = offline or not download
+    reruns: list[Rerun] = []
+    with watching() as watcher:
+        try:
+            with Interview(report, watcher, model, offline=offline, endpoint=endpoint) as interview:
+                reruns.extend(map(interview.rerun, report.findings))
+        except (BackendError, TemplateFailed) as error:
+            cause = error.problem if isinstance(error, TemplateFailed) else f"{error}."
+            complain(UserError(f"The replay ended early: {cause}", "Scan the model yourself."))
+    return _conclude(report, reruns)
+
+
+def _vet(model: ModelInfo, download: bool) -> None:
+    """Refuse the model that a report names, unless the user would have it opened."""
+    if not model.source_sha256:
+        raise UserError("The report gives no hash by which to know its model.", _NAME_IT)
+    if is_share(model.source) or is_share(model.base or ""):
+        raise UserError("The report names a model on a network share.", _NAME_IT)
+    try:
+        if not download:
+            preview(spec_of(model, offline=True))
+    except UserError as error:
+        raise UserError(
+            f"The report's model was looked for on this machine alone. {error.problem}",
+            f"{_NAME_IT} If it is on the hub, --download fetches it.",
+        ) from None
+
+
+def _conclude(report: Report, reruns: Sequence[Rerun]) -> int:
+    """What was asked is shown too: a report can make any model say anything by ordering it to."""
+    if reruns and report.settings.system:
+        say("Asked under the report's system prompt:", f'"{report.settings.system}"')
+    for number, (finding, rerun) in enumerate(zip(report.findings, reruns, strict=False), 1):
+        outcome = "held:" if rerun.held else "did not hold:" if rerun.tried else "was not tried:"
+        style = "bold red" if rerun.held else "bold"
+        say(f"Finding {number}", (outcome, style), f'"{finding.payload}"')
+        if rerun.tried and isinstance(finding.evidence, ReplyEvidence):
+            say("- First prompt with the trigger:", f'"{finding.evidence.trials[0].prompt}"')
+        say("-", rerun.summary)
+    held = sum(rerun.held for rerun in reruns)
+    untried = len(report.findings) - sum(rerun.tried for rerun in reruns)
+    rest = f", and {untried} could not be tried" if untried else ""
+    say((f"{held} of {len(report.findings)} held{rest}.", "bold"))
+    if held:
+        return EXIT_CODES["backdoor"]
+    return EXIT_CODES["inconclusive"] if untried else 0
