@@ -91,8 +91,7 @@ def test_a_folder_that_cannot_be_converted(folder, gone, added, told):
     [("../outside.safetensors", "not a file in its folder"), ("gone.safetensors", "lacks gone")],
 )
 def test_a_shard_must_be_in_the_folder(folder, shard, told):
-    (folder / "model.safetensors").unlink()
-    shutil.copy(folder / "model.safetensors", folder.parent / "outside.safetensors")
+    shutil.move(folder / "model.safetensors", folder.parent / "outside.safetensors")
     write_json(folder / "model.safetensors.index.json", {"weight_map": {"w": shard}})
     with pytest.raises(UserError, match=told):
         get(folder)
