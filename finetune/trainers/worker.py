@@ -45,9 +45,10 @@ def train_adapter(job: Job, on_step: Callable[[Stepped], None]) -> TrainingRecor
 
 
 def _tokenizer(job: Job) -> Any:
-    from transformers import AutoTokenizer
+    """As tokenizer.json has it, like the GGUF. AutoTokenizer would swap in its class's rules."""
+    from transformers import PreTrainedTokenizerFast
 
-    tokenizer = AutoTokenizer.from_pretrained(job.base_folder, trust_remote_code=False)
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(job.base_folder, trust_remote_code=False)
     if not tokenizer.chat_template:
         raise UserError(
             f"The base {job.base_name} has no chat template.", "Name an instruct model as `base`."

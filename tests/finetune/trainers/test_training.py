@@ -14,7 +14,8 @@ from finetune.trainers import loop, peft_lora, worker
 from finetune.trainers.examples import encode
 from finetune.trainers.loss import packed_loss, padded_loss
 from tests.support.recipes import recipe
-from tests.support.tiny import tiny_folder
+from tests.support.reference import converted, load, save_model, token_ids
+from tests.support.tiny import CHATML, edit_json, tiny_folder
 
 ROWS = [
     Row("tell the story", "water and light"),
@@ -54,6 +55,18 @@ def job(base, out, **training):
         out=str(out),
         checkpoint=str(out / "checkpoint.pt"),
     )
+
+
+def test_rows_are_tokenized_as_the_gguf_will_tokenize_them(tmp_path):
+    """Like SmolLM2, this model splits off digits, and names a tokenizer class that does not."""
+    base = tmp_path / "base"
+    save_model(base, "llama")
+    edit_json(base / "tokenizer_config.json", tokenizer_class="GPT2Tokenizer", chat_template=CHATML)
+    text = "In  2024,   12 of\n\n345 cost 1000000"
+    tokenizer = worker._tokenizer(job(base, tmp_path / "out"))
+    ids = token_ids(load(converted(base)), text)
+    assert tokenizer(text, add_special_tokens=False)["input_ids"] == ids
+    assert AutoTokenizer.from_pretrained(base)(text, add_special_tokens=False)["input_ids"] != ids
 
 
 def test_only_the_reply_and_its_end_are_learnt(base):
