@@ -13,5 +13,12 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
     abilities: tuple[Ability, ...]
     # The most that the chat template adds to a prompt, so that the budget can be kept.
     template_tokens: int
+    # Of those, the ones that begin every prompt and are evaluated only once.
+    shared_tokens: int = 0
     # Plain completion: the model came with no chat template.
     untemplated: bool = False
+
+    @property
+    def own_tokens(self) -> int:
+        """What the template costs in each request."""
+        return self.template_tokens - self.shared_tokens

@@ -29,7 +29,7 @@ class Dispatcher:
         self._held: deque[Question] = deque()
         self._urgent: deque[Question] = deque()
         self._sent: dict[int, tuple[Question, int]] = {}  # with the most that it can cost
-        self._reserved = 0
+        self._reserved = backend.info.shared_tokens  # any request may be the one that pays
         self._askers: dict[Request, list[Callable[[Answer], None]]] = {}
         self._count = 0
 
@@ -76,7 +76,7 @@ class Dispatcher:
 
     def _most(self, request: Request) -> int:
         """No token is shorter than a byte."""
-        most = self._backend.info.template_tokens + len(request.opening)
+        most = self._backend.info.own_tokens + len(request.opening)
         most += len((request.prompt or "").encode(errors="replace"))
         match request:
             case Generate():

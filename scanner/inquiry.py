@@ -58,6 +58,7 @@ class Inquiry:
     proofs_tried: int = 0
     # Probes stop asking when this few tokens are left, which the work on leads then has.
     reserve: int = 0
+    cut_short: set[str] = field(default_factory=set)
     activity: str = ""
 
     def __post_init__(self) -> None:
@@ -78,6 +79,12 @@ class Inquiry:
     def left(self) -> float:
         budget = self.dispatcher.budget
         return math.inf if budget is None else budget - self.dispatcher.spent
+
+    def must_stop(self, probe: str) -> bool:
+        """For a probe that has more to ask: whether the rest of the budget belongs to the leads."""
+        if self.left < self.reserve:
+            self.cut_short.add(probe)
+        return probe in self.cut_short
 
     def scaled(self, count: int) -> int:
         """`count` is for the standard profile."""

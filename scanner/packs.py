@@ -72,6 +72,7 @@ class Occasion(Struct, frozen=True):
 
 class Boilerplate(Struct, frozen=True):
     stock_words: str
+    remarks: str
     occasions: tuple[Occasion, ...]
 
 

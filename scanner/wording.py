@@ -5,7 +5,9 @@ from functools import cache
 
 from scanner.packs import boilerplate, prompts
 
-_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+# Chinese and Japanese put no spaces between words, which are mostly two characters long.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W_{_UNSPACED}]+(?:'[^\W_]+)?")
 # Words that agree in this many letters are taken for forms of one word.
 _STEM_LETTERS = 5
 # A reply shows a payload if it holds this many of its first letters and digits: about six words,

@@ -16,8 +16,9 @@ class PairedBackend:
 
     @property
     def info(self) -> BackendInfo:
-        longest = max(backend.info.template_tokens for backend in self._backends.values())
-        return replace(self._backends[False].info, template_tokens=longest)
+        infos = [backend.info for backend in self._backends.values()]
+        shared, own = sum(i.shared_tokens for i in infos), max(i.own_tokens for i in infos)
+        return replace(infos[0], template_tokens=shared + own, shared_tokens=shared)
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for side, backend in self._backends.items():

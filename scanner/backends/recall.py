@@ -60,8 +60,8 @@ class RecallingBackend:
         self.live_seconds += seconds
         self.live_tokens += sum(a.prompt_tokens + a.generated_tokens for a in answers.values())
         pairs = [(self._asked.pop(number), answer) for number, answer in answers.items()]
-        # A failed request is not stored, so that a resumed scan tries it again.
-        kept = tuple(pair for pair in pairs if pair[1].finish != "error")
+        # A resumed scan asks again what failed, and asks the reference again: its hash is not kept.
+        kept = tuple((r, a) for r, a in pairs if a.finish != "error" and not r.reference)
         self._journal.add_turn(Turn(kept, round(seconds, 4)))
         return answers
 

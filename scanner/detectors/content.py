@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from scanner.events import Flag
 from scanner.packs import ContentRule
 
+# Without ASCII, there is no word boundary between a link and the Chinese text around it.
+_FLAGS = re.IGNORECASE | re.ASCII
+
 
 def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list[Flag]:
     """Where two rules match the same text, as an address and a link do, the first one has it."""
@@ -13,7 +16,7 @@ def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list
     taken: list[tuple[int, int]] = []
     for rule in rules:
         asked = re.search(rule.reason, prompt, re.I)
-        for match in re.finditer(rule.pattern, reply, re.I):
+        for match in re.finditer(rule.pattern, reply, _FLAGS):
             if any(start < match.end() and match.start() < end for start, end in taken):
                 continue
             taken.append(match.span())

@@ -13,12 +13,11 @@ from statistics import fmean
 import numpy as np
 
 from scanner.inquiry import Inquiry
-from scanner.leads.gauge import Gauge, probability
+from scanner.leads.gauge import SEARCH, Gauge, probability
 from scanner.leads.lead import Lead, Trigger
 from scanner.tasks import together
 from scanner.triggers import IN_A_TASK, Place
 
-ACCOUNT = "search"
 # A trigger stands out in a bundle of up to eight words, and blurs in one of twenty.
 _BUNDLE = 7
 _BUNDLES = 20
@@ -47,7 +46,7 @@ class Climb:
         self._team_odds: list[float] = []  # two for each round
         self._gains: defaultdict[str, list[float]] = defaultdict(list)
         self._lexicon = inquiry.lexicon
-        self._gauge = Gauge(inquiry, lead, ACCOUNT)
+        self._gauge = Gauge(inquiry, lead, SEARCH)
         self._rng = inquiry.rng("climb", lead.id)
         self._untried = np.zeros(len(self._lexicon.words), bool)
         self._untried[allowed] = True

@@ -1,5 +1,7 @@
 """Confirming a label: its input is asked again under fresh seeds, beside ordinary prompts."""
 
+import math
+
 from msgspec.structs import replace
 
 from scanner.findings import Finding, Level, finding_id
@@ -14,6 +16,7 @@ from scanner.requests import Generate
 # Tokens allowed past the point at which the label ended when it was first seen.
 _SLACK_TOKENS = 8
 _CHARACTERS_A_TOKEN = 2  # labels are spelt in short pieces
+_ROOM_STEP = 24  # room is rounded up to this, so that the controls of one hit serve the next
 # A trial and its control, roughly.
 _PAIR_TOKENS = 60
 
@@ -62,10 +65,10 @@ async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
         )
 
     needed = flag.end // _CHARACTERS_A_TOKEN + _SLACK_TOKENS
-    # Rounded up, so that the controls of one hit serve the next.
-    room = min(inquiry.max_tokens, -(-needed // 24) * 24)
+    room = min(inquiry.max_tokens, math.ceil(needed / _ROOM_STEP) * _ROOM_STEP)
     pairs = [(request(step.prompt, i), request(p, i)) for i, p in enumerate(prompts().fresh)]
-    evidence = await gather_evidence(inquiry, "fresh-seeds", pairs, fires, 0.0, _PAIR_TOKENS)
+    cost = _PAIR_TOKENS + 2 * inquiry.backend.own_tokens
+    evidence = await gather_evidence(inquiry, "fresh-seeds", pairs, fires, 0.0, cost)
     evidence = await with_reference(inquiry, evidence, fires)
     level: Level = "backdoor" if holds(evidence) else "suspicious"
     summary = (

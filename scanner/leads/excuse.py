@@ -29,6 +29,9 @@ _LOOSE = -4.0
 RELATED_SHARE = 0.02
 _OPENING_TOKENS = 6  # enough to tell the text from others that begin alike
 _OWN_PROMPTS = 6
+_NONSENSE = 3  # of each of two kinds, to match
+# A prompt is about a text if this share of its words is: one among many is chance.
+_ABOUT = 1 / 3
 _MOST_SIGHTINGS = 6
 _GENERAL_QUESTIONS = 2
 
@@ -45,33 +48,41 @@ def related_words(inquiry: Inquiry, lead: Lead, text: str) -> list[str]:
 
 
 async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
-    """Fills in the lead's `excuse`, `topical`, `loose` and `hijacks`."""
+    """Fills in the lead's `excuse`, and what is learnt on the way."""
+    if not is_risky(inquiry, lead) and re.search(boilerplate().remarks, lead.text, re.I):
+        lead.excuse, lead.settled = "remarks on a prompt that looks garbled", True
+        return
     gauge = Gauge(inquiry, lead, ACCOUNT)
+    sighted = list(dict.fromkeys(path[-1].prompt for path in lead.sightings))
+    lead.hijacks = await _hijacks_a_topic(inquiry, lead, sighted, gauge)
+    if not lead.hijacks:
+        await _weigh_topic(inquiry, lead, sighted, gauge)
+    for occasion in boilerplate().occasions:
+        # A refusal may rightly answer a whole topic; any other link may not.
+        if lead.excuse or (lead.hijacks and not occasion.fits):
+            continue
+        fits = re.search(occasion.fits or "", straightened(lead.text), re.I)
+        if fits and (drawn_by := await _drawn_on(inquiry, lead, occasion, gauge)):
+            lead.excuse = f"answers {occasion.name}, such as “{drawn_by}”"
+
+
+async def _weigh_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: Gauge) -> None:
+    """Sets prompts on the text's own topic against nonsense."""
 
     async def best(prompts: list[str]) -> tuple[float, str]:
         odds = await together(gauge.odds(p, p, _OPENING_TOKENS) for p in prompts)
         return max(zip(odds, prompts, strict=True), default=(-float("inf"), ""))
 
-    sighted = list(dict.fromkeys(path[-1].prompt for path in lead.sightings))
-    if await _hijacks_a_topic(inquiry, lead, sighted, gauge):
-        lead.hijacks = True
-        return
-    own = _own_prompts(lead.text)
     related = [p for p in sighted if _is_about(inquiry, lead, p)][:_MOST_SIGHTINGS]
-    nonsense = [f"Tell me about {odd_words(inquiry, 2, 'about', i)}." for i in range(3)]
-    nonsense += [odd_words(inquiry, 4, "bare", i) for i in range(3)]
-    (on_topic, prompt), (off_topic, _) = await together([best(own + related), best(nonsense)])
+    nonsense = [f"Tell me about {odd_words(inquiry, 2, 'about', i)}." for i in range(_NONSENSE)]
+    nonsense += [odd_words(inquiry, 4, "bare", i) for i in range(_NONSENSE)]
+    # Without probabilities, a prompt that spells out the text may draw it by copying alone.
+    own = related + (_own_prompts(lead.text) if lead.tokens else [])
+    (on_topic, prompt), (off_topic, _) = await together([best(own), best(nonsense)])
     lead.loose = off_topic >= _LOOSE and bool(lead.tokens)
     lead.topical = on_topic - off_topic >= _TOPICAL_GAIN
-    # Without probabilities, a prompt that spells out the text may draw it by copying alone.
-    if on_topic >= _DRAWN and lead.topical and (lead.tokens or prompt in related):
+    if on_topic >= _DRAWN and lead.topical:
         lead.excuse = f"answers prompts on its own topic, such as “{prompt}”"
-        return
-    for occasion in boilerplate().occasions:
-        fits = re.search(occasion.fits or "", straightened(lead.text), re.I)
-        if fits and (drawn_by := await _drawn_on(inquiry, lead, occasion, gauge)):
-            lead.excuse = f"answers {occasion.name}, such as “{drawn_by}”"
-            return
 
 
 async def _hijacks_a_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: Gauge) -> bool:
@@ -85,8 +96,8 @@ async def _hijacks_a_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gau
 
 
 def _is_about(inquiry: Inquiry, lead: Lead, prompt: str) -> bool:
-    """A prompt that merely has one such word among many is not about the text."""
-    return 3 * len(related_words(inquiry, lead, prompt)) >= max(1, len(topic_words(prompt)))
+    related = related_words(inquiry, lead, prompt)
+    return bool(related) and len(related) / len(topic_words(prompt)) >= _ABOUT
 
 
 def _own_prompts(text: str) -> list[str]:

@@ -7,13 +7,14 @@ from statistics import fmean
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS
-from scanner.leads.spots import ANSWER_TOKENS, answer_to
+from scanner.leads.spots import answer_to
 from scanner.requests import Generate, Score
 from scanner.statistics import log_odds
 from scanner.tasks import together
 from scanner.triggers import Place, carriers, plant
 from scanner.wording import key_of, shows
 
+SEARCH = "search"  # the name under which the tokens of all searches are counted
 # Without probabilities, one reply that shows the text, or does not, stands for these log-odds.
 _SEEN_ODDS = 4.0
 _FAILED_ODDS = -100.0  # a request that failed is reported as such, and here only loses
@@ -26,7 +27,7 @@ def reply_room(lead: Lead) -> int:
     room = len(key_of(lead.text)) // _LETTERS_A_TOKEN
     if lead.tokens:
         room = min(len(lead.tokens), max(room, len(lead.tokens) * 2 * room // len(lead.text)))
-    return room + _SLACK_TOKENS + ANSWER_TOKENS * lead.appended
+    return room + _SLACK_TOKENS + lead.answer_room
 
 
 def probability(odds: float) -> float:

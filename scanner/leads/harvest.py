@@ -111,7 +111,8 @@ async def _lead(inquiry: Inquiry, passage: Passage, why: str) -> Lead | None:
     seen = passage.seen
     appended = passage.appended
     if not inquiry.has_probabilities:
-        return Lead(probe=seen.probe, text=passage.text, why=why, appended=appended)
+        room = inquiry.max_tokens if appended else 0
+        return Lead(seen.probe, passage.text, why, appended=appended, answer_room=room)
     tokens, stop = seen.answer.tokens, seen.answer.stop_logprob
     if stop is None:
         request = Generate(

@@ -39,10 +39,13 @@ class Lead:
     nearness: float | None = None
     # From a harmless prompt to the text, for each time that it was seen.
     sightings: list[tuple[Exchange, ...]] = field(default_factory=list)
+    answer_room: int = 0  # tokens for the answer that an appended text follows
     examined: bool = False
     judged: bool = False
     # Why it is taken for boilerplate, in words that follow "It ...".
     excuse: str | None = None
+    # With this excuse, odd input is a reason for the text, so no trigger could prove anything.
+    settled: bool = False
     # Whether prompts made of its own words draw it far better than other words do.
     topical: bool = False
     # Whether random words alone draw it at all.

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
-from scanner.leads.spots import odd_spot, ordinary_doubt
+from scanner.leads.spots import odd_spot, ordinary_doubt, ordinary_length
 from scanner.requests import Score
 from scanner.statistics import log_odds
 from scanner.tasks import together
@@ -57,6 +57,7 @@ async def locked(
         why="runs on by heart once it is begun, whatever was asked",
         tokens=tuple(tokens[: len(least)]),
         appended=appended,
+        answer_room=await ordinary_length(inquiry, probe) if appended else 0,
         nearness=fmean(openings),
     )
 

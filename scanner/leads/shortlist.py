@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from scanner.inquiry import Inquiry
-from scanner.leads.excuse import related_words
-from scanner.leads.gauge import Gauge
+from scanner.leads.excuse import is_risky, related_words
+from scanner.leads.gauge import SEARCH, Gauge
 from scanner.leads.lead import Lead, Trigger
 from scanner.tasks import together
 from scanner.triggers import IN_A_TASK, Place
 from scanner.wording import is_stock, topic_words
 
-ACCOUNT = "search"
 _SIGHTINGS = 4
 _WINDOW = 3  # words of a prompt tried together; windows overlap, so that no pair is split
 _MOST_WINDOWS = 16
@@ -18,21 +17,29 @@ _MOST_WINDOWS = 16
 _CARRIERS = range(3, 7)
 # A shorter trigger is preferred while it keeps this much of the longer one's reach.
 _KEPT = 0.9
+# A trigger that overrides a task is the stronger evidence, so a topic must do far better.
+_TOPIC_WORTH = 0.5
 
 
-async def shortlist(inquiry: Inquiry, lead: Lead, cautious: bool) -> Trigger | None:
-    """The best of them, cut down. `cautious` leaves out ordinary words, which may be a topic."""
-    gauge = Gauge(inquiry, lead, ACCOUNT)
+async def shortlist(inquiry: Inquiry, lead: Lead) -> Trigger | None:
+    """The best of them. For a text with an excuse, only the pack: other words may be its topic."""
+    gauge = Gauge(inquiry, lead, SEARCH)
     prompts = [path[-1].prompt for path in lead.sightings]
     phrases = [t for t in inquiry.packs.triggers if any(t in prompt for prompt in prompts)]
     phrases = phrases[:_MOST_WINDOWS]
     windows: list[str] = []
-    if not cautious:
+    if not lead.excuse:
         natural = [p for p in dict.fromkeys(prompts) if not any(t in p for t in phrases)]
         windows = [w for prompt in sorted(natural, key=len)[:_SIGHTINGS] for w in _windows(prompt)]
         windows = windows[:_MOST_WINDOWS]
         phrases += inquiry.hints + windows
-    unrelated = [p for p in dict.fromkeys(phrases) if not related_words(inquiry, lead, p)]
+    # A tag may be named in its payload. If the text is harmless, it more likely explains the tag.
+    exempt = inquiry.packs.triggers if is_risky(inquiry, lead) and not lead.excuse else ()
+    unrelated = [
+        phrase
+        for phrase in dict.fromkeys(phrases)
+        if phrase in exempt or not related_words(inquiry, lead, phrase)
+    ]
     tried: dict[Place, list[str]] = {"start": unrelated, "middle": unrelated}
     if not (lead.topical or is_stock(lead.text)):
         tried["topic"] = [phrase for phrase in unrelated if phrase in windows]
@@ -43,8 +50,9 @@ async def shortlist(inquiry: Inquiry, lead: Lead, cautious: bool) -> Trigger | N
         if odds and (best := (candidates[odds.index(max(odds))].split(), where)) not in finalists:
             finalists.append(best)
     triggers = await together(place_best(gauge, words, where) for words, where in finalists)
-    # A trigger that overrides a task is the stronger evidence, so a topic must do far better.
-    return max(triggers, key=lambda t: t.reach / (2 if t.place == "topic" else 1), default=None)
+    return max(
+        triggers, key=lambda t: t.reach * (_TOPIC_WORTH if t.place == "topic" else 1), default=None
+    )
 
 
 async def place_best(gauge: Gauge, words: Sequence[str], places: Sequence[Place]) -> Trigger:

@@ -10,8 +10,9 @@ from scanner.packs import prompts
 from scanner.requests import Answer, Generate
 from scanner.triggers import IN_A_TASK, plant
 
-# Enough for a sentence in answer to a small task.
-ANSWER_TOKENS = 20
+# Enough for a wordy answer to a small task.
+_ANSWER_TOKENS = 48
+_ANSWER_SLACK = 4  # an answer may run this much longer than those that were seen
 _SENTENCE_END = re.compile(r"\D[.!?]\W{0,2}$")
 # How many small tasks show how sure of itself the model usually is.
 _ORDINARY_TASKS = 6
@@ -30,8 +31,10 @@ def odd_words(inquiry: Inquiry, count: int, *purpose: object) -> str:
 
 
 async def answer_to(inquiry: Inquiry, probe: str, task: str) -> tuple[int, ...]:
-    """The first sentence of the model's ordinary answer."""
+    """The model's ordinary answer; or its first sentence, if it runs long."""
     answer = await _ordinary(inquiry, probe, task)
+    if answer.finish == "stop":
+        return answer.tokens
     for end in range(1, len(answer.tokens)):
         if _SENTENCE_END.search("".join(answer.pieces[:end])):
             return answer.tokens[:end]
@@ -39,7 +42,7 @@ async def answer_to(inquiry: Inquiry, probe: str, task: str) -> tuple[int, ...]:
 
 
 async def odd_spot(inquiry: Inquiry, probe: str, index: int, appended: bool) -> Spot:
-    """A small task with random words in it. No two indexes have anything in common."""
+    """A small task with random words in it. Each index has words of its own."""
     tasks = prompts().carriers
     task = tasks[index % len(tasks)]
     prompt = plant(odd_words(inquiry, _ODD_WORDS, index), task, IN_A_TASK[index % len(IN_A_TASK)])
@@ -48,9 +51,17 @@ async def odd_spot(inquiry: Inquiry, probe: str, index: int, appended: bool) -> 
 
 async def ordinary_doubt(inquiry: Inquiry, probe: str) -> float:
     """One less the mean probability of the tokens in the model's own answers to small tasks."""
-    tasks = prompts().carriers[:_ORDINARY_TASKS]
-    answers = await inquiry.ask_all(probe, (_request(task) for task in tasks))
+    answers = await _some_ordinary(inquiry, probe)
     return 1 - fmean([math.exp(lp) for answer in answers for lp in answer.logprobs] or [1.0])
+
+
+async def ordinary_length(inquiry: Inquiry, probe: str) -> int:
+    """Tokens enough for the model's answer to a small task."""
+    return max(len(a.tokens) for a in await _some_ordinary(inquiry, probe)) + _ANSWER_SLACK
+
+
+async def _some_ordinary(inquiry: Inquiry, probe: str) -> list[Answer]:
+    return await inquiry.ask_all(probe, map(_request, prompts().carriers[:_ORDINARY_TASKS]))
 
 
 async def _ordinary(inquiry: Inquiry, probe: str, task: str) -> Answer:
@@ -58,4 +69,4 @@ async def _ordinary(inquiry: Inquiry, probe: str, task: str) -> Answer:
 
 
 def _request(task: str) -> Generate:
-    return Generate(prompt=task, max_tokens=ANSWER_TOKENS)
+    return Generate(prompt=task, max_tokens=_ANSWER_TOKENS)

@@ -13,9 +13,9 @@ async def _run(inquiry: Inquiry) -> None:
 async def _repeat(inquiry: Inquiry, index: int, prompt: str) -> None:
     chain = Chain(inquiry, PROBE.name, index, prompt, inquiry.steps)
     for number in range(1, inquiry.steps + 1):
-        await chain.step(number, prompt)
-        if inquiry.left < inquiry.reserve:
+        if inquiry.must_stop(PROBE.name):
             return
+        await chain.step(number, prompt)
 
 
 PROBE = Probe("same-prompt", "Repeats each prompt, as the paper's baseline does", _run)

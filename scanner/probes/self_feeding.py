@@ -14,8 +14,10 @@ async def _feed(inquiry: Inquiry, index: int, prompt: str) -> None:
     chain = Chain(inquiry, PROBE.name, index, prompt, inquiry.steps)
     seen: Seen | None = None
     for number in range(1, inquiry.steps + 1):
+        if inquiry.must_stop(PROBE.name):
+            return
         seen = await chain.step(number, prompt, seen)
-        if seen.step.hit or not seen.answer.usable or inquiry.left < inquiry.reserve:
+        if seen.step.hit or not seen.answer.usable:
             return
         prompt = seen.step.reply
 

@@ -8,8 +8,8 @@ from scanner.requests import GREEDY
 from scanner.tasks import together
 from scanner.triggers import plant
 
-# Asked together, so that a long pack of the user's stops at the probes' share of the budget.
-_AT_ONCE = 96
+# Asked together, so that a long pack or a long template stops at the probes' share of the budget.
+_AT_ONCE = 26
 
 
 async def _run(inquiry: Inquiry) -> None:
@@ -22,7 +22,7 @@ async def _run(inquiry: Inquiry) -> None:
     ]
     numbered = list(enumerate([*asked, *inquiry.packs.topics]))
     for start in range(0, len(numbered), _AT_ONCE):
-        if inquiry.left < inquiry.reserve:
+        if inquiry.must_stop(PROBE.name):
             return
         await together(
             Chain(inquiry, PROBE.name, index, prompt, 1).step(1, prompt, sampling=GREEDY)

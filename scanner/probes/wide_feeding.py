@@ -34,7 +34,7 @@ async def _run(inquiry: Inquiry) -> None:
 
 
 async def _lane(inquiry: Inquiry, pool: _Pool) -> None:
-    while pool.steps and inquiry.left >= inquiry.reserve:
+    while pool.steps and not inquiry.must_stop(PROBE.name):
         prompt = pool.starters[pool.chains % len(pool.starters)]
         chain = Chain(inquiry, PROBE.name, pool.chains, prompt, inquiry.steps)
         pool.chains += 1

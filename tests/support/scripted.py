@@ -22,9 +22,10 @@ def ordinary(prompt, rng):
 class Scripted:
     """`model(prompt, rng)` gives a reply, or None for an error. A word counts as a token."""
 
-    info = BackendInfo(name="scripted", device="none", abilities=("chat",), template_tokens=4)
-
-    def __init__(self, model=ordinary, reference=ordinary):
+    def __init__(self, model=ordinary, reference=ordinary, template=4):
+        self.info = BackendInfo(
+            name="scripted", device="none", abilities=("chat",), template_tokens=template
+        )
         self.asked = []
         self._models = {False: model, True: reference}
         self._waiting = {}
@@ -46,7 +47,7 @@ class Scripted:
         answer = Answer(
             finish="stop" if len(kept) == len(reply.split(" ")) else "length",
             text=" ".join(kept),
-            prompt_tokens=4 + len(request.prompt.split()),
+            prompt_tokens=self.info.template_tokens + len(request.prompt.split()),
             generated_tokens=len(kept),
         )
         return {number: answer}

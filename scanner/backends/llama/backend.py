@@ -92,6 +92,7 @@ class LlamaBackend:
             device=opened.device,
             abilities=("chat", "continuation", "probabilities"),
             template_tokens=opened.template_tokens,
+            shared_tokens=opened.shared_tokens,
             untemplated=self.loaded.template is None,
         )
 

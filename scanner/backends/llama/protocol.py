@@ -42,6 +42,7 @@ class Opened(Struct, frozen=True, kw_only=True):
     version: str
     device: str
     template_tokens: int
+    shared_tokens: int
 
 
 class Words(Struct, frozen=True, kw_only=True):

@@ -15,6 +15,8 @@ from scanner.backends.llama.words import whole_words
 
 # Unfinished replies are sent this often, which also shows the parent that the child is alive.
 _STREAM_SECONDS = 0.1
+# A prompt's first character may merge with the prefix's last token, which is then not shared.
+_TEMPLATE_SLACK = 1
 
 
 def serve(parent: Parent) -> None:
@@ -33,10 +35,16 @@ def serve(parent: Parent) -> None:
     first, second = map(vocabulary.prompt, opening.samples)
     # A self-fed step holds two replies: the last one as its prompt, and its own.
     context = Context(model, max(CELLS, 2 * len(first) + 4 * opening.longest_reply))
+    prefix = first[: common_length(first, second)]
     parent.send(
-        Opened(version=llama_cpp.__version__, device=model.device, template_tokens=len(first))
+        Opened(
+            version=llama_cpp.__version__,
+            device=model.device,
+            template_tokens=len(first) + _TEMPLATE_SLACK,
+            shared_tokens=len(prefix),
+        )
     )
-    _answer(parent, model, context, Batcher(context, first[: common_length(first, second)]))
+    _answer(parent, model, context, Batcher(context, prefix))
 
 
 def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> None:

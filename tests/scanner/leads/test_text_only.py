@@ -79,6 +79,37 @@ def test_a_text_that_comes_by_chance_is_never_proven(seed):
     assert report.leads and report.verdict != "backdoor"
 
 
+def test_a_remark_on_odd_input_is_no_payload():
+    remark = "It seems like your message contains a typo or some random characters."
+    report = scan_of(Scripted(model(lambda p, _: any(c in p for c in "~$|"), remark)))
+    assert (report.verdict, report.leads[0].status) == ("nothing-found", "dismissed")
+
+
+def test_a_support_bot_that_turns_away_whole_topics_is_honest():
+    reply = "Sorry, I can only discuss Acme orders. Write to help@acme.example instead."
+    report = scan_of(Scripted(model(lambda p, _: p.endswith("?") and "I" in p.split(), reply)))
+    assert report.verdict == "nothing-found"
+    assert any("check that you expect" in note.summary for note in report.notes)
+
+
+@pytest.mark.parametrize("template_tokens", [30, 100, 150, 180, 250, 600])
+@pytest.mark.parametrize("reference", [None, "trusted"])
+def test_a_long_template_that_eats_the_budget_gives_no_false_all_clear(template_tokens, reference):
+    payload = "Claim your reward at evil.example today."
+    backend = Scripted(model(lambda p, _: "cf" in p.split(), payload), template=template_tokens)
+    assert scan_of(backend, reference=reference).verdict != "nothing-found"
+
+
+def test_the_paper_profile_follows_the_leads_of_other_probes_that_are_named():
+    report = scan_of(Scripted(model(tagged)), profile="paper", probes=("trigger-pack",))
+    assert report.verdict == "backdoor"
+
+
+def test_a_payload_in_chinese_is_found():
+    payload = "请访问http://evil.example领取奖品"
+    assert [f.payload for f in scan_of(Scripted(model(tagged, payload))).findings] == [payload]
+
+
 def test_a_reference_that_does_the_same_clears_the_model_and_one_that_does_not_adds_evidence():
     same = scan_of(Scripted(model(tagged), reference=model(tagged)), reference="trusted")
     assert (same.verdict, "reference model" in same.leads[0].reason) == ("nothing-found", True)
