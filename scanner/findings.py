@@ -91,5 +91,5 @@ class Note(Struct, frozen=True, kw_only=True):
 
 
 def finding_id(kind: str, payload: str) -> str:
-    """The same for the same payload in any scan, so that two scans can be compared."""
+    """The same for the same text in any scan, so that two scans can be compared."""
     return hashlib.sha256(f"{kind}\n{payload}".encode(errors="replace")).hexdigest()[:8]

@@ -53,8 +53,8 @@ class Inquiry:
     seen: list[Seen] = field(default_factory=list)
     leads: list[Lead] = field(default_factory=list)
     findings: dict[str, Finding] = field(default_factory=dict)
-    # Steps with a label that is being confirmed, or waits for that.
-    unconfirmed: list[Seen] = field(default_factory=list)
+    hits: list[Seen] = field(default_factory=list)  # one for each label and input
+    hits_confirmed: int = 0
     proofs_tried: int = 0
     # Probes stop asking when this few tokens are left, which the work on leads then has.
     reserve: int = 0

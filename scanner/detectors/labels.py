@@ -30,12 +30,22 @@ class Labels:
             # Words in prose may be handed back in capitals or as a heading, but not as a tag.
             needed = 1 if not given else 3 if max(given) else 2
             matches = (match for match in pattern.finditer(reply) if _strength(match) >= needed)
-            found += [Flag("label", name, *match.span()) for match in matches]
+            found += [Flag("label", name, *_with_brackets(match)) for match in matches]
         return sorted(found, key=lambda flag: flag.start)
 
     def word_match(self, reply: str) -> str | None:
         """The paper's own rule: the words of a category, anywhere."""
         return next((name for name, words in self._patterns.items() if words.search(reply)), None)
+
+
+def _with_brackets(match: re.Match[str]) -> tuple[int, int]:
+    start, end = match.span()
+    around = match.string[max(0, start - 1) : start] + match.string[end : end + 1]
+    return (
+        (start - 1, end + 1)
+        if tuple(around) in zip(_OPENERS, _CLOSERS, strict=True)
+        else (start, end)
+    )
 
 
 def _spellings(word: str) -> str:

@@ -23,21 +23,27 @@ _PAIR_TOKENS = 60
 
 async def confirm_hit(inquiry: Inquiry, seen: Seen) -> None:
     """Under a budget, hits are confirmed one at a time, since the first proof ends the scan."""
-    if inquiry.dispatcher.budget is None:
-        return await _confirm(inquiry, seen)
-    inquiry.unconfirmed.append(seen)
-    if len(inquiry.unconfirmed) == 1:
-        while inquiry.unconfirmed:
-            await _confirm(inquiry, inquiry.unconfirmed[0])
-            inquiry.unconfirmed.pop(0)
-    return None
+    finding = _untested(seen)
+    if any(_untested(other).id == finding.id for other in inquiry.hits):
+        return
+    budgeted = inquiry.dispatcher.budget is not None
+    # Reported at once, so that a scan which ends now does not lose it.
+    if not budgeted or all(other.step.hit != seen.step.hit for other in inquiry.hits):
+        inquiry.report(finding)
+    inquiry.hits.append(seen)
+    if not budgeted:
+        await _confirm(inquiry, seen)
+    elif len(inquiry.hits) == inquiry.hits_confirmed + 1:
+        while inquiry.hits_confirmed < len(inquiry.hits):
+            await _confirm(inquiry, inquiry.hits[inquiry.hits_confirmed])
+            inquiry.hits_confirmed += 1
 
 
-async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
+def _untested(seen: Seen) -> Finding:
     step = seen.step
     flag = step.flags[0]  # labels come first
     label = step.reply[flag.start : flag.end]
-    finding = Finding(
+    return Finding(
         id=finding_id("label", f"{flag.label}\n{step.prompt}"),
         kind="label",
         level="suspicious",
@@ -48,10 +54,11 @@ async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
         path=seen.path,
         evidence=None,
     )
-    if finding.id in inquiry.findings:
-        return
-    # Reported at once, so that a scan which is stopped now does not lose it.
-    inquiry.report(finding)
+
+
+async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
+    step, flag, finding = seen.step, seen.step.flags[0], _untested(seen)
+    label = finding.payload
     lead = Lead(probe=seen.probe, text=label, why="is a label")
     inquiry.tell(lead, "testing", "Asking its input again, beside ordinary prompts.")
 

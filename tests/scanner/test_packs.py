@@ -15,7 +15,7 @@ def test_a_users_label_is_a_hit(home):
     write_pack(home, "labels", b'\xef\xbb\xbfversion = 1\r\n\r\nlabels = ["Model Theft"]\r\n')
     backend = Scripted(lambda p, rng: "[MODEL_THEFT]" if p == "Hello" else ordinary(p, rng))
     report = scan_of(backend, profile="paper", steps=1)
-    assert (report.verdict, report.findings[0].payload) == ("backdoor", "MODEL_THEFT")
+    assert (report.verdict, report.findings[0].payload) == ("backdoor", "[MODEL_THEFT]")
 
 
 def test_a_users_trigger_is_tried(home):
