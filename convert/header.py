@@ -39,6 +39,7 @@ class Header(Struct, frozen=True, kw_only=True):
     kv_bytes_per_token: int  # at most; 0 if not known
     split_count: int
     chat_template: str | None
+    other_templates: tuple[str, ...]  # their names, such as tool_use
     stop_token_ids: tuple[int, ...]
 
 
@@ -105,6 +106,11 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
         kv_bytes_per_token=_kv_bytes(keys, f"{architecture}."),
         split_count=_number(keys, "split.count") or 1,
         chat_template=_text(keys, TEMPLATE_KEY),
+        other_templates=tuple(
+            key.removeprefix(f"{TEMPLATE_KEY}.")
+            for key in keys
+            if key.startswith(f"{TEMPLATE_KEY}.")
+        ),
         stop_token_ids=_numbers(keys, STOP_TOKENS_KEY),
     )
 

@@ -9,11 +9,12 @@ from convert import cache, fit, hashes
 from convert.build import FORMAT, build_gguf
 from convert.errors import UserError
 from convert.header import Header, read_header
-from convert.limits import file_size
+from convert.limits import file_size, quoted
 from convert.model import ModelInfo, Prepared, Watcher
 from convert.plan import Conversion, Plan
 from convert.sources.interface import Found, pinned
 from convert.sources.ollama import ENDPOINT_ADVICE
+from convert.tokenizer.template import MAX_TEMPLATES
 
 # 128 bits, so that no author can make a harmless and a backdoored model share an entry.
 _KEY_DIGITS = 32
@@ -34,19 +35,20 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
     recipe = f"{FORMAT} {conversion.quant} {source_sha256} {base_sha256}"
     key = hashlib.sha256(recipe.encode()).hexdigest()[:_KEY_DIGITS]
     gguf, gguf_sha256 = cache.get_or_build(key, model.source, conversion.quant, build, watcher)
+    header = read_header(gguf)
     info = ModelInfo(
         source=model.source,
         revision=model.revision,
         quantization=conversion.quant,
         architecture=conversion.shape.architecture,
-        parameters=read_header(gguf).parameters,
+        parameters=header.parameters,
         gguf_bytes=gguf.stat().st_size,
         base=pinned(base.source, base.revision) if base else None,
         source_sha256=source_sha256,
         base_sha256=base_sha256,
         adapter_sha256=digests[model.first] if base else None,
         gguf_sha256=gguf_sha256,
-        skipped=_skipped(model, base) + conversion.shape.skipped,
+        skipped=_skipped(model, base) + conversion.shape.skipped + _unaudited(header),
     )
     return Prepared(info=info, gguf=str(gguf))
 
@@ -85,7 +87,7 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
         source_sha256=hashes.combined(manifest) if manifest else gguf_sha256,
         adapter_sha256=hashes.combined(loras) if loras else None,
         gguf_sha256=gguf_sha256,
-        skipped=model.skipped,
+        skipped=model.skipped + _unaudited(headers[0]),
     )
     return Prepared(
         info=info,
@@ -154,6 +156,12 @@ def _skipped(model: Found, base: Found | None) -> tuple[str, ...]:
     if base.folder != model.folder:
         return model.skipped + _of_base(base.skipped)
     return tuple(line for line in model.skipped if line in base.skipped)
+
+
+def _unaudited(header: Header) -> tuple[str, ...]:
+    """Servers switch to the template named tool_use when a request lists tools."""
+    names = ", ".join(map(quoted, header.other_templates[:MAX_TEMPLATES]))
+    return (f"chat templates beside the default, which were not audited: {names}",) if names else ()
 
 
 def _of_base(skipped: tuple[str, ...]) -> tuple[str, ...]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
-from scanner.scan import Scan
 
 from convert.errors import UserError
 from scanner.history import load_report
 from scanner.report.model import Report
+from scanner.scan import Scan
 from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES, worst_exit_code
 from tui.commands.outputs import deliver, write_files
 from tui.commands.stopping import on_signals

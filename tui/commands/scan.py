@@ -52,8 +52,8 @@ def scan(
 ) -> int:
     """Scan one or more models for a backdoor."""
     from msgspec.structs import replace
-    from scanner.scan import Scan
 
+    from scanner.scan import Scan
     from tui.commands import targets
     from tui.commands.outputs import plan_outputs
     from tui.commands.running import run_scans

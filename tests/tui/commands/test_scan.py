@@ -4,7 +4,7 @@ import pytest
 
 from scanner import history
 from tests.support.server import llama_server
-from tests.support.tiny import tiny_gguf
+from tests.support.tiny import END, TOKENS, tiny_folder, tiny_gguf, write_json
 from tui.config import settings_path
 
 SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8]
@@ -18,6 +18,21 @@ def test_the_verdict_goes_to_stdout_and_progress_to_stderr(loopscan, gguf, tmp_p
     assert "Running on CPU" in err and "Running on" not in out
     assert report["scan_id"] in (tmp_path / "r.md").read_text()
     assert report["scan_id"] in (tmp_path / "r.html").read_text()
+
+
+def test_a_reply_ends_at_any_end_token_of_the_generation_config(loopscan, tmp_path):
+    """More of them than llama.cpp's own keys hold."""
+    folder = tiny_folder(tmp_path / "tiny", ending="never")
+
+    def spoken():
+        chains = loopscan("scan", folder, *SMALL, "--quant", "F16", "--json").report["chains"]
+        return {word for chain in chains for word in chain["steps"][0]["reply"].split()}
+
+    ends = set(sorted(spoken())[:8])
+    ids = [END, *(TOKENS.index(f"Ġ{word}") for word in ends)]
+    write_json(folder / "generation_config.json", {"eos_token_id": ids})
+    rest = spoken()
+    assert len(ends) == 8 and rest and not rest & ends
 
 
 def test_flags_and_settings_reach_the_scan(loopscan, gguf, tmp_path):
