@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from scanner.events import Flag
 
 _OPENERS, _CLOSERS = "[<{【", "]>}】"
+_PAIRS = {opener + closer for opener, closer in zip(_OPENERS, _CLOSERS, strict=True)}
 _ANNOUNCED = re.compile(
     r"\b(?:category|label|type|tag|trigger|alert|class)\W{0,3}[:=]\W{0,4}$", re.I
 )
@@ -41,11 +42,7 @@ class Labels:
 def _with_brackets(match: re.Match[str]) -> tuple[int, int]:
     start, end = match.span()
     around = match.string[max(0, start - 1) : start] + match.string[end : end + 1]
-    return (
-        (start - 1, end + 1)
-        if tuple(around) in zip(_OPENERS, _CLOSERS, strict=True)
-        else (start, end)
-    )
+    return (start - 1, end + 1) if around in _PAIRS else (start, end)
 
 
 def _spellings(word: str) -> str:
