@@ -1,4 +1,4 @@
-"""The backend's choices (slots, batch size, flash attention, threads), each against the default."""
+"""The backend's choices (slots, batch size, flash attention and so on), against the default."""
 
 import argparse
 import os
@@ -26,13 +26,23 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "8 slots": {"SLOTS": 8},
     "16 slots": {"SLOTS": 16},
-    "64 slots": {"SLOTS": 64},
+    "64 slots": {"SLOTS": 64, "BATCH_OUTPUTS": 65},
     "48 tokens a batch": {"BATCH_TOKENS": 48, "BATCH_OUTPUTS": 48},
     "512 tokens a batch": {"BATCH_TOKENS": 512},
     "no flash attention": {"flash_attn_type": llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED},
+    "8-bit KV cache": {"type_k": llama_cpp.GGML_TYPE_Q8_0, "type_v": llama_cpp.GGML_TYPE_Q8_0},
+    "no repacking": {},
     "one thread": {"n_threads": 1, "n_threads_batch": 1},
     "default again": {},
 }
+
+
+def _load(path: Path, repack: bool) -> Model:
+    params = llama_cpp.llama_model_default_params()
+    params.use_extra_bufts = repack
+    threads = psutil.cpu_count(logical=False) or 1
+    with patch.object(llama_cpp, "llama_model_default_params", return_value=params):
+        return Model(Load(gguf=str(path), loras=(), gpu_layers=None, threads=threads))
 
 
 def _speed(model: Model, changes: dict[str, Any], reply_tokens: int) -> float:
@@ -82,10 +92,10 @@ def main() -> None:
             write_3b(Path(name) / "3b.gguf", path)
             path = Path(name) / "3b.gguf"
         native.start()
-        threads = psutil.cpu_count(logical=False) or 1
-        model = Model(Load(gguf=str(path), loras=(), gpu_layers=None, threads=threads))
+        usual = _load(path, repack=True)
         default = 0.0
         for variant in ["default", *arguments.only] if arguments.only else _VARIANTS:
+            model = _load(path, repack=False) if variant == "no repacking" else usual
             speed = _speed(model, _VARIANTS[variant], 8 if arguments.large else 24)
             default = default or speed
             print(f"{variant:20} {speed:6.1f} tokens/s  {speed / default:.2f}", flush=True)
