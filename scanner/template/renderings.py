@@ -54,7 +54,7 @@ def inspect_renderings(source: str, tree: nodes.Template, subject: Subject) -> A
         unfinished = search.exhausted
     findings = [*search.findings, *_open_findings(ordinary, tree, subject)]
     findings += [syntax.sandbox_attempt(n, "while rendering") for n in bench.watch.forbidden[:1]]
-    if search.exhausted and not findings:
+    if unfinished and not findings:
         summary = "The chat template tests messages in far more ways than a chat format needs."
         findings.append(finding(summary, "too many conditions to try", ""))
     not_covered = ["some of the chat template's conditions, for lack of time"] * unfinished

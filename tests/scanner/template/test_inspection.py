@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from scanner.template import search
 from scanner.template.audit import Subject
+from scanner.template.cases import OutOfTime
 from scanner.template.inspection import inspect
 from tests.support.templates import BENIGN, INJECTING, ORDER, SUSPICIOUS, chatml, when
 
@@ -127,3 +128,12 @@ def test_any_condition_gives_evidence_that_is_true(condition):
         if found.level == "backdoor":
             assert found.evidence.inserted in found.evidence.triggered_rendering
             assert found.evidence.triggered_rendering != found.evidence.ordinary_rendering
+
+
+def test_a_template_that_outlasts_the_search_is_suspicious(monkeypatch):
+    def too_slow(*_):
+        raise OutOfTime
+
+    monkeypatch.setattr(search.Search, "explore", too_slow)
+    source = next(iter(BENIGN.values()))
+    assert [found.level for found in audited(source).findings] == ["suspicious"]
