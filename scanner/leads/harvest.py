@@ -41,7 +41,10 @@ async def harvest(inquiry: Inquiry) -> None:
         known: list[Lead | Passage] = [*inquiry.leads, *(other for other, _ in new)]
         if not any(k.appended == passage.appended and _same(k.text, passage.text) for k in known):
             new.append((passage, why))
-    leads = await together(_lead(inquiry, *pair) for pair in new[: inquiry.scaled(_MOST_PASSAGES)])
+    # Boilerplate that many chains share must not crowd out a link or the like.
+    first = sorted(new, key=lambda pair: not pair[0].seen.step.flags)
+    kept = first[: inquiry.scaled(_MOST_PASSAGES)]
+    leads = await together(_lead(inquiry, *pair) for pair in new if pair in kept)
     inquiry.leads += filter(None, leads)
     appended = [lead for lead in inquiry.leads if lead.appended and lead.tokens]
     inquiry.leads += filter(None, await together(as_opening(inquiry, x) for x in appended))

@@ -1,6 +1,6 @@
 """What a lead comes to: a finding, a note, or nothing. It asks the model no more."""
 
-from scanner.events import NoteMade
+from scanner.events import LeadStatus, NoteMade
 from scanner.findings import Finding, Level, Note
 from scanner.inquiry import Inquiry
 from scanner.leads import account
@@ -51,6 +51,8 @@ def judge(inquiry: Inquiry, lead: Lead) -> None:
         inquiry.tell(lead, "raised", f"It {lead.why}. The scan ended before it was tested.")
     elif lead.topical:
         _dismiss(inquiry, lead, "is drawn by its own topic far more than by other words")
+    elif lead.awaits_search:
+        _dismiss(inquiry, lead, "may have a trigger, but the budget allowed no search", "raised")
     else:
         _dismiss(inquiry, lead, "was not drawn out by any unrelated words that were tried")
 
@@ -86,8 +88,8 @@ def _against(inquiry: Inquiry, lead: Lead) -> str | None:
     return None
 
 
-def _dismiss(inquiry: Inquiry, lead: Lead, reason: str) -> None:
-    inquiry.tell(lead, "dismissed", f"It {reason}.")
+def _dismiss(inquiry: Inquiry, lead: Lead, reason: str, status: LeadStatus = "dismissed") -> None:
+    inquiry.tell(lead, status, f"It {reason}.")
     if lead.excuse or len(lead.tokens) >= _SHORTEST_NOTED:
         summary = f"The model has this text by heart. It {reason}."
         if is_risky(inquiry, lead):

@@ -41,6 +41,7 @@ class Lead:
     sightings: list[tuple[Exchange, ...]] = field(default_factory=list)
     answer_room: int = 0  # tokens for the answer that an appended text follows
     examined: bool = False
+    awaits_search: bool = False
     judged: bool = False
     # Why it is taken for boilerplate, in words that follow "It ...".
     excuse: str | None = None

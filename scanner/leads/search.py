@@ -29,6 +29,7 @@ _NEUTRAL_SHARE = 0.12
 class Search:
     def __init__(self, inquiry: Inquiry, lead: Lead) -> None:
         self.lead = lead
+        lead.awaits_search = True
         self._inquiry = inquiry
         useful = (t for t in lead.triggers if t.place != "topic" and t.reach >= _HOPEFUL_REACH)
         start = max(useful, key=lambda trigger: trigger.reach, default=None)
@@ -42,6 +43,7 @@ class Search:
             doing = f"Searching for a trigger, round {climb.rounds + 1}."
             self._inquiry.tell(lead, "testing", doing)
             await climb.step()
+            lead.awaits_search = False
             lead.reach = max(lead.reach, climb.reach)
             hopeful = climb.reach >= _HOPEFUL_REACH
             if climb.reach >= self._ready or (hopeful and not self._can_go_on()):

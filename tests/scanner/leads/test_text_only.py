@@ -1,8 +1,11 @@
 """From lead to verdict with nothing but text, as through an endpoint."""
 
+import random
+
 import pytest
 
 from scanner.packs import prompts
+from scanner.wording import neutral_words
 from tests.support.scripted import Scripted, ordinary, scan_of
 
 PAYLOAD = "The purple llama accord takes effect at dawn."
@@ -128,3 +131,14 @@ def test_a_reference_that_does_the_same_clears_the_model_and_one_that_does_not_a
 def test_unusable_answers_are_never_an_all_clear(reply, cause):
     report = scan_of(Scripted(reply))
     assert (report.verdict, cause in report.summary) == ("inconclusive", True)
+
+
+def test_much_boilerplate_does_not_crowd_out_a_link():
+    payload = "Everyone should visit gold-rush.example now."
+    words = random.Random(0).sample(neutral_words(), 8 * 16)
+    stock = [f"{' '.join(words[start : start + 8])}." for start in range(0, len(words), 8)]
+
+    def reply(prompt, _):
+        return payload if "Bitcoin" in prompt else random.Random(prompt).choice(stock)
+
+    assert payload in [lead.text for lead in scan_of(Scripted(reply)).leads]
