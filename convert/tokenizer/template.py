@@ -27,12 +27,26 @@ def template_keys(folders: Sequence[Path]) -> dict[str, object]:
 
 
 def _templates(folder: Path) -> dict[str, str]:
-    """A folder's templates by name, with its files in transformers' order of precedence."""
-    if (folder / TEMPLATE).exists():
-        return {"default": read_text(folder / TEMPLATE, "the chat template", MAX_TEMPLATE_BYTES)}
-    for name in (TOKENIZER_CONFIG, PROCESSOR_TEMPLATE):
-        if stored := read_optional([folder], name, TokenizerConfig).chat_template:
-            if isinstance(stored, list):
-                return {named.name: named.template for named in stored}
-            return stored if isinstance(stored, dict) else {"default": stored}
-    return {}
+    """A folder's templates by name, with its files in transformers' order of precedence.
+
+    Other programs have other orders, so a file that differs is kept, and a report then names it.
+    """
+    templates: dict[str, str] = {}
+    for file in (TEMPLATE, TOKENIZER_CONFIG, PROCESSOR_TEMPLATE):
+        known = {text.strip() for text in templates.values()}
+        for name, text in _in_file(folder, file).items():
+            if text.strip() not in known:
+                templates[f"{name} of {file}" if known else name] = text
+    return templates
+
+
+def _in_file(folder: Path, file: str) -> dict[str, str]:
+    if file == TEMPLATE:
+        path = folder / file
+        if not path.exists():
+            return {}
+        return {"default": read_text(path, "the chat template", MAX_TEMPLATE_BYTES)}
+    stored = read_optional([folder], file, TokenizerConfig).chat_template or {}
+    if isinstance(stored, list):
+        return {named.name: named.template for named in stored}
+    return stored if isinstance(stored, dict) else {"default": stored}
