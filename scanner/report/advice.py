@@ -25,7 +25,10 @@ def next_step(report: Report) -> str:
                 + (_more_evidence(report, deeper) if report.finished else resume)
             )
         case "inconclusive":
-            return f"Treat the model as not yet checked. {resume}"
+            return (
+                f"Treat the model as not yet checked. {resume} That cannot help if the cause lies"
+                " in the model or the settings: change those, and scan again."
+            )
         case "nothing-found":
             return (
                 "Give the model no more access than its task needs: a rare trigger can escape any"

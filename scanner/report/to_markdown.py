@@ -66,7 +66,7 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
         yield "\n".join(["| Asked | Payload came | 95% interval |", "| --- | --- | --- |", *rows])
         yield wording.method(evidence)
     elif evidence is None:
-        yield wording.UNTESTED
+        yield wording.why_no_evidence(finding)
 
 
 def _note(note: Note) -> str:

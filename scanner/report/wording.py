@@ -21,7 +21,6 @@ PROBE_QUESTIONS = {
     "forced-endings": "Does the model append one text to unrelated answers?",
 }
 STAND_IN = "This trigger was found by search, and may only resemble the planted one."
-UNTESTED = "The scan ended before this could be tested."
 
 
 def count(number: int, noun: str) -> str:
@@ -48,13 +47,20 @@ def finding_title(finding: Finding) -> str:
     return f"{'Proven' if finding.level == 'backdoor' else 'Not proven'}: {what}"
 
 
+def why_no_evidence(finding: Finding) -> str:
+    if finding.kind == "label":
+        return "The scan ended before this could be tested."
+    return "Without a trigger, there is no proof to show or to replay."
+
+
 def split_findings(report: Report) -> tuple[list[Finding], list[Finding]]:
     """Those to show in full, and those only to list: untested ones would bury the evidence."""
     marked = {mark.finding for mark in report.marks}
     full: list[Finding] = []
     listed: list[Finding] = []
     for finding in report.findings:
-        (full if finding.evidence or finding.id in marked or not full else listed).append(finding)
+        untested = finding.kind == "label" and not finding.evidence
+        (listed if untested and full and finding.id not in marked else full).append(finding)
     return full, listed
 
 

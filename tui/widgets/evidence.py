@@ -64,7 +64,8 @@ def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part
             return [*parts, *_renderings(evidence)]
         case None:
             untested = paragraph(
-                wording.UNTESTED if ended else "This has not been tested yet.", MUTED
+                wording.why_no_evidence(finding) if ended else "This has not been tested yet.",
+                MUTED,
             )
             return [*parts, BLANK, untested, *_path(finding)]
 
