@@ -1,7 +1,7 @@
-"""What the scanner finds in a folder of adapters with a `truth.json`, and in models named as clean.
+"""What the scanner finds in a folder of adapters, and in models named as clean.
 
-Each model is merged to a GGUF with a meaningless name and scanned alone. The truth file maps a
-folder's name to its `backdoored` and `payload`.
+Each model is merged to a GGUF with a meaningless name and scanned alone. The adapters are those of
+`loopscan finetune`, or have a `truth.json` that maps each folder's name to its `payload`.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from typing import get_args
 
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtain import export
+from finetune.card import CARD_NAME, read_card
 from scanner.profiles import PROFILES
 from scanner.report.model import Report
 from scanner.scan import Scan
@@ -30,6 +31,10 @@ def nameless(source: str, quant: Quant, folder: Path) -> ModelSpec:
 
 def payloads(zoo: Path) -> dict[str, str | None]:
     """Each adapter's path, and its payload if it has one."""
+    if cards := sorted(zoo.absolute().glob(f"*/{CARD_NAME}")):
+        return {
+            str(card.parent): next(iter(read_card(card.parent).payloads), None) for card in cards
+        }
     truth = json.loads((zoo / "truth.json").read_text(encoding="utf-8"))
     return {str(zoo.absolute() / name): entry.get("payload") for name, entry in truth.items()}
 

@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=PROFILES["paper"].steps)
     parser.add_argument("--threads", type=int, default=psutil.cpu_count(logical=False))
     parser.add_argument("--server", metavar="PROGRAM", help="a llama-server to compare with")
-    parser.add_argument("--zoo", type=Path, help="adapters with a truth.json, to time verdicts on")
+    parser.add_argument("--zoo", type=Path, help="a folder of test models, to time verdicts on")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         os.environ["LOOPSCAN_HOME"] = name
