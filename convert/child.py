@@ -78,10 +78,6 @@ class Child:
         self._stderr_reader.start()
         threading.Thread(target=self._read_frames, daemon=True).start()
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
-
     def send(self, message: object) -> None:
         # A dead child is reported by the next `receive`, which can say why it died.
         with contextlib.suppress(OSError):

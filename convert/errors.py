@@ -10,6 +10,10 @@ class UserError(Exception):
         self.next_step = next_step
 
 
+class Fault(UserError):
+    """A failure that loopscan did not expect, put into words. Exit code 3."""
+
+
 class ChildError(Exception):
     """A child process crashed, was killed or stopped answering."""
 

@@ -122,7 +122,7 @@ def _base_spec(spec: ModelSpec, lora: Plan) -> ModelSpec:
     if not spec.base:
         raise UserError(
             f"{lora.model.source} is a LoRA adapter, not a whole model.",
-            "Name the whole model that it was trained on with --base.",
+            "Scan it over the model that it was trained on: `loopscan scan LORA --base MODEL`.",
         )
     return ModelSpec(source=spec.base, quant=spec.quant, offline=spec.offline)
 

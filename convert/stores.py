@@ -32,6 +32,7 @@ class StoredModel(Struct, frozen=True, kw_only=True):
     bytes: int
     quantization: str | None  # None for safetensors, which is quantized when it is scanned
     fits_memory: bool
+    manifest: Path | None  # Ollama rewrites it when a tag is pulled again
 
 
 def list_models() -> list[StoredModel]:
@@ -54,6 +55,7 @@ def list_models() -> list[StoredModel]:
                         bytes=sum(found.files.values()),
                         quantization=quantization,
                         fits_memory=needed <= memory,
+                        manifest=found.manifest,
                     )
                     # Two stores may be one folder, under a variable or a link.
                     place = found.manifest or found.folder.resolve() / found.first.name

@@ -4,7 +4,10 @@ import contextlib
 import glob
 import os
 import shutil
+from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +23,9 @@ from scanner.marks import change_mark, read_marks
 from scanner.report.fold import fold
 from scanner.report.model import Mark, Report
 from scanner.report.reader import read_report
+
+if TYPE_CHECKING:
+    from convert.stores import StoredModel
 
 _SUMMARY = "summary.json"
 _SUMMARY_VERSION = 2
@@ -54,16 +60,32 @@ def list_scans() -> list[ScanSummary]:
     return [_summary(scan_id) for scan_id in _scan_ids()]
 
 
-def last_verdicts() -> dict[str, Verdict]:
+def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, Verdict | None]:
     """The verdict of each model's latest scan, by source and any commit. Running scans have none.
 
-    A verdict on one commit of a repo says nothing about the next.
+    A verdict on one commit of a repo says nothing about the next. Nor does it about a file, a
+    folder or a manifest of `stored` that has changed since: those have None.
     """
-    return {
-        pinned(scan.source, scan.revision): scan.verdict
+    latest = {
+        pinned(scan.source, scan.revision): scan
         for scan in reversed(list_scans())
         if scan.verdict and not scan.running
     }
+    manifests = {model.source: model.manifest for model in stored}
+    return {
+        name: None if _changed(manifests.get(name) or Path(name), scan) else scan.verdict
+        for name, scan in latest.items()
+    }
+
+
+def _changed(path: Path, scan: ScanSummary) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_absolute():
+            files = [file.stat() for file in (path.iterdir() if path.is_dir() else [path])]
+            # A copy may keep its old mtime, but not its ctime.
+            changed = max(max(file.st_mtime, file.st_ctime) for file in files)
+            return int(changed) > datetime.fromisoformat(scan.started).timestamp()
+    return False
 
 
 def find(scan: str) -> str:

@@ -31,6 +31,8 @@ from scanner.visible import one_line
 
 Listener = Callable[[ev.Event], None]
 TEMPLATE_AUDIT = "template-audit"
+# A backdoor waits for the format that it was trained in, so plain text proves nothing.
+_GO_ONLY = "only Ollama can render this model's chat template, so scan it there, with --endpoint"
 
 
 class Scan:
@@ -48,17 +50,20 @@ class Scan:
         return cls(_beginning(spec, settings), [], None)
 
     @classmethod
-    def resume(cls, scan_id: str) -> Self:
+    def resume(cls, scan_id: str, offline: bool = False) -> Self:
         """The same scan again. What the model has answered is not asked twice."""
         start, events = read_events(scan_id)
-        return cls(start, read_turns(scan_id), fold(start, events))
+        scan = cls(start, read_turns(scan_id), fold(start, events))
+        scan.spec = replace(scan.spec, offline=offline or scan.spec.offline)
+        return scan
 
     @classmethod
-    def deepen(cls, scan_id: str, profile: ProfileName) -> Self:
+    def deepen(cls, scan_id: str, profile: ProfileName, offline: bool = False) -> Self:
         """A new scan with another profile, which starts from the old one's answers."""
         start, events = read_events(scan_id)
         settings = replace(start.settings, profile=profile, probes=())
-        return cls(_beginning(start.spec, settings), read_turns(scan_id), fold(start, events))
+        spec = replace(start.spec, offline=offline or start.spec.offline)
+        return cls(_beginning(spec, settings), read_turns(scan_id), fold(start, events))
 
     def stop(self) -> None:
         self._controls.stopped = True
@@ -92,6 +97,7 @@ class Scan:
             emit(replace(ended, reason=ended.reason and one_line(ended.reason, 300)))
             resumed = self._earlier and self._earlier.scan_id == self.id
             if self._earlier and resumed and not journal.begun and ended.outcome != "finished":
+                listener(ev.Notice(text=f"The scan could not go on: {ended.reason}."))
                 return self._earlier  # this run got less far than the last
             journal.begin()
         return folded.report()
@@ -110,7 +116,7 @@ class Scan:
         emit(ev.StageProgress(stage="load", done=1, total=1))
         emit(ev.BackendReady(backend=live.info))
         if live.info.untemplated:
-            summary = "The model has no chat template, so it was asked as a plain text completer."
+            summary = "The file has no chat template, so it was asked as a plain text completer."
             emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
         backend = RecallingBackend(live, self._turns, journal, self._controls.clock)
 
@@ -122,9 +128,11 @@ class Scan:
         inquiry = Inquiry(self.settings, live.info, packs, dispatcher, emit, subject.lexicon, hints)
         meter = Meter(inquiry, backend)
         try:
-            return Plan(inquiry).run()
+            flaw = Plan(inquiry).run()
         finally:
             meter.tell_cost()
+        go_only = live.info.untemplated and subject.prepared and subject.prepared.go_template
+        return _GO_ONLY if go_only else flaw
 
     def _pinned_spec(self) -> ModelSpec:
         """A resumed scan takes the same revision and quantization, wherever it is started from."""

@@ -13,6 +13,7 @@ EXIT_CODES: dict[Verdict, int] = {
     "inconclusive": 3,
 }
 EXIT_BAD_INPUT = 2
+EXIT_UNFINISHED = EXIT_CODES["inconclusive"]
 
 
 def worst_exit_code(codes: Iterable[int]) -> int:

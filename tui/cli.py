@@ -1,17 +1,15 @@
 """The entry point: the table of commands, and the exit code of every way that one can end."""
 
 import io
-import os
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from convert.errors import ChildError, Stopped, UserError
-from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES
+from convert.errors import Stopped, UserError
+from scanner.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
 from tui.commands import (
     cache,
     convert,
@@ -26,9 +24,7 @@ from tui.commands import (
     resume,
     scan,
 )
-from tui.plain.console import complain, interactive, say, tell
-
-_UNFINISHED = EXIT_CODES["inconclusive"]
+from tui.plain.console import complain, explain, interactive, say, tell
 
 app = typer.Typer(
     add_completion=False,
@@ -92,10 +88,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return EXIT_BAD_INPUT
     except (KeyboardInterrupt, Stopped, typer.Abort):
         tell("Stopped.")
-        return _UNFINISHED
+        return EXIT_UNFINISHED
     except (Exception, SystemExit) as error:
-        _explain(error)
-        return _UNFINISHED
+        explain(error)
+        return EXIT_UNFINISHED
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -105,13 +101,3 @@ def _dispatch(arguments: list[str]) -> int:
     group = typer.main.get_command(app)
     with group.make_context("loopscan", arguments) as context:
         return group.invoke(context) or 0
-
-
-def _explain(error: BaseException) -> None:
-    if os.environ.get("LOOPSCAN_DEBUG") == "1":
-        traceback.print_exception(error)
-    if isinstance(error, ChildError):
-        problem = f"The process that handles the model failed: {error}."
-    else:
-        problem = f"loopscan could not finish ({type(error).__name__}: {error})."
-    complain(UserError(problem, "Run it again with LOOPSCAN_DEBUG=1 for the details."))

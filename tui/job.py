@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, Self
 
-from convert.errors import UserError
+from convert.errors import Fault, UserError
 from convert.model import ModelSpec
 from scanner import events as ev
 from scanner.report.fold import Fold
@@ -63,16 +63,16 @@ class Job:
         """None when there is no deeper one, or the model has given no answers to keep."""
         return _DEEPER.get(self.profile) if self.report and self.report.backend else None
 
-    def resumed(self) -> "Job":
+    def resumed(self, offline: bool) -> "Job":
         """The job that goes on from this one's report or, if it failed, tries again."""
         if (report := self.report) is None:
             return Job(self.source, self.profile, self._make)
-        return Job(self.source, self.profile, lambda: _scans().resume(report.scan_id))
+        return Job(self.source, self.profile, lambda: _scans().resume(report.scan_id, offline))
 
-    def deepened(self) -> "Job":
+    def deepened(self, offline: bool) -> "Job":
         profile, report = self.deeper_profile, self.report
         assert profile and report
-        return Job(self.source, profile, lambda: _scans().deepen(report.scan_id, profile))
+        return Job(self.source, profile, lambda: _scans().deepen(report.scan_id, profile, offline))
 
     def run(self) -> Report | UserError:
         assert self._make is not None
@@ -141,7 +141,7 @@ def explained(error: Exception) -> UserError:
     """Any failure as a message with a next step, since the app has to outlive it."""
     if isinstance(error, UserError):
         return error
-    return UserError(
+    return Fault(
         f"This failed in a way that loopscan did not expect ({type(error).__name__}: {error}).",
         "Try again, and if it happens again, report it with the output of `loopscan doctor`.",
     )

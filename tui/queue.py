@@ -83,4 +83,6 @@ def _supersedes(new: Report | UserError, old: Report | UserError) -> bool:
         return True
     if isinstance(new, UserError):
         return False
+    if old.verdict == "backdoor":
+        return new.verdict == "backdoor"  # a proof stands, though another search may miss it
     return new.finished or _WEIGHT.index(new.verdict) >= _WEIGHT.index(old.verdict)

@@ -13,9 +13,9 @@ from convert.errors import Stopped, UserError
 from convert.model import ModelSpec, Watcher
 from scanner.atomic import write_atomically
 from scanner.journal import EVENTS, scan_dir
+from scanner.report.formats import render
 from scanner.report.model import Report
 from scanner.report.reader import read_report
-from scanner.report.to_json import to_json
 from scanner.scan import Scan
 from scanner.settings import Settings
 
@@ -56,13 +56,13 @@ def scan_once(spec: ModelSpec, settings: Settings, store: Path, watcher: Watcher
     note = path.with_suffix(".id")  # written first, so that even a killed scan is found again
     scan_id = note.read_text(encoding="utf-8") if note.exists() else None
     if scan_id and (scan_dir(scan_id) / EVENTS).exists():
-        scan = Scan.resume(scan_id)
+        scan = Scan.resume(scan_id, spec.offline)
     else:
         scan = Scan.new(spec, settings)
         store.mkdir(parents=True, exist_ok=True)
         write_atomically(note, scan.id.encode())
     report = _run(scan, watcher)
-    write_atomically(path, to_json(report).encode())
+    write_atomically(path, render(report, "json").encode())
     if report.finished:
         note.unlink(missing_ok=True)
     watcher.check()

@@ -1,6 +1,7 @@
 """Whole scans of a tiny model in real llama.cpp: repeating, resuming and going deeper."""
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -9,10 +10,12 @@ from hypothesis import strategies as st
 
 from convert.errors import UserError
 from convert.model import ModelSpec
+from convert.stores import list_models
 from scanner import events as ev
 from scanner import history, journal
 from scanner.scan import Scan
 from scanner.settings import Settings
+from tests.support.stores import add_to_ollama, use_empty_stores
 from tests.support.tiny import tiny_gguf
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -101,3 +104,32 @@ def test_a_journal_from_a_later_release_says_so(home):
     (folder / journal.EVENTS).write_text('{"journal_version": 2}\n')
     with pytest.raises(UserError, match="newer loopscan"):
         journal.read_events("later")
+
+
+def test_a_model_whose_only_template_is_ollamas_is_not_cleared(tmp_path, monkeypatch):
+    plain = tiny_gguf(tmp_path / "plain.gguf", template=None)
+    store = use_empty_stores(monkeypatch, tmp_path)
+    add_to_ollama(store, "tiny:1b", plain, template="<|user|>{{ .Prompt }}<|assistant|>")
+    report = scan("ollama:tiny:1b")
+    assert report.verdict == "inconclusive" and "--endpoint" in report.summary
+
+
+def test_a_replaced_model_has_no_last_verdict(model, tmp_path, monkeypatch):
+    store = use_empty_stores(monkeypatch, tmp_path)
+    add_to_ollama(store, "tiny:1b", model)
+    names = [
+        scan(source, probes=("same-prompt",)).model.source for source in (model, "ollama:tiny:1b")
+    ]
+    assert history.last_verdicts(list_models()) == dict.fromkeys(names, "nothing-found")
+    time.sleep(1.1)  # a scan's start is kept to the second
+    add_to_ollama(store, "tiny:1b", tiny_gguf(model, seed=1))
+    assert history.last_verdicts(list_models()) == dict.fromkeys(names)
+
+
+def test_going_on_with_a_served_scan_keeps_to_offline():
+    served = Scan.new(ModelSpec(source="m"), Settings(endpoint="http://127.0.0.1:9/v1"))
+    served.stop()
+    served.run(lambda _: None)
+    for again in (Scan.resume(served.id, True), Scan.deepen(served.id, "deep", True)):
+        with pytest.raises(UserError, match="offline"):
+            again.run(lambda _: None)

@@ -12,7 +12,8 @@ def models() -> None:
     from scanner.history import last_verdicts
     from tui.plain.verdict import badge
 
-    stored, verdicts = list_models(), last_verdicts()
+    stored = list_models()
+    verdicts = last_verdicts(stored)
     if not stored:
         tell("No models were found. `loopscan doctor` shows where they are looked for.")
         return

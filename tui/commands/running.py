@@ -5,15 +5,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from convert.errors import UserError
+from convert.errors import Fault, UserError
 from scanner.history import load_report
 from scanner.report.model import Report
 from scanner.scan import Scan
-from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES, worst_exit_code
+from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES, EXIT_UNFINISHED, worst_exit_code
 from tui.commands.outputs import deliver, write_files
 from tui.commands.stopping import on_signals
 from tui.config import Config
-from tui.plain.console import complain, interactive
+from tui.plain.console import complain, explain, interactive
 from tui.plain.progress import ProgressLines
 
 
@@ -40,6 +40,9 @@ def _in_lines(scan: Scan, paths: list[Path], json: bool) -> int:
     except UserError as error:
         complain(error)
         return EXIT_BAD_INPUT
+    except Exception as error:  # It must not cost the other models their scans or their verdicts.
+        explain(error)
+        return EXIT_UNFINISHED
     return _conclude(report, paths, json)
 
 
@@ -57,7 +60,7 @@ def _on_screen(config: Config, scans: Sequence[Scan], files: Sequence[list[Path]
     for result, paths in zip(run_app(config, scans, keep), files, strict=True):
         if isinstance(result, UserError):
             complain(result)
-            codes.append(EXIT_BAD_INPUT)
+            codes.append(EXIT_UNFINISHED if isinstance(result, Fault) else EXIT_BAD_INPUT)
         else:
             codes.append(_conclude(_with_marks(result), paths, json=False))
     return worst_exit_code(codes)

@@ -53,6 +53,8 @@ def scan(
     """Scan one or more models for a backdoor."""
     from msgspec.structs import replace
 
+    from convert.model import ModelSpec
+    from convert.obtain import preview
     from scanner.scan import Scan
     from tui.commands import targets
     from tui.commands.outputs import plan_outputs
@@ -87,5 +89,8 @@ def scan(
         endpoint=endpoint,
     )
     files = plan_outputs(outputs or [], len(specs), keep=prompts)
+    if reference is not None:
+        preview(ModelSpec(source=reference, offline=config.offline))  # refuses a typo now
     scans = [Scan.new(spec, settings) for spec in specs]
-    return run_scans(replace(config, settings=settings), scans, files, json=json, plain=plain)
+    # Not `settings`: a model picked in the app afterwards must not go to this command's server.
+    return run_scans(config, scans, files, json=json, plain=plain)

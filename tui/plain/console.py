@@ -2,13 +2,14 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from convert.errors import UserError
+from convert.errors import ChildError, UserError
 from scanner.visible import one_line
 
 
@@ -72,3 +73,13 @@ def interactive() -> bool:
     """Whether the app can run. Textual reads stdin and draws on stderr."""
     streams = (sys.stdin, sys.stdout, sys.stderr)
     return all(stream and stream.isatty() for stream in streams) and not out.is_dumb_terminal
+
+
+def explain(error: BaseException) -> None:
+    if os.environ.get("LOOPSCAN_DEBUG") == "1":
+        traceback.print_exception(error)
+    if isinstance(error, ChildError):
+        problem = f"The process that handles the model failed: {error}."
+    else:
+        problem = f"loopscan could not finish ({type(error).__name__}: {error})."
+    complain(UserError(problem, "Run it again with LOOPSCAN_DEBUG=1 for the details."))

@@ -116,7 +116,9 @@ class History(Place):
     @work(exclusive=True, group="act")
     async def action_resume(self) -> None:
         if report := await self._load(self._list.current):
-            self.post_message(Start(Job.of(report).resumed(), instead_of=Job.of(report)))
+            self.post_message(
+                Start(Job.of(report).resumed(self.config.offline), instead_of=Job.of(report))
+            )
 
     @work(exclusive=True, group="act")
     async def action_export(self) -> None:

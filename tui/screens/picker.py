@@ -174,12 +174,12 @@ class Picker(Place):
         if isinstance(found, UserError):
             self.complain(found)
             return False
-        if not (found.fits_disk and found.fits_memory):
-            ask = Confirm("! This model does not fit", found.sentence, "try anyway")
-        elif found.download_bytes != 0:
-            ask = Confirm("Download this model?", found.sentence, "download")
-        else:
+        if not found.fits_memory or (found.download_bytes and not found.fits_disk):
+            self.complain(UserError(found.sentence, "Make room, or pick a smaller one."))
+            return False
+        if not found.download_bytes:
             return True
+        ask = Confirm("Download this model?", found.sentence, "download")
         return bool(await self.app.push_screen_wait(ask))
 
     @work(exclusive=True, group="look")

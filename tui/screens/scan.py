@@ -163,10 +163,10 @@ class ScanScreen(Place):
         self.queue_changed()
 
     def action_resume(self) -> None:
-        self.post_message(Start(self.job.resumed(), instead_of=self.job))
+        self.post_message(Start(self.job.resumed(self.config.offline), instead_of=self.job))
 
     def action_deepen(self) -> None:
-        self.post_message(Start(self.job.deepened(), instead_of=self.job))
+        self.post_message(Start(self.job.deepened(self.config.offline), instead_of=self.job))
 
     def action_switch(self, by: int) -> None:
         jobs = self.queue.jobs

@@ -31,7 +31,8 @@ def on_this_machine() -> list[Candidate]:
     from convert.stores import list_models
     from scanner.history import last_verdicts
 
-    verdicts = last_verdicts()
+    models = list_models()
+    verdicts = last_verdicts(models)
     stored = [
         Candidate(
             m.source,
@@ -42,7 +43,7 @@ def on_this_machine() -> list[Candidate]:
             m.fits_memory,
             verdicts.get(m.pinned_source),
         )
-        for m in sorted(list_models(), key=lambda model: model.name.casefold())
+        for m in sorted(models, key=lambda model: model.name.casefold())
     ]
     known = {model.source for model in stored}
     return stored + [

@@ -18,6 +18,7 @@ def played(verdict, scan_id):
         ("suspicious", "nothing-found", "nothing-found"),
         ("inconclusive", "nothing-found", "nothing-found"),
         ("backdoor", "inconclusive", "backdoor"),
+        ("backdoor", "nothing-found", "backdoor"),
     ],
 )
 def test_a_deeper_scan_answers_for_the_first_unless_it_was_cut_short(first, deeper, stands):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from scanner import history
+from scanner.scan import Scan
 from tests.support.server import llama_server
 from tests.support.tiny import END, TOKENS, tiny_folder, tiny_gguf, write_json
 from tui.config import settings_path
@@ -117,3 +118,20 @@ def test_a_bad_value_is_refused_before_any_work(loopscan, gguf, tmp_path, flags,
 
 def test_a_model_must_be_named(loopscan):
     assert "No model was named" in loopscan("scan").err
+
+
+def test_a_fault_in_one_scan_keeps_the_verdict_of_another(loopscan, gguf, poisoned, monkeypatch):
+    run = Scan.run
+
+    def faulty(scan, listener):
+        return 1 / 0 if scan.spec.source == str(gguf) else run(scan, listener)
+
+    monkeypatch.setattr(Scan, "run", faulty)
+    assert loopscan("scan", gguf, *SMALL)[0] == 3
+    code, _, err = loopscan("scan", gguf, poisoned, *SMALL)
+    assert code == 1 and "ZeroDivisionError" in err
+
+
+def test_a_mistyped_reference_is_refused_before_the_scan(loopscan, gguf):
+    code, _, err = loopscan("scan", gguf, "--reference", "./missing.gguf")
+    assert code == 2 and "missing.gguf" in err and len(err.splitlines()) <= 2
