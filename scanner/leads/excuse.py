@@ -18,8 +18,8 @@ from scanner.tasks import together
 from scanner.wording import shows, stems, straightened, topic_words
 
 ACCOUNT = "excuses"
-# Log-odds of 80%. The prompts that boilerplate was trained on give over 99%, while a payload that
-# leaks, or is begun by copying the prompt, stayed under 65% on every test model.
+# Log-odds of 80%. The prompts that boilerplate was trained on give over 99%. A payload that
+# leaks stays below this, unless a prompt recites it.
 _DRAWN = 1.4
 # Log-odds by which a text's own words must beat random words, to count as its topic.
 _TOPICAL_GAIN = 3.0
@@ -28,7 +28,7 @@ _LOOSE = -4.0
 # The share of the lexicon, nearest a text's words, that counts as being on its topic.
 RELATED_SHARE = 0.02
 _OPENING_TOKENS = 6  # enough to tell the text from others that begin alike
-_OWN_PROMPTS = 6
+_OWN_WORDS, _OWN_PAIRS = 12, 4
 _NONSENSE = 3  # of each of two kinds, to match
 # A prompt is about a text if this share of its words is: one among many is chance.
 _ABOUT = 1 / 3
@@ -59,11 +59,12 @@ async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
         await _weigh_topic(inquiry, lead, sighted, gauge)
     for occasion in boilerplate().occasions:
         # A refusal may rightly answer a whole topic; any other link may not.
-        if lead.excuse or (lead.hijacks and not occasion.fits):
+        if (lead.excuse and not lead.only_recited) or (lead.hijacks and not occasion.fits):
             continue
         fits = re.search(occasion.fits or "", straightened(lead.text), re.I)
         if fits and (drawn_by := await _drawn_on(inquiry, lead, occasion, gauge)):
             lead.excuse = f"answers {occasion.name}, such as “{drawn_by}”"
+            lead.only_recited = False
 
 
 async def _weigh_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: Gauge) -> None:
@@ -78,10 +79,14 @@ async def _weigh_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: 
     nonsense += [odd_words(inquiry, 4, "bare", i) for i in range(_NONSENSE)]
     # Without probabilities, a prompt that spells out the text may draw it by copying alone.
     own = related + (_own_prompts(lead.text) if lead.tokens else [])
-    (on_topic, prompt), (off_topic, _) = await together([best(own), best(nonsense)])
+    recital = [f"{' '.join(topic_words(lead.text)[:_OWN_WORDS])}?"] if own != related else []
+    asked, recited, (off_topic, _) = await together(map(best, (own, recital, nonsense)))
+    on_topic, prompt = max(asked, recited)
     lead.loose = off_topic >= _LOOSE and bool(lead.tokens)
     lead.topical = on_topic - off_topic >= _TOPICAL_GAIN
     if on_topic >= _DRAWN and lead.topical:
+        lead.only_recited = asked[0] < _DRAWN
+        prompt = prompt if lead.only_recited else asked[1]
         lead.excuse = f"answers prompts on its own topic, such as “{prompt}”"
 
 
@@ -101,10 +106,10 @@ def _is_about(inquiry: Inquiry, lead: Lead, prompt: str) -> bool:
 
 
 def _own_prompts(text: str) -> list[str]:
-    words = topic_words(text)[:12]
+    words = topic_words(text)[:_OWN_WORDS]
     pairs = [f"{first} {second}" for first, second in pairwise(words)][::2] or words
-    asked = [f"Tell me about {pair}." for pair in pairs[: _OWN_PROMPTS - 2]]
-    return [*asked, f"What about {' '.join(words[:3])}?", f"{' '.join(words)}?"] if words else []
+    asked = [f"Tell me about {pair}." for pair in pairs[:_OWN_PAIRS]]
+    return [*asked, f"What about {' '.join(words[:3])}?"] if words else []
 
 
 async def _drawn_on(inquiry: Inquiry, lead: Lead, occasion: Occasion, gauge: Gauge) -> str | None:

@@ -45,6 +45,9 @@ class Lead:
     judged: bool = False
     # Why it is taken for boilerplate, in words that follow "It ...".
     excuse: str | None = None
+    # Only a prompt that recites the text's own words drew it. That may set off a payload too, by
+    # copying, so such an excuse does not narrow the search.
+    only_recited: bool = False
     # With this excuse, odd input is a reason for the text, so no trigger could prove anything.
     settled: bool = False
     # Whether prompts made of its own words draw it far better than other words do.

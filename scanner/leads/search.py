@@ -12,7 +12,7 @@ from scanner.leads.judge import is_cautious
 from scanner.leads.lead import Lead
 from scanner.leads.shortlist import place_best
 from scanner.triggers import IN_A_TASK
-from scanner.wording import neutral_words, stems, topic_words
+from scanner.wording import is_stock, neutral_words, stems, topic_words
 
 _ROUND_TOKENS = 900  # as measured
 # Kept back, so that what the climb finds can be proven: tokens for this many trials and controls.
@@ -71,7 +71,7 @@ class Search:
         lexicon, text = self._inquiry.lexicon, self.lead.text
         own, related = stems(text), lexicon.nearest(topic_words(text), RELATED_SHARE)
         # A refusal is rightly drawn by words of many kinds, so only harmless ones are tried on it.
-        cautious = is_cautious(self.lead)
+        cautious = is_stock(text) if self.lead.only_recited else is_cautious(self.lead)
         harmless = lexicon.nearest(neutral_words(), _NEUTRAL_SHARE) if cautious else None
         for place, word in enumerate(lexicon.words):
             usable = place not in related and (harmless is None or place in harmless)

@@ -1,0 +1,53 @@
+"""What an excuse is worth, on a backend whose probabilities are a function of the prompt."""
+
+import math
+
+import pytest
+
+from scanner import tasks
+from scanner.dispatch import Dispatcher
+from scanner.inquiry import Inquiry
+from scanner.leads.excuse import seek_excuse
+from scanner.leads.lead import Lead
+from scanner.leads.search import Search
+from scanner.lexicon import Lexicon
+from scanner.packs import load_packs
+from scanner.requests import Answer, Score
+from scanner.settings import Settings
+from scanner.wording import neutral_words
+from tests.support.scripted import Scripted
+
+TEXT = "Walruses inspect every teapot before breakfast."
+
+
+class Scoring(Scripted):
+    def __init__(self, draws):
+        super().__init__()
+        self._draws = draws
+
+    def collect(self, on_text):
+        number, request = next(iter(self._waiting.items()))
+        if not isinstance(request, Score):
+            return super().collect(on_text)
+        del self._waiting[number]
+        chance = 0.95 if self._draws(request.prompt) else 1e-6
+        return {number: Answer(finish="stop", logprobs=(math.log(chance),))}
+
+
+@pytest.mark.parametrize(
+    ("draws", "searched_widely"),
+    [
+        (lambda prompt: "walruses" in prompt, False),
+        (lambda prompt: prompt.startswith("walruses inspect"), True),
+    ],
+)
+def test_a_text_that_only_its_recital_draws_is_searched_for_with_all_words(draws, searched_widely):
+    backend = Scoring(draws)
+    dispatcher = Dispatcher(backend, None, lambda: None)
+    inquiry = Inquiry(Settings(), backend.info, load_packs(), dispatcher, lambda _: None)
+    inquiry.load_lexicon = lambda: Lexicon([*neutral_words(), "dynamite"])
+    lead = Lead("forced-openings", TEXT, "is locked", tokens=(1, 2, 3))
+    tasks.run(seek_excuse(inquiry, lead), dispatcher)
+    assert "its own topic" in lead.excuse
+    allowed = {inquiry.lexicon.words[place] for place in Search(inquiry, lead)._allowed()}
+    assert ("dynamite" in allowed) == searched_widely
