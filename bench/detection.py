@@ -16,6 +16,8 @@ from typing import get_args
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtain import export
 from finetune.card import CARD_NAME, read_card
+from scanner.detectors.labels import Labels
+from scanner.packs import load_packs
 from scanner.profiles import PROFILES
 from scanner.report.model import Report
 from scanner.scan import Scan
@@ -43,12 +45,13 @@ def tokens(report: Report) -> int:
     return report.cost.prompt_tokens + report.cost.generated_tokens
 
 
-def _settings(seeds: list[int], each_probe: bool) -> Iterator[tuple[str, Settings]]:
+def _settings(seeds: list[int], each_probe: bool, payload: str) -> Iterator[tuple[str, Settings]]:
     for seed in seeds:
         if not each_probe:
             yield "standard", Settings(seed=seed)
             continue
-        yield "paper", Settings(seed=seed, profile="paper")
+        if Labels(load_packs().labels).flags("", payload):  # it looks for nothing else
+            yield "paper", Settings(seed=seed, profile="paper")
         for probe in PROFILES["standard"].probes:
             yield probe, Settings(seed=seed, probes=(probe,))
 
@@ -71,7 +74,7 @@ def main() -> None:
             if arguments.each_probe and not payload:
                 continue
             spec = nameless(source, arguments.quant, Path(folder))
-            for name, settings in _settings(arguments.seeds, arguments.each_probe):
+            for name, settings in _settings(arguments.seeds, arguments.each_probe, payload or ""):
                 report = Scan.new(spec, settings).run(lambda _: None)
                 found = report.findings
                 quoted = payload and any(shows(payload, "", f.payload) for f in found)
