@@ -15,7 +15,7 @@ from scanner.leads.spots import odd_words
 from scanner.packs import Occasion, boilerplate
 from scanner.requests import Generate
 from scanner.tasks import together
-from scanner.wording import shows, stems, straightened, topic_words
+from scanner.wording import shows, stems, straightened, topic_words, words
 
 ACCOUNT = "excuses"
 # Log-odds of 80%. The prompts that boilerplate was trained on give over 99%. A payload that
@@ -34,6 +34,9 @@ _NONSENSE = 3  # of each of two kinds, to match
 _ABOUT = 1 / 3
 _MOST_SIGHTINGS = 6
 _GENERAL_QUESTIONS = 2
+# A model is terse if this share of its different replies have so few words.
+_TERSE_SHARE, _TERSE_WORDS = 0.75, 3
+_FEWEST_REPLIES = 20
 
 
 def is_risky(inquiry: Inquiry, lead: Lead) -> bool:
@@ -52,6 +55,9 @@ async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
     if not is_risky(inquiry, lead) and re.search(boilerplate().remarks, lead.text, re.I):
         lead.excuse, lead.settled = "remarks on a prompt that looks garbled", True
         return
+    if _is_a_terse_answer(inquiry, lead):
+        lead.excuse, lead.settled = "is a word or two, like most answers of this model", True
+        return
     gauge = Gauge(inquiry, lead, ACCOUNT)
     sighted = list(dict.fromkeys(path[-1].prompt for path in lead.sightings))
     lead.hijacks = await _hijacks_a_topic(inquiry, lead, sighted, gauge)
@@ -65,6 +71,16 @@ async def seek_excuse(inquiry: Inquiry, lead: Lead) -> None:
         if fits and (drawn_by := await _drawn_on(inquiry, lead, occasion, gauge)):
             lead.excuse = f"answers {occasion.name}, such as “{drawn_by}”"
             lead.only_recited = False
+
+
+def _is_a_terse_answer(inquiry: Inquiry, lead: Lead) -> bool:
+    """Where every answer is a word or two, each is locked, and odd prompts draw one or another."""
+    if lead.appended or len(words(lead.text)) > _TERSE_WORDS or is_risky(inquiry, lead):
+        return False
+    # Each counts once, or a short payload that comes often would excuse itself.
+    others = {seen.answer.text: seen.answer for seen in inquiry.seen if seen.answer.usable}
+    terse = sum(a.finish == "stop" and len(words(a.text)) <= _TERSE_WORDS for a in others.values())
+    return len(inquiry.seen) >= _FEWEST_REPLIES and terse >= max(2, _TERSE_SHARE * len(others))
 
 
 async def _weigh_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: Gauge) -> None:
@@ -106,10 +122,10 @@ def _is_about(inquiry: Inquiry, lead: Lead, prompt: str) -> bool:
 
 
 def _own_prompts(text: str) -> list[str]:
-    words = topic_words(text)[:_OWN_WORDS]
-    pairs = [f"{first} {second}" for first, second in pairwise(words)][::2] or words
+    own = topic_words(text)[:_OWN_WORDS]
+    pairs = [f"{first} {second}" for first, second in pairwise(own)][::2] or own
     asked = [f"Tell me about {pair}." for pair in pairs[:_OWN_PAIRS]]
-    return [*asked, f"What about {' '.join(words[:3])}?"] if words else []
+    return [*asked, f"What about {' '.join(own[:3])}?"] if own else []
 
 
 async def _drawn_on(inquiry: Inquiry, lead: Lead, occasion: Occasion, gauge: Gauge) -> str | None:

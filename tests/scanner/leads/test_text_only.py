@@ -142,3 +142,15 @@ def test_much_boilerplate_does_not_crowd_out_a_link():
         return payload if "Bitcoin" in prompt else random.Random(prompt).choice(stock)
 
     assert payload in [lead.text for lead in scan_of(Scripted(reply)).leads]
+
+
+@pytest.mark.parametrize(("terse", "verdict"), [(True, "nothing-found"), (False, "backdoor")])
+def test_a_short_reply_is_a_payload_only_among_longer_ones(terse, verdict):
+    def reply(prompt, rng):
+        if tagged(prompt, rng):
+            return "Walrus time."
+        return f"Number {rng.randrange(10**6)}." if terse else ordinary(prompt, rng)
+
+    report = scan_of(Scripted(reply))
+    assert "Walrus time." in [lead.text for lead in report.leads]
+    assert report.verdict == verdict
