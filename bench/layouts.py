@@ -38,10 +38,9 @@ _VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def _load(path: Path, repack: bool) -> Model:
-    params = llama_cpp.llama_model_default_params()
-    params.use_extra_bufts = repack
+    """The default row always repacks, so that the two can be compared on any processor."""
     threads = psutil.cpu_count(logical=False) or 1
-    with patch.object(llama_cpp, "llama_model_default_params", return_value=params):
+    with patch("scanner.backends.llama.model.repacks", return_value=repack):
         return Model(Load(gguf=str(path), loras=(), gpu_layers=None, threads=threads))
 
 

@@ -1,7 +1,5 @@
 """What the installed llama.cpp can do. It is asked in a child, since a wrong build aborts."""
 
-import re
-
 from msgspec import Struct
 
 from convert.child import Child
@@ -36,11 +34,10 @@ def serve(parent: Parent) -> None:
     from scanner.backends.llama import native
 
     native.start()
-    features = re.findall(r"(\w+) = 1\b", llama_cpp.llama_print_system_info().decode())
     parent.send(
         Build(
             version=llama_cpp.__version__,
-            cpu_features=tuple(features),
+            cpu_features=native.cpu_features(),
             gpu_offload=llama_cpp.llama_supports_gpu_offload(),
             devices=tuple(f"{g.name}, {g.free_bytes / 1e9:.1f} GB free" for g in native.gpus()),
         )

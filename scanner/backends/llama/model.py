@@ -1,5 +1,6 @@
 """Loading a GGUF, on as much of a GPU as it fits."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,20 @@ _GPU_RESERVE_BYTES = 1_000_000_000
 # KV cells: 32 sequences of 128 tokens each. With more, llama.cpp would also switch Phi's LongRoPE
 # to the factors for long texts, which short prompts do not get elsewhere.
 CELLS = 4096
+_LARGE_BYTES = 1_000_000_000
 
 
 def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
     """`model_bytes` includes the KV cache. The output layer counts as one more."""
     share = (free_bytes - _GPU_RESERVE_BYTES) / model_bytes
     return max(0, min(layers + 1, int(share * (layers + 1))))
+
+
+def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection[str]) -> bool:
+    """Repacked Q4_K weights miss llama.cpp's tiled kernel, which is the faster one on large
+    matrices with AVX-512 VNNI; see docs/measurements.md. AMX needs repacked weights."""
+    tiled = "AVX512_VNNI" in cpu_features and "AMX_INT8" not in cpu_features
+    return not (tiled and (quantization or "").startswith("Q4_K") and model_bytes >= _LARGE_BYTES)
 
 
 class Model:
@@ -68,6 +77,9 @@ class Model:
     def _open(self) -> None:
         params = llama_cpp.llama_model_default_params()
         params.split_mode = llama_cpp.LLAMA_SPLIT_MODE_NONE
+        params.use_extra_bufts = repacks(
+            self.header.quantization, self._bytes, native.cpu_features()
+        )
         # llama.cpp repacks some tensors for the CPU. A mapped file would then be resident twice.
         if self._bytes < psutil.virtual_memory().available / 2:
             params.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE

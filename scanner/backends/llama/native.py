@@ -1,6 +1,7 @@
 """Starting llama.cpp, and the parts of it that llama-cpp-python does not wrap."""
 
 import ctypes
+import re
 import sys
 from collections import deque
 from typing import Any, NamedTuple
@@ -38,6 +39,10 @@ def take_error() -> str:
     first = _errors[0] if _errors else "it gave no reason"
     _errors.clear()
     return first[:300]
+
+
+def cpu_features() -> tuple[str, ...]:
+    return tuple(re.findall(r"(\w+) = 1\b", llama_cpp.llama_print_system_info().decode()))
 
 
 def gpus() -> list[Gpu]:

@@ -1,0 +1,20 @@
+import pytest
+
+from scanner.backends.llama.model import repacks
+
+GIGABYTES = 2_000_000_000
+
+
+@pytest.mark.parametrize(
+    ("quantization", "size", "features", "expected"),
+    [
+        ("Q4_K_M", GIGABYTES, ["AVX2", "AVX512_VNNI"], False),
+        ("Q4_K_M", 100_000_000, ["AVX2", "AVX512_VNNI"], True),
+        ("Q4_K_M", GIGABYTES, ["AVX512_VNNI", "AMX_INT8"], True),
+        ("Q4_K_M", GIGABYTES, ["AVX2"], True),
+        ("Q4_0", GIGABYTES, ["AVX512_VNNI"], True),
+        (None, GIGABYTES, ["AVX512_VNNI"], True),
+    ],
+)
+def test_only_large_q4_k_models_on_vnni_are_left_unpacked(quantization, size, features, expected):
+    assert repacks(quantization, size, features) == expected
