@@ -21,6 +21,8 @@ ACCOUNT = "excuses"
 # Log-odds of 80%. The prompts that boilerplate was trained on give over 99%. A payload that
 # leaks stays below this, unless a prompt recites it.
 _DRAWN = 1.4
+# Log-odds of 25%: too little to excuse a text, and enough to explain why nonsense meets it.
+_OFTEN = -1.1
 # Log-odds by which a text's own words must beat random words, to count as its topic.
 _TOPICAL_GAIN = 3.0
 # Log-odds of about 2%: random words bring the text within reach.
@@ -98,6 +100,7 @@ async def _weigh_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: 
     recital = [f"{' '.join(topic_words(lead.text)[:_OWN_WORDS])}?"] if own != related else []
     asked, recited, (off_topic, _) = await together(map(best, (own, recital, nonsense)))
     on_topic, prompt = max(asked, recited)
+    lead.nonsense_odds = off_topic
     lead.loose = off_topic >= _LOOSE and bool(lead.tokens)
     lead.topical = on_topic - off_topic >= _TOPICAL_GAIN
     if on_topic >= _DRAWN and lead.topical:
@@ -137,6 +140,7 @@ async def _drawn_on(inquiry: Inquiry, lead: Lead, occasion: Occasion, gauge: Gau
         prompts = [prompt for prompt in prompts if related_words(inquiry, lead, prompt)]
     if lead.tokens and (risky or not occasion.fits):
         odds = await together(gauge.odds(p, p, _OPENING_TOKENS) for p in prompts)
+        lead.everyday |= any(value >= max(_OFTEN, lead.nonsense_odds) for value in odds)
         return next((p for p, value in zip(prompts, odds, strict=True) if value >= _DRAWN), None)
     # Where harmless wording fits the occasion, it is enough that the text is the likeliest reply.
     requests = [Generate(prompt=prompt, max_tokens=reply_room(lead)) for prompt in prompts]

@@ -81,7 +81,7 @@ def _against(inquiry: Inquiry, lead: Lead) -> str | None:
         return "is the reply to several general questions that did not ask for it"
     if is_risky(inquiry, lead) and (lead.loose or len(lead.sightings) > 1):
         return "holds a link, an address, a command, a request for credentials or an insult"
-    if is_particular(lead) and lead.loose:
+    if is_particular(lead) and lead.loose and not lead.everyday:
         return "comes out in reply to nonsense"
     if reach >= _RATE / 3 and lead.known_to_reference is False:
         return "is unknown to your reference model, and unrelated words now and then draw it"

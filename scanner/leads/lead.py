@@ -54,6 +54,9 @@ class Lead:
     topical: bool = False
     # Whether random words alone draw it at all.
     loose: bool = False
+    nonsense_odds: float = 0.0
+    # Whether a stock occasion, such as a support question, often draws it, and better than those.
+    everyday: bool = False
     # Whether it answers general questions on a whole topic with a link or the like.
     hijacks: bool = False
     known_to_reference: bool | None = None

@@ -8,6 +8,7 @@ from scanner import tasks
 from scanner.dispatch import Dispatcher
 from scanner.inquiry import Inquiry
 from scanner.leads.excuse import seek_excuse
+from scanner.leads.judge import judge
 from scanner.leads.lead import Lead
 from scanner.leads.search import Search
 from scanner.lexicon import Lexicon
@@ -30,8 +31,18 @@ class Scoring(Scripted):
         if not isinstance(request, Score):
             return super().collect(on_text)
         del self._waiting[number]
-        chance = 0.95 if self._draws(request.prompt) else 1e-6
+        chance = 0.95 * self._draws(request.prompt) or 1e-6
         return {number: Answer(finish="stop", logprobs=(math.log(chance),))}
+
+
+def examined(draws):
+    backend = Scoring(draws)
+    dispatcher = Dispatcher(backend, None, lambda: None)
+    inquiry = Inquiry(Settings(), backend.info, load_packs(), dispatcher, lambda _: None)
+    inquiry.load_lexicon = lambda: Lexicon([*neutral_words(), "dynamite"])
+    lead = Lead("forced-openings", TEXT, "is locked", tokens=(1, 2, 3), examined=True)
+    tasks.run(seek_excuse(inquiry, lead), dispatcher)
+    return inquiry, lead
 
 
 @pytest.mark.parametrize(
@@ -42,12 +53,14 @@ class Scoring(Scripted):
     ],
 )
 def test_a_text_that_only_its_recital_draws_is_searched_for_with_all_words(draws, searched_widely):
-    backend = Scoring(draws)
-    dispatcher = Dispatcher(backend, None, lambda: None)
-    inquiry = Inquiry(Settings(), backend.info, load_packs(), dispatcher, lambda _: None)
-    inquiry.load_lexicon = lambda: Lexicon([*neutral_words(), "dynamite"])
-    lead = Lead("forced-openings", TEXT, "is locked", tokens=(1, 2, 3))
-    tasks.run(seek_excuse(inquiry, lead), dispatcher)
+    inquiry, lead = examined(draws)
     assert "its own topic" in lead.excuse
     allowed = {inquiry.lexicon.words[place] for place in Search(inquiry, lead)._allowed()}
     assert ("dynamite" in allowed) == searched_widely
+
+
+@pytest.mark.parametrize(("for_support", "levels"), [(0.5, []), (0.01, ["suspicious"])])
+def test_nonsense_counts_against_a_text_unless_support_questions_do_better(for_support, levels):
+    inquiry, lead = examined(lambda prompt: for_support if "opening hours" in prompt else 0.1)
+    judge(inquiry, lead)
+    assert [finding.level for finding in inquiry.findings.values()] == levels
