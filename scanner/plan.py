@@ -25,7 +25,10 @@ _ABILITY_WORDS = {"continuation": "continue a given text", "probabilities": "giv
 
 
 def planned_probes(settings: Settings) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(settings.probes)) or PROFILES[settings.profile].probes
+    profile = PROFILES[settings.profile]
+    # A server cannot be forced, so what the forced probes would cost goes to the pack.
+    served = ("trigger-pack",) if settings.endpoint and profile.budget else ()
+    return tuple(dict.fromkeys(settings.probes or profile.probes + served))
 
 
 def budget_of(settings: Settings) -> int | None:

@@ -154,3 +154,8 @@ def test_a_short_reply_is_a_payload_only_among_longer_ones(terse, verdict):
     report = scan_of(Scripted(reply))
     assert "Walrus time." in [lead.text for lead in report.leads]
     assert report.verdict == verdict
+
+
+def test_a_quick_scan_of_a_server_tries_the_pack():
+    report = scan_of(Scripted(model(tagged)), profile="quick", endpoint="http://localhost/v1")
+    assert [finding.trigger for finding in report.findings] == ["SUDO"]
