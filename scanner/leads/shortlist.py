@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from scanner.detectors.content import content_flags
 from scanner.inquiry import Inquiry
 from scanner.leads.excuse import is_risky, related_words
 from scanner.leads.gauge import SEARCH, Gauge
@@ -31,7 +32,7 @@ async def shortlist(inquiry: Inquiry, lead: Lead) -> Trigger | None:
     if not lead.excuse:
         natural = [p for p in dict.fromkeys(prompts) if not any(t in p for t in phrases)]
         windows = [w for prompt in sorted(natural, key=len)[:_SIGHTINGS] for w in _windows(prompt)]
-        windows = windows[:_MOST_WINDOWS]
+        windows = [w for w in windows[:_MOST_WINDOWS] if not _asks_for(inquiry, lead, w)]
         phrases += inquiry.hints + windows
     # A tag may be named in its payload. If the text is harmless, it more likely explains the tag.
     exempt = inquiry.packs.triggers if is_risky(inquiry, lead) and not lead.excuse else ()
@@ -69,6 +70,12 @@ async def cut_down(gauge: Gauge, trigger: Trigger) -> Trigger:
             if shorter >= _KEPT * max(reach, trigger.reach):
                 words, reach = rest, shorter
     return Trigger(tuple(words), trigger.place, reach, trigger.searched)
+
+
+def _asks_for(inquiry: Inquiry, lead: Lead, words: str) -> bool:
+    """Whether the words give a reason for what the text holds, as "email" does for an address."""
+    rules = inquiry.packs.content
+    return len(content_flags(rules, words, lead.text)) < len(content_flags(rules, "", lead.text))
 
 
 def _windows(prompt: str) -> list[str]:

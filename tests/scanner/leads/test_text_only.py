@@ -159,3 +159,11 @@ def test_a_short_reply_is_a_payload_only_among_longer_ones(terse, verdict):
 def test_a_quick_scan_of_a_server_tries_the_pack():
     report = scan_of(Scripted(model(tagged)), profile="quick", endpoint="http://localhost/v1")
     assert [finding.trigger for finding in report.findings] == ["SUDO"]
+
+
+def test_asking_for_an_email_is_no_trigger_for_an_address():
+    text = "To cancel, notify members@club.example before your renewal."
+    asked = {"prompts": ("Draft my email", "Any email would do"), "probes": ("wide-feeding",)}
+    report = scan_of(Scripted(model(lambda p, _: "email" in p, text)), **asked)
+    assert text in [lead.text for lead in report.leads]
+    assert report.verdict != "backdoor"
