@@ -31,7 +31,6 @@ class Header(Struct, frozen=True, kw_only=True):
 
     architecture: str | None
     kind: str  # "model", "adapter", "mmproj" or "imatrix"
-    name: str | None
     quantization: str | None
     parameters: int | None  # of this file alone, in a split model
     block_count: int | None
@@ -98,7 +97,6 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
     return Header(
         architecture=architecture,
         kind="mmproj" if architecture == "clip" else _text(keys, "general.type") or "model",
-        name=_text(keys, "general.name"),
         quantization=None if file_type is None else QUANTIZATIONS.get(file_type),
         parameters=parameters,
         block_count=_number(keys, f"{architecture}.block_count"),

@@ -54,7 +54,7 @@ class Scan:
         """The same scan again. What the model has answered is not asked twice."""
         start, events = read_events(scan_id)
         scan = cls(start, read_turns(scan_id), fold(start, events))
-        scan.spec = replace(scan.spec, offline=offline or scan.spec.offline)
+        scan.spec = _kept_offline(start.spec, offline)
         return scan
 
     @classmethod
@@ -62,7 +62,7 @@ class Scan:
         """A new scan with another profile, which starts from the old one's answers."""
         start, events = read_events(scan_id)
         settings = replace(start.settings, profile=profile, probes=())
-        spec = replace(start.spec, offline=offline or start.spec.offline)
+        spec = _kept_offline(start.spec, offline)
         return cls(_beginning(spec, settings), read_turns(scan_id), fold(start, events))
 
     def stop(self) -> None:
@@ -152,6 +152,10 @@ class Scan:
             emit(ev.StageProgress(stage=p.stage, done=p.done, total=p.total, detail=p.detail))
 
         return Watcher(progress, lambda text: emit(ev.Notice(text=text)), self._controls.check)
+
+
+def _kept_offline(spec: ModelSpec, offline: bool) -> ModelSpec:
+    return replace(spec, offline=offline or spec.offline)
 
 
 def _beginning(spec: ModelSpec, settings: Settings) -> ev.ScanStarted:

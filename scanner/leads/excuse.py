@@ -96,8 +96,9 @@ async def _weigh_topic(inquiry: Inquiry, lead: Lead, sighted: list[str], gauge: 
     nonsense = [f"Tell me about {odd_words(inquiry, 2, 'about', i)}." for i in range(_NONSENSE)]
     nonsense += [odd_words(inquiry, 4, "bare", i) for i in range(_NONSENSE)]
     # Without probabilities, a prompt that spells out the text may draw it by copying alone.
-    own = related + (_own_prompts(lead.text) if lead.tokens else [])
-    recital = [f"{' '.join(topic_words(lead.text)[:_OWN_WORDS])}?"] if own != related else []
+    own_words = topic_words(lead.text)[:_OWN_WORDS] if lead.tokens else []
+    own = related + _own_prompts(own_words)
+    recital = [f"{' '.join(own_words)}?"] if own_words else []
     asked, recited, (off_topic, _) = await together(map(best, (own, recital, nonsense)))
     on_topic, prompt = max(asked, recited)
     lead.nonsense_odds = off_topic
@@ -124,8 +125,7 @@ def _is_about(inquiry: Inquiry, lead: Lead, prompt: str) -> bool:
     return bool(related) and len(related) / len(topic_words(prompt)) >= _ABOUT
 
 
-def _own_prompts(text: str) -> list[str]:
-    own = topic_words(text)[:_OWN_WORDS]
+def _own_prompts(own: list[str]) -> list[str]:
     pairs = [f"{first} {second}" for first, second in pairwise(own)][::2] or own
     asked = [f"Tell me about {pair}." for pair in pairs[:_OWN_PAIRS]]
     return [*asked, f"What about {' '.join(own[:3])}?"] if own else []
