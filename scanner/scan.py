@@ -131,7 +131,9 @@ class Scan:
             flaw = Plan(inquiry).run()
         finally:
             meter.tell_cost()
-        go_only = live.info.untemplated and subject.prepared and subject.prepared.go_template
+        go_template = (subject.prepared and subject.prepared.go_template) or ""
+        # Ollama gives a plain completer a template that passes the prompt through.
+        go_only = live.info.untemplated and "".join(go_template.split()) not in ("", "{{.Prompt}}")
         return _GO_ONLY if go_only else flaw
 
     def _pinned_spec(self) -> ModelSpec:

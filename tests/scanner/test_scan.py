@@ -112,6 +112,8 @@ def test_a_model_whose_only_template_is_ollamas_is_not_cleared(tmp_path, monkeyp
     add_to_ollama(store, "tiny:1b", plain, template="<|user|>{{ .Prompt }}<|assistant|>")
     report = scan("ollama:tiny:1b")
     assert report.verdict == "inconclusive" and "--endpoint" in report.summary
+    add_to_ollama(store, "tiny:text", plain, template="{{ .Prompt }}")
+    assert scan("ollama:tiny:text", probes=("same-prompt",)).verdict == "nothing-found"
 
 
 def test_a_replaced_model_has_no_last_verdict(model, tmp_path, monkeypatch):
