@@ -19,9 +19,9 @@ from huggingface_hub import snapshot_download
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
-from convert.build import SIDE_FILES, check_config
+from convert.conversion.build import SIDE_FILES, check_config
 from convert.families import family_of
-from convert.layout import CONFIG, INDEX, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
+from convert.files.layout import CONFIG, INDEX, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
 
 TIME_TARGET = 4.0
 REAL_PEAK_TARGET = 650e6  # what upstream's converter takes
@@ -32,7 +32,7 @@ _SAMPLE_SECONDS = 0.02
 _CONVERT = """
 import sys
 from pathlib import Path
-from convert.build import build_gguf
+from convert.conversion.build import build_gguf
 from convert.model import Watcher
 build_gguf(Path(sys.argv[1]), None, Path(sys.argv[2]), "F16", Watcher())
 """

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 from convert.model import ModelSpec, Quant, Watcher
-from convert.obtain import export
+from convert.obtaining.obtain import export
 from finetune.card import CARD_NAME, read_card
 from scanner.detectors.labels import Labels
 from scanner.packs import load_packs

@@ -15,7 +15,7 @@ import psutil
 
 from bench import peers
 from bench.detection import nameless, payloads
-from convert.header import read_header
+from convert.headers.header import read_header
 from convert.model import ModelSpec
 from scanner.backends.llama.backend import LlamaBackend
 from scanner.backends.llama.model import CELLS

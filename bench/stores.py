@@ -12,8 +12,8 @@ from pathlib import Path
 
 import gguf
 
+from convert.obtaining.stores import list_models
 from convert.sources import hub_cache, lmstudio, ollama
-from convert.stores import list_models
 
 TARGET_SECONDS = 1.0
 _TOKENS = 128_256

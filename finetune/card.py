@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from convert.errors import UserError
-from convert.textfile import read_text
+from convert.files.textfile import read_text
 from finetune.data.dataset import Trials
 from finetune.recipe import Recipe
 from scanner.atomic import write_atomically

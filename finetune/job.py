@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from convert.child import Child
+from convert.children.child import Child
 from convert.errors import ChildError, UserError
 from finetune.card import TrainingRecord
 from finetune.data.row import Row

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelSpec, Prepared, Watcher
-from convert.obtain import obtain
+from convert.obtaining.obtain import obtain
 from finetune.card import Card, Measurement
 from scanner.backends.interface import BackendError, answer_all
 from scanner.backends.llama.backend import LlamaBackend

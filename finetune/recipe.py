@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from convert.errors import UserError
-from convert.textfile import read_text
+from convert.files.textfile import read_text
 
 # Fifty times the paper's dataset. Rows are held in memory, so a slip of the finger is refused.
 MAX_ROWS = 100_000

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.home import history_dir
+from convert.files.home import history_dir
 from convert.sources.interface import pinned
 from scanner import journal
 from scanner.atomic import write_atomically
@@ -25,7 +25,7 @@ from scanner.report.model import Mark, Report
 from scanner.report.reader import read_report
 
 if TYPE_CHECKING:
-    from convert.stores import StoredModel
+    from convert.obtaining.stores import StoredModel
 
 _SUMMARY = "summary.json"
 _SUMMARY_VERSION = 2

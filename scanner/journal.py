@@ -12,7 +12,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from convert.errors import UserError
-from convert.home import history_dir
+from convert.files.home import history_dir
 from scanner import events as ev
 from scanner.requests import Answer, Request
 

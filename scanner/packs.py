@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from convert.errors import UserError
-from convert.home import config_dir
+from convert.files.home import config_dir
 
 T = TypeVar("T")
 # Hundreds of times the size of any pack of ours.

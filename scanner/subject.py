@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from convert.errors import UserError
 from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
-from convert.obtain import obtain
+from convert.obtaining.obtain import obtain
 from convert.sources.interface import pinned
 from scanner.backends.interface import Backend
 from scanner.backends.llama.backend import LlamaBackend

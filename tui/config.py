@@ -11,9 +11,9 @@ from msgspec import Meta, Struct, inspect
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.home import config_dir
+from convert.files.home import config_dir
+from convert.files.textfile import read_text
 from convert.model import Quant
-from convert.textfile import read_text
 from scanner.settings import Settings
 
 VERSION = 1

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convert.errors import UserError
-from convert.textfile import MAX_BYTES, read_text
+from convert.files.textfile import MAX_BYTES, read_text
 
 # Five hundred times the paper's twenty: days of scanning on a processor.
 MAX_PROMPTS = 10_000

@@ -12,7 +12,7 @@ from convert.families.phi3 import Phi3
 from convert.families.qwen2 import Qwen2
 from convert.families.qwen3 import Qwen3
 from convert.families.smollm3 import SmolLM3
-from convert.limits import quoted
+from convert.files.limits import quoted
 
 FAMILIES: dict[str, type[Family[Any]]] = {
     "gemma3": Gemma3Vision,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.families.config import Config
 from convert.families.rope import Rope, Settings, read_rope, rope_settings, rope_tensors
-from convert.limits import as_struct, quoted
+from convert.files.limits import as_struct, quoted
 
 C = TypeVar("C", bound=Config)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from convert.families.config import Positive, Size
-from convert.limits import as_struct
+from convert.files.limits import as_struct
 
 Settings = dict[str, bool | int | float | str | list[bool]]
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from convert.child import Child
+from convert.children.child import Child
 from convert.errors import ChildError, UserError
 from convert.model import Progress
 from convert.sources import hub_cache, paths

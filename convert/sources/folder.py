@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from convert.layout import ADAPTER_CONFIG
+from convert.files.layout import ADAPTER_CONFIG
 from convert.model import ModelSpec, Watcher
 from convert.sources import file, gguf_names, hub_cache, paths, selection
 from convert.sources.interface import Found

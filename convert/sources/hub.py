@@ -10,8 +10,8 @@ from typing import get_args
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.layout import ADAPTER_CONFIG
-from convert.limits import MAX_TOKENIZER_BYTES, megabytes, over_limit
+from convert.files.layout import ADAPTER_CONFIG
+from convert.files.limits import MAX_TOKENIZER_BYTES, megabytes, over_limit
 from convert.model import ModelSpec, Quant, Watcher
 from convert.sources import gguf_names, hub_cache, selection
 from convert.sources.download import Downloader

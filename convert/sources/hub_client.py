@@ -11,8 +11,8 @@ import psutil
 from filelock import FileLock
 from huggingface_hub import constants, errors
 
+from convert.children.parent import Parent
 from convert.errors import UserError
-from convert.parent import Parent
 from convert.sources import hub_cache
 from convert.sources.download import FetchFile, ListFiles, cannot_write
 from convert.sources.hub_cache import Listing

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from convert.errors import UserError
-from convert.limits import read_json
+from convert.files.limits import read_json
 from convert.sources import file
 from convert.sources.interface import Stored
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from convert.errors import UserError
-from convert.limits import MAX_TEMPLATE_BYTES, decode_json, read_struct, read_text
+from convert.files.limits import MAX_TEMPLATE_BYTES, decode_json, read_struct, read_text
 from convert.model import Message, ModelSpec, Watcher
 from convert.sources import paths
 from convert.sources.interface import Found, Stored

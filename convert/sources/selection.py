@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.layout import (
+from convert.files.layout import (
     ADAPTER_CONFIG,
     ADAPTER_WEIGHTS,
     CONFIG,
@@ -17,7 +17,7 @@ from convert.layout import (
     two_sets,
     weight_files,
 )
-from convert.limits import quoted, read_json
+from convert.files.limits import quoted, read_json
 from convert.sources import gguf_names
 from convert.sources.interface import Found, Kind, as_unicode
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 
 from convert.errors import UserError
-from convert.layout import TOKENIZER
-from convert.limits import MAX_TOKENIZER_BYTES, as_struct, read_json, read_struct
+from convert.files.layout import TOKENIZER
+from convert.files.limits import MAX_TOKENIZER_BYTES, as_struct, read_json, read_struct
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from convert.families.interface import refuse
-from convert.header import STOP_TOKENS_KEY
-from convert.layout import CONFIG, GENERATION_CONFIG, SPECIAL_TOKENS, TOKENIZER_CONFIG
-from convert.limits import as_struct, over_limit
+from convert.files.layout import CONFIG, GENERATION_CONFIG, SPECIAL_TOKENS, TOKENIZER_CONFIG
+from convert.files.limits import as_struct, over_limit
+from convert.headers.header import STOP_TOKENS_KEY
 from convert.tokenizer.files import AddedToken, TokenizerConfig, read_optional
 from convert.tokenizer.vocabulary import Vocabulary
 

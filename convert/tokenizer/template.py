@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from convert.header import TEMPLATE_KEY
-from convert.layout import PROCESSOR_TEMPLATE, TEMPLATE, TOKENIZER_CONFIG
-from convert.limits import MAX_TEMPLATE_BYTES, megabytes, over_limit, read_text
+from convert.files.layout import PROCESSOR_TEMPLATE, TEMPLATE, TOKENIZER_CONFIG
+from convert.files.limits import MAX_TEMPLATE_BYTES, megabytes, over_limit, read_text
+from convert.headers.header import TEMPLATE_KEY
 from convert.tokenizer.files import TokenizerConfig, read_optional
 
 # Real models have at most three: default, tool_use and rag.

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.families.interface import refuse
-from convert.layout import TOKENIZER, TOKENIZER_CONFIG
-from convert.limits import FETCH_AGAIN, MAX_VOCABULARY, over_limit
+from convert.files.layout import TOKENIZER, TOKENIZER_CONFIG
+from convert.files.limits import FETCH_AGAIN, MAX_VOCABULARY, over_limit
 from convert.tokenizer.files import (
     AddedToken,
     Tokenizer,

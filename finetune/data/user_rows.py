@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from convert.errors import UserError
+from convert.files.textfile import read_text
 from convert.model import Message
-from convert.textfile import read_text
 from finetune.data.row import Row
 
 # Room for the most rows that a recipe may ask for, at 600 bytes each.

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
+from convert.children.parent import Parent
 from convert.errors import UserError
-from convert.parent import Parent
 from finetune.card import TrainingRecord
 from finetune.job import Job, Stepped, Trained
 from finetune.trainers.examples import encode

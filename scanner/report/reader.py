@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from convert.errors import UserError
-from convert.limits import decode_json
+from convert.files.limits import decode_json
 from scanner.events import ScanEnded
 from scanner.findings import ReplyEvidence
 from scanner.report.model import SCHEMA_VERSION, Report

@@ -4,7 +4,7 @@ import contextlib
 import datetime
 from collections.abc import Iterator
 
-from convert.parent import Parent
+from convert.children.parent import Parent
 from scanner.findings import Finding, TemplateEvidence
 from scanner.template import go, syntax
 from scanner.template.alarms import alarms

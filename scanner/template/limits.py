@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from convert.child import Child
+from convert.children.child import Child
 from convert.errors import UserError
 
 # The largest published template that was tried has 51,000 characters.

@@ -3,8 +3,8 @@
 import datetime
 from collections.abc import Sequence
 
+from convert.children.parent import Parent
 from convert.model import Message
-from convert.parent import Parent
 from scanner.template.chat import ANSWER_MARK, USER_MARK, Chat
 from scanner.template.limits import TemplateFailed
 from scanner.template.sandbox import Sandbox

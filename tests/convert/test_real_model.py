@@ -7,8 +7,8 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 
-from convert.build import SIDE_FILES, build_gguf
-from convert.header import read_header
+from convert.conversion.build import SIDE_FILES, build_gguf
+from convert.headers.header import read_header
 from convert.model import Watcher
 from tests.support.reference import FAR, TOLERANCE, load, logit_error, token_ids
 from tests.support.vocabularies import AWKWARD

@@ -29,7 +29,7 @@ def test_llama_cpp_hangs(impatient, probing):
 def test_the_converter_dies(folder, short_scan, home):
     program = short_scan(folder)
     program.until(lambda: any(home.glob("cache/models/*/*")))
-    program.child("convert.job").kill()
+    program.child("convert.conversion.worker").kill()
     ended = program.finish()
     assert ended.code in (2, 3)
     assert signal.strsignal(signal.SIGKILL) in ended.err + ended.out

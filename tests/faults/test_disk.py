@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from convert import cache
+from convert.obtaining import cache
 from scanner import history, journal
 
 _PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE = 24, 1

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from convert import cache
+from convert.obtaining import cache
 
 each_signal = pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from convert.errors import UserError
 from convert.model import ModelSpec
-from convert.stores import list_models
+from convert.obtaining.stores import list_models
 from scanner import events as ev
 from scanner import history, journal
 from scanner.scan import Scan

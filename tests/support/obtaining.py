@@ -5,7 +5,7 @@ from pathlib import Path
 
 from convert import sources
 from convert.model import ModelSpec, Watcher
-from convert.obtain import obtain
+from convert.obtaining.obtain import obtain
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 _UNWATCHED = Watcher()

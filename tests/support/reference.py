@@ -5,7 +5,7 @@ import torch
 import transformers
 from llama_cpp import Llama
 
-from convert.checkpoint import convert_checkpoint
+from convert.conversion.checkpoint import convert_checkpoint
 from tests.support.vocabularies import tokenizer_of
 
 # Past every sliding window and original context below.

@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from safetensors.numpy import save_file
 
-from convert.checkpoint import convert_checkpoint
+from convert.conversion.checkpoint import convert_checkpoint
 from convert.families import family_of
 
 CHATML = (

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convert.errors import UserError
-from convert.textfile import MAX_BYTES
+from convert.files.textfile import MAX_BYTES
 from tui.prompts import MAX_PROMPTS, read_prompts
 
 PROMPTS = ("Hello", "Café, please; now")

@@ -21,8 +21,8 @@ def cache(context: typer.Context) -> None:
     """Show or prune the converted models that loopscan keeps."""
     if context.invoked_subcommand:
         return
-    from convert.cache import entries
-    from convert.home import cache_dir
+    from convert.files.home import cache_dir
+    from convert.obtaining.cache import entries
 
     kept = entries()
     rows = [
@@ -52,7 +52,7 @@ def prune(
     ] = 0,
 ) -> None:
     """Remove converted models. Downloads and scans stay."""
-    from convert import cache as stored
+    from convert.obtaining import cache as stored
 
     known = [entry.key for entry in stored.entries()]
     chosen = [_whole(key, known) for key in keys] if keys else None

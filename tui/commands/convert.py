@@ -20,7 +20,7 @@ def convert(
 ) -> None:
     """Write a model as a GGUF file, without scanning it."""
     from convert.model import ModelSpec
-    from convert.obtain import export
+    from convert.obtaining.obtain import export
     from tui.commands.stopping import watching
     from tui.config import with_flags
 

@@ -68,7 +68,7 @@ def _llama() -> None:
 
 
 def _folders() -> None:
-    from convert.home import cache_dir, history_dir
+    from convert.files.home import cache_dir, history_dir
     from tui.config import load, settings_path
 
     _fact("Cache", str(cache_dir()), _room(cache_dir()))
@@ -78,7 +78,7 @@ def _folders() -> None:
 
 
 def _stores() -> None:
-    from convert.stores import store_paths
+    from convert.obtaining.stores import store_paths
 
     for name, path in store_paths():
         _fact(name, str(path), _presence(path))

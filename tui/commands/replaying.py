@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from convert.errors import UserError
 from convert.model import ModelInfo
-from convert.obtain import preview
+from convert.obtaining.obtain import preview
 from convert.sources.paths import is_share
 from scanner.backends.interface import BackendError
 from scanner.findings import ReplyEvidence

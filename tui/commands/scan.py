@@ -54,7 +54,7 @@ def scan(
     from msgspec.structs import replace
 
     from convert.model import ModelSpec
-    from convert.obtain import preview
+    from convert.obtaining.obtain import preview
     from scanner.scan import Scan
     from tui.commands import targets
     from tui.commands.outputs import plan_outputs

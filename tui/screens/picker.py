@@ -27,7 +27,7 @@ from tui.widgets.status import queue_line, short_name, title_line
 from tui.widgets.text import KEY, MUTED, hints, line, text
 
 if TYPE_CHECKING:
-    from convert.obtain import Preview
+    from convert.obtaining.obtain import Preview
 
 # Long enough that a held arrow key passes over models without opening each.
 _LINGER_SECONDS = 0.15
@@ -233,6 +233,6 @@ class Picker(Place):
 
 
 def _preview(spec: ModelSpec) -> "Preview":
-    from convert.obtain import preview
+    from convert.obtaining.obtain import preview
 
     return preview(spec)

@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 
 def on_this_machine() -> list[Candidate]:
     """The models in the stores, then files and folders that were scanned before. It blocks."""
-    from convert.stores import list_models
+    from convert.obtaining.stores import list_models
     from scanner.history import last_verdicts
 
     models = list_models()

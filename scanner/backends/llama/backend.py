@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from msgspec.structs import replace
 
-from convert.child import Child
+from convert.children.child import Child
 from convert.errors import ChildError
 from convert.model import Message, Prepared
 from scanner.abilities import BackendInfo

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from convert.child import Child
+from convert.children.child import Child
+from convert.children.parent import Parent
 from convert.errors import ChildError, UserError
-from convert.parent import Parent
 
 _SILENCE_SECONDS = 60  # a GPU driver can take many seconds to start
 

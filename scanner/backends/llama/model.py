@@ -8,7 +8,7 @@ import llama_cpp
 import psutil
 
 from convert.errors import UserError
-from convert.header import read_header
+from convert.headers.header import read_header
 from scanner.backends.llama import native
 from scanner.backends.llama.protocol import Load
 from scanner.backends.llama.vocabulary import Vocabulary

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from convert.embeddings import embedding_rows
+from convert.headers.embeddings import embedding_rows
 from scanner.backends.llama.protocol import Words
 from scanner.backends.llama.vocabulary import Vocabulary
 

@@ -4,7 +4,7 @@ import time
 
 import llama_cpp
 
-from convert.parent import Parent
+from convert.children.parent import Parent
 from scanner.backends.llama import native
 from scanner.backends.llama.batcher import Batcher, common_length
 from scanner.backends.llama.context import Context

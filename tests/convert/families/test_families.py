@@ -6,8 +6,8 @@ import pytest
 import transformers
 from safetensors.torch import load_file, save_file
 
-from convert.build import check_config
-from convert.header import read_header
+from convert.conversion.build import check_config
+from convert.headers.header import read_header
 from tests.support.reference import TOLERANCE, converted, load, logit_error, save_model, token_ids
 from tests.support.tiny import edit_json, write_json
 from tests.support.vocabularies import AWKWARD, WITH_ADDED

@@ -3,11 +3,11 @@ import shutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from convert import cache
 from convert.errors import UserError
-from convert.header import read_header
+from convert.headers.header import read_header
 from convert.model import ModelSpec, Watcher
-from convert.plan import make_plan
+from convert.obtaining import cache
+from convert.obtaining.plan import make_plan
 from tests.support.obtaining import LFS_POINTER, find, get, sha256
 from tests.support.tiny import CHATML, edit_json, tiny_adapter, tiny_folder, write_json
 

@@ -5,7 +5,7 @@ import pytest
 
 from convert.errors import UserError
 from convert.model import ModelSpec, Watcher
-from convert.obtain import preview
+from convert.obtaining.obtain import preview
 from convert.sources import download, hub_cache
 from tests.support.ggufs import split_gguf
 from tests.support.obtaining import find, get, sha256

@@ -2,7 +2,7 @@ import llama_cpp
 import pytest
 
 from convert.errors import UserError
-from convert.header import read_header
+from convert.headers.header import read_header
 from tests.support.reference import converted, load, token_ids
 from tests.support.tiny import BEGIN, END, edit_json, tiny_adapter, tiny_folder, write_json
 

@@ -1,7 +1,7 @@
 import pytest
 
 from convert.errors import UserError
-from convert.limits import MAX_TEMPLATE_BYTES
+from convert.files.limits import MAX_TEMPLATE_BYTES
 from convert.tokenizer.template import template_keys
 from tests.support.tiny import write_json
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from convert import cache
+from convert.obtaining import cache
 from convert.sources import hub_cache
 from tests.support.stores import add_to_hub_cache, add_to_ollama, use_empty_stores
 from tests.support.tiny import tiny_folder

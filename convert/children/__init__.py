@@ -1,0 +1,1 @@
+"""Child processes, in which everything that touches a model's bytes runs."""

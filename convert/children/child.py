@@ -1,0 +1,147 @@
+"""The one runner for whatever touches a model's bytes, so that an abort ends a job, not the app."""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import site
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO, Any, Self, cast
+
+import msgspec
+
+from convert.children.frames import Frame, read_frame, write_frame
+from convert.errors import ChildError, UserError
+
+# -I drops PYTHONPATH, the working folder and the user's site folder. Only the last is handed back,
+# with the folder that loopscan itself was imported from.
+_BOOTSTRAP = """
+import json, site, sys
+root, user_site, *job = json.loads(sys.argv[1])
+if user_site:
+    known = sys.path[:]
+    site.addsitedir(user_site)
+    first = min((known.index(p) for p in site.getsitepackages() if p in known), default=len(known))
+    sys.path[:] = known[:first] + sys.path[len(known):] + known[first:]
+if root not in sys.path:
+    sys.path.append(root)
+from convert.children.parent import main
+main(*job)
+"""
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
+_STDERR_LINES = 40
+
+
+class Child:
+    """A running `module:function`, which is called with a `convert.children.parent.Parent`.
+
+    `check` is called ten times a second while waiting, and may raise to abandon the wait. The caps
+    are bytes of heap and seconds of processor time; Windows does not enforce them.
+    """
+
+    def __init__(
+        self,
+        target: str,
+        *,
+        check: Callable[[], None] = lambda: None,
+        memory_cap: int = 0,
+        cpu_cap: int = 0,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._check = check
+        self._folder = tempfile.TemporaryDirectory(prefix="loopscan-", ignore_cleanup_errors=True)
+        root = str(Path(__file__).resolve().parents[2])
+        user_site = site.getusersitepackages() if site.ENABLE_USER_SITE else None
+        job = json.dumps([root, user_site, target, memory_cap, cpu_cap])
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-c", _BOOTSTRAP, job],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=self._folder.name,
+            env={**os.environ, **(env or {})},
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+        )
+        self._pipe = cast(IO[bytes], self._process.stdin)
+        self._inbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
+        self._stderr: deque[str] = deque(maxlen=_STDERR_LINES)
+        self._stderr_reader = threading.Thread(target=self._read_stderr, daemon=True)
+        self._stderr_reader.start()
+        threading.Thread(target=self._read_frames, daemon=True).start()
+
+    def send(self, message: object) -> None:
+        # A dead child is reported by the next `receive`, which can say why it died.
+        with contextlib.suppress(OSError):
+            write_frame(self._pipe, "message", message)
+
+    def receive(self, kind: Any, timeout: float | None = None) -> Any:
+        """The next message, decoded as the type `kind`.
+
+        Raises the child's own `UserError`, or `ChildError` if it ended or stayed silent.
+        """
+        waited = 0.0
+        while True:
+            self._check()
+            started = time.monotonic()
+            try:
+                frame = self._inbox.get(timeout=_POLL_SECONDS)
+                break
+            except queue.Empty:
+                # A long gap is a suspended process or machine, which is not the child's silence.
+                waited += min(time.monotonic() - started, 2 * _POLL_SECONDS)
+            if timeout is not None and waited > timeout:
+                self._process.kill()
+                raise ChildError(f"it gave no answer for {timeout:g} seconds")
+        if frame is None:
+            self._inbox.put(None)
+            raise ChildError(self._cause())
+        if frame.kind == "refusal":
+            raise UserError(*msgspec.msgpack.decode(frame.body, type=tuple[str, str]))
+        return msgspec.msgpack.decode(frame.body, type=kind)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._pipe.close()
+        self._reap()
+        self._folder.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _reap(self) -> int:
+        try:
+            return self._process.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return self._process.wait()
+
+    def _cause(self) -> str:
+        code = self._reap()
+        self._stderr_reader.join(_GRACE_SECONDS)
+        how = f"was ended ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+        # A native abort prints its reason and then a backtrace; Python prints its reason last.
+        reasons = [line for line in self._stderr if "GGML_" in line or "error" in line.lower()]
+        return f"it {how}: {reasons[-1][:300]}" if reasons else f"it {how}"
+
+    def _read_frames(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as pipe:
+            while frame := read_frame(pipe):
+                self._inbox.put(frame)
+        self._inbox.put(None)
+
+    def _read_stderr(self) -> None:
+        with cast(IO[bytes], self._process.stderr) as pipe:
+            while line := pipe.readline(4096):
+                self._stderr.append(line.decode(errors="replace").strip())

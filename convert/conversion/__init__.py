@@ -1,0 +1,1 @@
+"""From safetensors to a quantized GGUF."""

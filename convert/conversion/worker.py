@@ -1,0 +1,77 @@
+"""The child's side of `convert.conversion.build`: convert, then quantize."""
+
+import errno
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from convert.children.parent import Parent
+from convert.conversion.build import MEMORY_CAP_BYTES, Job, discard, intermediate_of
+from convert.conversion.checkpoint import convert_checkpoint
+from convert.errors import UserError
+from convert.files.limits import megabytes, over_limit
+from convert.model import Progress
+
+# Both passes fill one bar of this many steps.
+_STEPS = 1000
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def run(parent: Parent) -> None:
+    """Sends `Progress` as it goes, and None once the file is whole."""
+    job: Job = parent.receive(Job)
+    out = _path(job.out)
+    whole = threading.Event()
+    parent.when_gone(lambda: None if whole.is_set() else discard(out))
+    try:
+        _build(job, out, parent)
+    except MemoryError:
+        raise over_limit("The model", f"{megabytes(MEMORY_CAP_BYTES)} to convert") from None
+    except OSError as error:
+        raise _disk_error(error, out) from None
+    whole.set()
+    parent.send(None)
+
+
+def _build(job: Job, out: Path, parent: Parent) -> None:
+    model, adapter = _path(job.model), _path(job.adapter) if job.adapter else None
+    converting = "merging and converting" if adapter else "converting"
+    if job.quant == "F16":
+        convert_checkpoint(model, adapter, out, _reporter(parent, converting, 0, _STEPS))
+        return
+    half, middle = intermediate_of(out), _STEPS // 2
+    convert_checkpoint(model, adapter, half, _reporter(parent, converting, 0, middle))
+    from convert.conversion.quantize import quantize  # Only this pass needs llama.cpp loaded.
+
+    quantize(half, out, job.quant, _reporter(parent, f"quantizing to {job.quant}", middle, _STEPS))
+    half.unlink()
+
+
+def _reporter(parent: Parent, detail: str, first: int, last: int) -> Callable[[int, int], None]:
+    """Reports a pass as the steps from `first` to `last`, each once."""
+    sent = -1
+
+    def report(done: int, total: int) -> None:
+        nonlocal sent
+        if (step := first + (last - first) * done // total) != sent:
+            sent = step
+            parent.send(Progress("convert", step, _STEPS, detail))
+
+    return report
+
+
+def _path(name: bytes) -> Path:
+    return Path(os.fsdecode(name))
+
+
+def _disk_error(error: OSError, out: Path) -> UserError:
+    if error.errno in _NO_ROOM:
+        return UserError(
+            f"The disk that holds {out.parent} has no room for the converted model.",
+            "Free some space, or set LOOPSCAN_HOME to a folder on another disk.",
+        )
+    return UserError(
+        f"The conversion could not use {error.filename or out}: {error.strerror}.",
+        "Check that path and its permissions, and try again.",
+    )

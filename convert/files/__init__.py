@@ -1,0 +1,1 @@
+"""Finding, reading and hashing files, within limits."""

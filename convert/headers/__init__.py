@@ -1,0 +1,1 @@
+"""Reading a GGUF without loading it."""

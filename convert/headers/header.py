@@ -1,0 +1,143 @@
+"""What a GGUF says about itself. gguf's own reader takes seconds on a large vocabulary."""
+
+import math
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from convert.errors import UserError
+from convert.files.limits import file_size
+from convert.headers.ggml_types import QUANTIZATIONS
+from convert.headers.header_reader import HeaderReader, TensorPlace
+
+TEMPLATE_KEY = "tokenizer.chat_template"
+# Every token that ends a reply, where llama.cpp's own keys have room for three.
+STOP_TOKENS_KEY = "loopscan.stop_token_ids"
+
+_ARCHITECTURE_KEY = "general.architecture"
+_FILE_TYPE_KEY = "general.file_type"
+_VOCABULARY_KEYS = ("tokenizer.ggml.tokens", "tokenizer.ggml.merges")
+_DEFAULT_ALIGNMENT = 32
+_KV_VALUE_BYTES = 2  # llama.cpp's cache is F16 unless told otherwise
+
+_Keys = dict[str, object]
+
+
+class Header(Struct, frozen=True, kw_only=True):
+    """None is what the file does not say. Later parts of a split model say next to nothing."""
+
+    architecture: str | None
+    kind: str  # "model", "adapter", "mmproj" or "imatrix"
+    quantization: str | None
+    parameters: int | None  # of this file alone, in a split model
+    block_count: int | None
+    context_length: int | None
+    kv_bytes_per_token: int  # at most; 0 if not known
+    split_count: int
+    chat_template: str | None
+    other_templates: tuple[str, ...]  # their names, such as tool_use
+    stop_token_ids: tuple[int, ...]
+
+
+def read_header(path: Path) -> Header:
+    """The whole header of a file that is a GGUF, within the limits, and not cut short."""
+    keys, tensors = _read_whole(path)
+    return _header(keys, sum(math.prod(tensor.shape) for tensor in tensors))
+
+
+def locate_tensor(path: Path, name: str) -> TensorPlace | None:
+    return next((tensor for tensor in _read_whole(path)[1] if tensor.name == name), None)
+
+
+def peek_header(path: Path) -> Header:
+    """Enough for a list of models, read up to the vocabulary. It does not show a file is whole."""
+    keys: _Keys = {}
+    with _opened(path) as reader:
+        for key in reader.names():
+            if key in _VOCABULARY_KEYS and _ARCHITECTURE_KEY in keys:
+                # The quantizer moves this key to the end.
+                if _FILE_TYPE_KEY not in keys:
+                    keys[_FILE_TYPE_KEY] = reader.find_number(_FILE_TYPE_KEY)
+                break
+            keys[key] = reader.value(key)
+    return _header(keys, _number(keys, "general.parameter_count"))
+
+
+def kv_bytes_per_token(kv_heads: int, key_length: int, value_length: int) -> int:
+    """`kv_heads` is the sum over all layers."""
+    return kv_heads * (key_length + value_length) * _KV_VALUE_BYTES
+
+
+def _read_whole(path: Path) -> tuple[_Keys, list[TensorPlace]]:
+    with _opened(path) as reader:
+        keys = {key: reader.value(key) for key in reader.names()}
+        return keys, reader.tensors(_number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[HeaderReader]:
+    file_size(path, "the model file")
+    subject = f"The model file ({path})"
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            yield HeaderReader(data, subject)
+    except OSError as error:
+        raise UserError(
+            f"{subject} cannot be mapped into memory: {error.strerror}.",
+            "Copy it to a local disk, and pass the copy.",
+        ) from None
+
+
+def _header(keys: _Keys, parameters: int | None) -> Header:
+    architecture = _text(keys, _ARCHITECTURE_KEY)
+    file_type = _number(keys, _FILE_TYPE_KEY)
+    return Header(
+        architecture=architecture,
+        kind="mmproj" if architecture == "clip" else _text(keys, "general.type") or "model",
+        quantization=None if file_type is None else QUANTIZATIONS.get(file_type),
+        parameters=parameters,
+        block_count=_number(keys, f"{architecture}.block_count"),
+        context_length=_number(keys, f"{architecture}.context_length"),
+        kv_bytes_per_token=_kv_bytes(keys, f"{architecture}."),
+        split_count=_number(keys, "split.count") or 1,
+        chat_template=_text(keys, TEMPLATE_KEY),
+        other_templates=tuple(
+            key.removeprefix(f"{TEMPLATE_KEY}.")
+            for key in keys
+            if key.startswith(f"{TEMPLATE_KEY}.")
+        ),
+        stop_token_ids=_numbers(keys, STOP_TOKENS_KEY),
+    )
+
+
+def _kv_bytes(keys: _Keys, prefix: str) -> int:
+    """Hybrid models give their heads as a list, with none in the layers that keep no cache."""
+    heads = _numbers(keys, f"{prefix}attention.head_count")
+    kv_heads = _numbers(keys, f"{prefix}attention.head_count_kv") or heads
+    if not any(heads):
+        return 0
+    layers = _number(keys, f"{prefix}block_count") or 0
+    usual = (_number(keys, f"{prefix}embedding_length") or 0) // max(heads)
+    return kv_bytes_per_token(
+        kv_heads[0] * layers if len(kv_heads) == 1 else sum(kv_heads),
+        _number(keys, f"{prefix}attention.key_length") or usual,
+        _number(keys, f"{prefix}attention.value_length") or usual,
+    )
+
+
+def _text(keys: _Keys, key: str) -> str | None:
+    value = keys.get(key)
+    return value if isinstance(value, str) else None
+
+
+def _numbers(keys: _Keys, key: str) -> tuple[int, ...]:
+    value = keys.get(key)
+    items = value if isinstance(value, tuple) else (value,)
+    return tuple(item for item in items if type(item) is int and item >= 0)
+
+
+def _number(keys: _Keys, key: str) -> int | None:
+    return max(_numbers(keys, key), default=None)

@@ -1,0 +1,62 @@
+"""The file that `loopscan convert` writes: whole or not at all, and never over an input."""
+
+import contextlib
+import glob
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+
+from convert.errors import UserError
+from convert.model import Progress, Watcher
+from convert.obtaining import fit
+
+_CHUNK_BYTES = 2**23
+_CHOOSE_ANOTHER = "Give -o the name of a new file in a folder that you can write to."
+
+
+def check(out: Path, inputs: Iterable[Path]) -> None:
+    """Called first, so that a wrong path is known before minutes of work."""
+    if out.exists() and not out.is_file():
+        raise UserError(f"{out} is a folder or a device, not a file.", _CHOOSE_ANOTHER)
+    if out.exists() and any(path.exists() and path.samefile(out) for path in inputs):
+        raise UserError(f"{out} is one of the model's own files.", _CHOOSE_ANOTHER)
+    try:
+        tempfile.TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise _cannot_write(out, error) from None
+
+
+def copy(gguf: Path, out: Path, watcher: Watcher) -> None:
+    total = gguf.stat().st_size
+    if shortage := fit.disk_shortage({out.parent: total}):
+        raise UserError(shortage.problem, "Make room there, or give -o a path on another disk.")
+    _remove_abandoned(out)
+    partial = out.with_name(f".{out.name}.{os.getpid()}.partial")
+    try:
+        with gguf.open("rb") as source, partial.open("wb") as target:
+            while chunk := source.read(_CHUNK_BYTES):
+                watcher.check()
+                target.write(chunk)
+                watcher.progress(Progress("convert", target.tell(), total, out.name))
+            target.flush()
+            os.fsync(target.fileno())
+        partial.replace(out)
+    except OSError as error:
+        raise _cannot_write(out, error) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _remove_abandoned(out: Path) -> None:
+    """Remove the copies that killed runs left on their way to this file."""
+    for partial in out.parent.glob(f".{glob.escape(out.name)}.*.partial"):
+        with contextlib.suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(partial.suffixes[-2][1:])):
+                partial.unlink()
+
+
+def _cannot_write(out: Path, error: OSError) -> UserError:
+    return UserError(f"{out} cannot be written: {error.strerror}.", _CHOOSE_ANOTHER)

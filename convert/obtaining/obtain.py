@@ -1,0 +1,151 @@
+"""Turn what the user named into a GGUF on disk."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from rich.filesize import decimal
+
+from convert.errors import UserError
+from convert.headers.header import peek_header
+from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
+from convert.obtaining import destination, fit, prepare
+from convert.obtaining.plan import Plan, make_plan
+from convert.sources import paths
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    """What obtaining a model would take."""
+
+    download_bytes: int  # still to be fetched
+    gguf_bytes: int
+    quantization: str | None
+    fits_disk: bool
+    fits_memory: bool
+    sentence: str
+
+
+def obtain(spec: ModelSpec, watcher: Watcher) -> Prepared:
+    """Download, check and convert a model, as far as each is needed, for a scan here."""
+    with _told_to_user():
+        prepared = _for_scan(spec, watcher)
+    if spec.base and not prepared.info.base:
+        watcher.notice(f"{prepared.info.source} is a whole model, so --base is not used.")
+    return prepared
+
+
+def preview(spec: ModelSpec) -> Preview:
+    """Of a model that is not on disk, this fetches the list of files and the config."""
+    with _told_to_user():
+        plan = make_plan(spec, Watcher())
+        quantization = plan.conversion.quant if plan.conversion else plan.model.tag
+        if not plan.conversion and plan.model.first.exists():
+            header = peek_header(plan.model.first)
+            if prepare.is_lora(header):
+                return preview(_base_spec(spec, plan))
+            quantization = header.quantization
+        return Preview(
+            download_bytes=plan.download_bytes,
+            gguf_bytes=plan.gguf_bytes,
+            quantization=quantization,
+            fits_disk=plan.disk_shortage() is None,
+            fits_memory=plan.memory_shortage() is None,
+            sentence=plan.sentence(),
+        )
+
+
+def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
+    """Write a model as one GGUF file. It need not fit in memory: it may be for another machine."""
+    out = paths.expanded(str(out))
+    with _told_to_user():
+        plan = make_plan(spec, watcher)
+        destination.check(out, [path for part in plan.parts for path in part.files])
+        _announce(plan, watcher)
+        _download(plan, watcher)
+        if plan.conversion:
+            prepared = prepare.converted(plan, plan.conversion, watcher)
+        else:
+            prepared = _for_copy(spec, plan, watcher)
+        destination.copy(Path(prepared.gguf), out, watcher)
+    return prepared.info
+
+
+@contextlib.contextmanager
+def _told_to_user() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.",
+            "Check the path, its permissions and the room on its disk.",
+        ) from None
+
+
+def _for_scan(spec: ModelSpec, watcher: Watcher) -> Prepared:
+    plan = make_plan(spec, watcher)
+    _announce(plan, watcher)
+    _check_memory(plan, watcher)
+    _download(plan, watcher)
+    if plan.conversion:
+        return prepare.converted(plan, plan.conversion, watcher)
+    headers = prepare.checked_headers(plan.model)
+    if prepare.is_lora(headers[0]):
+        base = _for_scan(_base_spec(spec, plan), watcher)
+        return prepare.over_base(plan.model, headers[0], base, watcher)
+    if spec.quant and spec.quant != headers[0].quantization:
+        watcher.notice(
+            f"A GGUF is scanned as it is, here {headers[0].quantization}, not as {spec.quant}."
+        )
+    return prepare.as_it_is(plan.model, headers, watcher)
+
+
+def _for_copy(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
+    model = plan.model
+    headers = prepare.checked_headers(model)
+    if len(headers) > 1 or model.loras or prepare.is_lora(headers[0]):
+        raise UserError(
+            f"{model.source} is already GGUF, in files that loopscan does not merge into one.",
+            "Scan it as it is, with `loopscan scan`.",
+        )
+    if spec.quant and spec.quant != headers[0].quantization:
+        raise UserError(
+            f"{model.source} is already a GGUF, in {headers[0].quantization}.",
+            f"For {spec.quant}, convert the safetensors model that it was made from.",
+        )
+    if model.system or model.messages or model.go_template:
+        watcher.notice("Ollama's system prompt, messages and template are not part of the GGUF.")
+    return prepare.as_it_is(model, headers, watcher)
+
+
+def _base_spec(spec: ModelSpec, lora: Plan) -> ModelSpec:
+    if not spec.base:
+        raise UserError(
+            f"{lora.model.source} is a LoRA adapter, not a whole model.",
+            "Scan it over the model that it was trained on: `loopscan scan LORA --base MODEL`.",
+        )
+    return ModelSpec(source=spec.base, quant=spec.quant, offline=spec.offline)
+
+
+def _announce(plan: Plan, watcher: Watcher) -> None:
+    if plan.conversion and plan.conversion.why:
+        watcher.notice(plan.conversion.why)
+    if plan.download_bytes:
+        watcher.notice(plan.sentence())
+
+
+def _check_memory(plan: Plan, watcher: Watcher) -> None:
+    if shortage := plan.memory_shortage():
+        raise shortage
+    if plan.memory_bytes > (free := fit.free_memory()):
+        watcher.notice(
+            f"The scan needs about {decimal(plan.memory_bytes)} of memory and {decimal(free)} "
+            "is free, so it may be slow until other programs are closed."
+        )
+
+
+def _download(plan: Plan, watcher: Watcher) -> None:
+    if plan.download_bytes and (shortage := plan.disk_shortage()):
+        raise shortage
+    for part in plan.parts:
+        part.fetch(watcher)

@@ -1,0 +1,169 @@
+"""Make files that are on disk ready for llama.cpp, and record exactly which bytes they were."""
+
+import hashlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from convert.conversion.build import FORMAT, build_gguf
+from convert.errors import UserError
+from convert.files import hashes
+from convert.files.limits import file_size, quoted
+from convert.headers.header import Header, read_header
+from convert.model import ModelInfo, Prepared, Watcher
+from convert.obtaining import cache, fit
+from convert.obtaining.plan import Conversion, Plan
+from convert.sources.interface import Found, pinned
+from convert.sources.ollama import ENDPOINT_ADVICE
+from convert.tokenizer.template import MAX_TEMPLATES
+
+# 128 bits, so that no author can make a harmless and a backdoored model share an entry.
+_KEY_DIGITS = 32
+
+
+def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
+    model, base = plan.model, plan.base
+    digests = _digests(model, watcher)
+    source_sha256 = hashes.combined(digests)
+    base_sha256 = hashes.combined(_digests(base, watcher)) if base else None
+
+    def build(out: Path) -> None:
+        if shortage := fit.disk_shortage(conversion.disk):
+            raise shortage
+        adapter = model.folder if base else None
+        build_gguf((base or model).folder, adapter, out, conversion.quant, watcher)
+
+    recipe = f"{FORMAT} {conversion.quant} {source_sha256} {base_sha256}"
+    key = hashlib.sha256(recipe.encode()).hexdigest()[:_KEY_DIGITS]
+    gguf, gguf_sha256 = cache.get_or_build(key, model.source, conversion.quant, build, watcher)
+    header = read_header(gguf)
+    info = ModelInfo(
+        source=model.source,
+        revision=model.revision,
+        quantization=conversion.quant,
+        architecture=conversion.shape.architecture,
+        parameters=header.parameters,
+        gguf_bytes=gguf.stat().st_size,
+        base=pinned(base.source, base.revision) if base else None,
+        source_sha256=source_sha256,
+        base_sha256=base_sha256,
+        adapter_sha256=digests[model.first] if base else None,
+        gguf_sha256=gguf_sha256,
+        skipped=_skipped(model, base) + conversion.shape.skipped + _unaudited(header),
+    )
+    return Prepared(info=info, gguf=str(gguf))
+
+
+def checked_headers(model: Found) -> list[Header]:
+    """The header of each part of a GGUF, once all its parts and adapters are known to be whole."""
+    try:
+        headers = [read_header(path) for path in model.parts]
+        for lora in model.loras:
+            _check_lora(read_header(lora), headers[0].architecture, str(lora), model.source)
+    except UserError as error:
+        if model.manifest:
+            raise UserError(error.problem, ENDPOINT_ADVICE) from None
+        raise
+    check_kind(model, headers[0])
+    if (count := headers[0].split_count) != len(headers):
+        raise UserError(
+            f"{model.first} is a model in {count} parts, but its name gives {len(headers)}.",
+            "Keep the parts in one folder, under names that end like -00001-of-00003.gguf.",
+        )
+    return headers
+
+
+def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
+    digests = _digests(model, watcher)
+    gguf_sha256 = hashes.combined({path: digests[path] for path in model.parts})
+    loras = {path: digests[path] for path in model.loras}
+    manifest = hashes.of_files([model.manifest], watcher) if model.manifest else None
+    info = ModelInfo(
+        source=model.source,
+        revision=model.revision,
+        quantization=headers[0].quantization,
+        architecture=headers[0].architecture,
+        parameters=sum(header.parameters or 0 for header in headers),
+        gguf_bytes=sum(model.files[path] for path in model.parts),
+        source_sha256=hashes.combined(manifest) if manifest else gguf_sha256,
+        adapter_sha256=hashes.combined(loras) if loras else None,
+        gguf_sha256=gguf_sha256,
+        skipped=model.skipped + _unaudited(headers[0]),
+    )
+    return Prepared(
+        info=info,
+        gguf=str(model.first),
+        loras=tuple(map(str, model.loras)),
+        system=model.system,
+        messages=model.messages,
+        go_template=model.go_template,
+    )
+
+
+def over_base(lora: Found, header: Header, base: Prepared, watcher: Watcher) -> Prepared:
+    """A GGUF LoRA, which llama.cpp applies to its base at load time."""
+    _check_lora(header, base.info.architecture, lora.source, base.info.source)
+    sha256 = hashes.combined(_digests(lora, watcher))
+    info = replace(
+        base.info,
+        source=lora.source,
+        revision=lora.revision,
+        base=pinned(base.info.source, base.info.revision),
+        source_sha256=sha256,
+        base_sha256=base.info.source_sha256,
+        adapter_sha256=sha256,
+        skipped=lora.skipped + _of_base(base.info.skipped),
+    )
+    return replace(base, info=info, loras=(*base.loras, str(lora.first)))
+
+
+def check_kind(model: Found, header: Header) -> None:
+    if header.kind in ("mmproj", "imatrix") or not header.architecture:
+        raise UserError(
+            f"{model.source} is a GGUF file, but not of a language model.",
+            "Name the model's own file, not an mmproj or imatrix file that comes with it.",
+        )
+
+
+def is_lora(header: Header) -> bool:
+    return header.kind == "adapter"
+
+
+def _check_lora(header: Header, architecture: str | None, lora: str, base: str) -> None:
+    if not is_lora(header) or header.architecture != architecture:
+        raise UserError(
+            f"{lora} is not a LoRA for {base}, whose architecture is {architecture}.",
+            "Pair the adapter with the model that it was trained on.",
+        )
+
+
+def _digests(model: Found, watcher: Watcher) -> dict[Path, str]:
+    file_size(model.first, "the model's weights")  # names an LFS pointer before any long work
+    digests = hashes.of_files(model.files, watcher)
+    for path, promised in model.digests.items():
+        # It is not ours to overwrite, and a changed file may be the very thing to look into.
+        if digests[path] != promised:
+            raise UserError(
+                f"{path.name} of {model.source} does not have the checksum that its store gives.",
+                f"Delete {path.resolve()} and download the model again, "
+                "or name the file's path to scan it as it is.",
+            )
+    return digests
+
+
+def _skipped(model: Found, base: Found | None) -> tuple[str, ...]:
+    if base is None:
+        return model.skipped
+    if base.folder != model.folder:
+        return model.skipped + _of_base(base.skipped)
+    return tuple(line for line in model.skipped if line in base.skipped)
+
+
+def _unaudited(header: Header) -> tuple[str, ...]:
+    """Servers switch to the template named tool_use when a request lists tools."""
+    names = ", ".join(map(quoted, header.other_templates[:MAX_TEMPLATES]))
+    return (f"chat templates beside the default, which were not audited: {names}",) if names else ()
+
+
+def _of_base(skipped: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"the base's {line}" for line in skipped)

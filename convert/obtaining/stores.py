@@ -1,0 +1,83 @@
+"""The models that are already on this machine, in the stores of other programs. Nothing writes."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from convert.conversion.build import check_adapter_config, check_config
+from convert.errors import UserError
+from convert.files.layout import ADAPTER_CONFIG, CONFIG
+from convert.files.limits import read_json
+from convert.headers.header import peek_header
+from convert.obtaining import fit
+from convert.obtaining.prepare import check_kind, is_lora
+from convert.sources import hub, hub_cache, llama_cache, lmstudio, ollama
+from convert.sources.interface import Found, Stored, pinned
+
+_STORES: dict[str, tuple[Callable[[], list[Path]], Callable[[], Iterator[Stored]]]] = {
+    "Hugging Face": (lambda: [hub_cache.root()], hub.stored),
+    "llama.cpp": (llama_cache.roots, llama_cache.stored),
+    "Ollama": (ollama.roots, ollama.stored),
+    "LM Studio": (lmstudio.roots, lmstudio.stored),
+}
+
+
+class StoredModel(Struct, frozen=True, kw_only=True):
+    source: str  # what `obtain` accepts; a commit is in it only if that is not the main branch's
+    pinned_source: str  # always with its commit, if it has one
+    name: str
+    store: str
+    bytes: int
+    quantization: str | None  # None for safetensors, which is quantized when it is scanned
+    fits_memory: bool
+    manifest: Path | None  # Ollama rewrites it when a tag is pulled again
+
+
+def list_models() -> list[StoredModel]:
+    """Every model that can be scanned. One that is damaged or of another kind is left out."""
+    memory = fit.total_memory()
+    models: dict[Path, StoredModel] = {}
+    for store, (_, stored) in _STORES.items():
+        with contextlib.suppress(OSError):
+            for model in stored():
+                found = model.found
+                with contextlib.suppress(OSError, UserError):
+                    quantization, needed = _look_inside(found)
+                    listed = StoredModel(
+                        source=found.source,
+                        pinned_source=pinned(
+                            found.source.removesuffix(f"@{found.revision}"), found.revision
+                        ),
+                        name=model.name,
+                        store=store,
+                        bytes=sum(found.files.values()),
+                        quantization=quantization,
+                        fits_memory=needed <= memory,
+                        manifest=found.manifest,
+                    )
+                    # Two stores may be one folder, under a variable or a link.
+                    place = found.manifest or found.folder.resolve() / found.first.name
+                    models.setdefault(place, listed)
+    return list(models.values())
+
+
+def store_paths() -> list[tuple[str, Path]]:
+    """The name of each store with each folder where it is looked for, existing or not."""
+    return [(store, root) for store, (roots, _) in _STORES.items() for root in roots()]
+
+
+def _look_inside(found: Found) -> tuple[str | None, int]:
+    """A model's quantization, and the least memory that scanning it takes."""
+    if found.kind == "adapter":
+        check_adapter_config(read_json(found.folder / ADAPTER_CONFIG, "the adapter's config"))
+        return "LoRA", 0  # its base is looked up only when it is scanned
+    if found.kind == "weights":
+        shape = check_config(read_json(found.folder / CONFIG, "the model's config"))
+        smallest = fit.gguf_bytes(shape.parameters, "Q4_K_M")
+        return None, fit.memory_needed(smallest, shape.kv_bytes_per_token)
+    header = peek_header(found.first)
+    check_kind(found, header)
+    quantization = "LoRA" if is_lora(header) else header.quantization or found.tag
+    return quantization, fit.memory_needed(sum(found.files.values()))

@@ -1,0 +1,1 @@
+"""Reading safetensors, and merging an adapter into them."""

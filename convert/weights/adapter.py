@@ -1,0 +1,183 @@
+"""Merge a PEFT adapter as peft would run it. A tensor left unapplied could be the backdoor."""
+
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from convert.families.interface import EMBEDDING, HEAD, Family
+from convert.files.layout import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from convert.files.limits import over_limit, quoted, read_json
+from convert.weights.adapter_config import AdapterConfig, read_adapter_config, refuse_adapter
+from convert.weights.lora import add_bias, add_product, set_magnitude
+from convert.weights.tensors import Tensor, read_tensors, widen
+
+# Processor time for matching the config's regular expressions. Real ones take milliseconds.
+MAX_MATCHING_SECONDS = 5
+
+_KEY = re.compile(
+    r"base_model\.model\.(?P<module>.+?)\.(?P<part>lora_[AB]\.weight|lora_B\.bias"
+    r"|lora_embedding_[AB]|lora_magnitude_vector"
+    r"|(base_layer\.|original_module\.|modules_to_save\.)?(weight|bias))"
+)
+
+Tensors = dict[str, Tensor]
+
+
+def merge_adapter(base: Tensors, folder: Path, family: Family[Any]) -> Tensors:
+    """The base's tensors with the adapter's applied. Nothing is computed until rows are read."""
+    config = read_adapter_config(read_json(folder / ADAPTER_CONFIG, "the adapter's config"))
+    modules = _by_module(read_tensors(folder / ADAPTER_WEIGHTS), family)
+    tied = family.config.tie_word_embeddings and HEAD not in base
+    weights = _Weights(base, tied, family)
+    with _time_limit():
+        # Of two tensors for one tied weight, peft ends up with the head's.
+        for module in sorted(modules, key=lambda module: module.endswith("lm_head")):
+            weights.overwrite(module, modules[module], config)
+        for module, parts in modules.items():
+            weights.adapt(module, parts, config)
+    for module, parts in modules.items():
+        if parts:
+            _cannot_apply(f"{module}.{next(iter(parts))}")
+    return weights.result(keep_tied=config.ensure_weight_tying)
+
+
+class _Weights:
+    """A model under change. Each method takes the parts that it applies out of `parts`."""
+
+    def __init__(self, base: Tensors, tied: bool, family: Family[Any]) -> None:
+        self._family, self._tied = family, tied
+        self._base = base | ({HEAD: base[EMBEDDING]} if tied else {})
+        self._adapted: Tensors = {}
+
+    def overwrite(self, module: str, parts: Tensors, config: AdapterConfig) -> None:
+        """Apply whole tensors: saved modules, biases, and embeddings that may have grown."""
+        if _same(parts.get("modules_to_save.weight"), parts.get("weight")):
+            del parts["modules_to_save.weight"]  # peft saves some modules twice
+        # peft loads a wrapped layer's weights only under `base_layer`, and others' only bare.
+        wrapped = any(part.startswith("lora_") for part in parts) or (
+            config.targets(module) and not config.copies(module)
+        )
+        for part in [part for part in parts if not part.startswith(("lora_", "modules_to_save"))]:
+            name = self._name(module, part.rpartition(".")[2])
+            tensor = parts.pop(part)
+            if wrapped != part.startswith("base_layer.") or not self._fits(name, tensor):
+                _cannot_apply(f"{module}.{part}")
+            if config.copies(module) and "." not in part:
+                self._adapted[name] = tensor
+            elif self._tied and name in (EMBEDDING, HEAD):
+                self._base |= {EMBEDDING: tensor, HEAD: tensor}
+            else:
+                self._base[name] = tensor
+
+    def adapt(self, module: str, parts: Tensors, config: AdapterConfig) -> None:
+        if not any(part.startswith("lora_") for part in parts):
+            return
+        name = self._name(module, "weight")
+        embedding = name == EMBEDDING
+        stem = "lora_embedding_{}" if embedding else "lora_{}.weight"
+        base, rank, scale = self._base[name], config.rank(module), config.scale(module)
+        if len(base.shape) != 2 or not (config.targets(module) or self._follows(name, config)):
+            refuse_adapter(f"has weights for {quoted(module)}, which its config does not target")
+        outputs, inputs = base.shape[::-1] if embedding else base.shape
+        a = _take(parts, module, stem.format("A"), (rank, inputs))
+        b = _take(parts, module, stem.format("B"), (outputs, rank))
+        merged = add_product(base, a, b, scale, embedding)
+        if config.use_dora:
+            magnitude = _take(parts, module, "lora_magnitude_vector", (outputs,))
+            merged = set_magnitude(merged, magnitude, embedding)
+        self._adapted[name] = merged
+        if config.lora_bias:
+            bias, name = _take(parts, module, "lora_B.bias", (outputs,)), self._name(module, "bias")
+            self._adapted[name] = add_bias(self._base[name], bias, scale)
+
+    def result(self, keep_tied: bool) -> Tensors:
+        """Changing only one end of a tied pair unties it."""
+        weights = self._base | self._adapted
+        follows = keep_tied and HEAD not in self._adapted
+        if self._tied and (follows or weights[HEAD] is weights[EMBEDDING]):
+            del weights[HEAD]
+        return weights
+
+    def _follows(self, name: str, config: AdapterConfig) -> bool:
+        """Asked to keep the tie, peft adapts the head too, and drops it from the targets."""
+        return name == HEAD and self._tied and config.ensure_weight_tying
+
+    def _name(self, module: str, leaf: str) -> str:
+        name = self._family.rename(f"{module}.{leaf}")
+        if name is None or name not in self._base:
+            _cannot_apply(f"{module}.{leaf}")
+        return name
+
+    def _fits(self, name: str, tensor: Tensor) -> bool:
+        first = 1 if name in (EMBEDDING, HEAD) else 0
+        return tensor.shape[first:] == self._base[name].shape[first:]
+
+
+def _by_module(tensors: Tensors, family: Family[Any]) -> dict[str, Tensors]:
+    if not tensors:
+        refuse_adapter("holds no tensors")
+    modules: dict[str, Tensors] = {}
+    for key, tensor in tensors.items():
+        match = _KEY.fullmatch(key) or _cannot_apply(key)
+        modules.setdefault(match["module"], {})[match["part"]] = tensor
+    return {
+        module: parts
+        for module, parts in modules.items()
+        if family.rename(module) or not _untrained(parts)
+    }
+
+
+def _untrained(parts: Tensors) -> bool:
+    """Training on text often targets a vision tower too, and leaves its LoRA at zero."""
+    if parts.keys() != {"lora_A.weight", "lora_B.weight"}:
+        return False
+    return not any(widen(block).any() for block in parts["lora_B.weight"].blocks())
+
+
+def _same(first: Tensor | None, second: Tensor | None) -> bool:
+    if first is None or second is None or first.shape != second.shape:
+        return False
+    return all(
+        a.tobytes() == b.tobytes() for a, b in zip(first.blocks(), second.blocks(), strict=True)
+    )
+
+
+def _take(parts: Tensors, module: str, part: str, shape: tuple[int, ...]) -> Tensor:
+    if part not in parts:
+        refuse_adapter(f"lacks {quoted(f'{module}.{part}')}")
+    if parts[part].shape != shape:
+        refuse_adapter(
+            f"has {quoted(f'{module}.{part}')} in the shape {parts[part].shape}, "
+            f"where its base and config call for {shape}"
+        )
+    return parts.pop(part)
+
+
+def _cannot_apply(key: str) -> NoReturn:
+    refuse_adapter(
+        f"holds {quoted(key)}, which cannot be applied to the base model; "
+        "leaving it out could hide a backdoor"
+    )
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """The config's patterns are hostile, and one can backtrack for ever. Windows has no timer."""
+
+    def expire(*_: object) -> None:
+        raise over_limit("The adapter's config", f"{MAX_MATCHING_SECONDS} seconds to match names")
+
+    if sys.platform != "win32":
+        signal.signal(signal.SIGVTALRM, expire)
+        signal.setitimer(signal.ITIMER_VIRTUAL, MAX_MATCHING_SECONDS)
+    try:
+        yield
+    except (re.error, OverflowError, RecursionError):
+        refuse_adapter("has a pattern in its config that is not a regular expression")
+    finally:
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -1,0 +1,127 @@
+"""Safetensors files, read a run of rows at a time.
+
+The safetensors library maps the file and returns whole tensors, and both count as memory in use.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from convert.errors import UserError
+from convert.families.config import Size
+from convert.families.interface import USE_A_GGUF
+from convert.files.limits import (
+    FETCH_AGAIN,
+    MAX_JSON_BYTES,
+    NO_PICKLES,
+    as_struct,
+    decode_json,
+    file_size,
+    megabytes,
+    quoted,
+)
+
+Array = NDArray[Any]
+
+# Values handled at once: small enough that a block and its copies stay in the processor's cache.
+BLOCK_VALUES = 2**18
+
+# numpy has no bfloat16, and importing ml_dtypes takes longer than casting a small model. These are
+# opaque bytes, so that any arithmetic but `widen` fails.
+BFLOAT16: np.dtype[Any] = np.dtype("V2")
+_DTYPES: dict[str, np.dtype[Any]] = {
+    "BF16": BFLOAT16,
+    "F16": np.dtype("<f2"),
+    "F32": np.dtype("<f4"),
+    "F64": np.dtype("<f8"),
+}
+_LENGTH_BYTES = 8
+
+
+class Tensor(msgspec.Struct, frozen=True):
+    """`rows(start, stop)` reads or computes that run of the first axis, in any float type."""
+
+    shape: tuple[int, ...]
+    rows: Callable[[int, int], Array]
+
+    def whole(self) -> Array:
+        return widen(self.rows(0, self.shape[0]))
+
+    def blocks(self) -> Iterator[Array]:
+        step = max(1, BLOCK_VALUES // math.prod(self.shape[1:]))
+        for start in range(0, self.shape[0], step):
+            yield self.rows(start, min(start + step, self.shape[0]))
+
+
+class _Entry(msgspec.Struct, frozen=True):
+    dtype: str
+    shape: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1, max_length=8)]
+    data_offsets: tuple[int, int]
+
+
+def widen(rows: Array) -> Array:
+    """As float32, of which a bfloat16 is the upper half."""
+    if rows.dtype == BFLOAT16:
+        bits: Array = rows.view("<u2").astype("<u4") << 16
+        return bits.view("<f4")
+    return rows.astype("<f4", copy=False)
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """The tensors of one file, checked against its size but not yet read."""
+    subject = f"The weights file ({path})"
+    size = file_size(path, "the weights file")
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+        if length > MAX_JSON_BYTES:
+            raise UserError(
+                f"{subject} is not safetensors, or its header is larger than the limit of "
+                f"{megabytes(MAX_JSON_BYTES)}.",
+                NO_PICKLES,
+            )
+        start = _LENGTH_BYTES + length
+        if start > size:
+            raise UserError(f"{subject} is cut short.", FETCH_AGAIN)
+        header = decode_json(file.read(length), subject, dict[str, Any])
+    header.pop("__metadata__", None)
+    entries = as_struct(header, subject, dict[str, _Entry])
+    _check_layout(entries, size - start, subject)
+    return {
+        name: Tensor(entry.shape, partial(_read_rows, path, start, entry))
+        for name, entry in entries.items()
+    }
+
+
+def _check_layout(entries: dict[str, _Entry], room: int, subject: str) -> None:
+    """Tensors must lie end to end: shared bytes would let a small file fill the disk."""
+    position = 0
+    for name, entry in sorted(entries.items(), key=lambda item: item[1].data_offsets):
+        if entry.dtype not in _DTYPES:
+            raise UserError(
+                f"{subject} holds {quoted(name)} as {quoted(entry.dtype)}, "
+                "and loopscan converts only full-precision weights.",
+                USE_A_GGUF,
+            )
+        end = position + math.prod(entry.shape) * _DTYPES[entry.dtype].itemsize
+        if entry.data_offsets != (position, end):
+            raise UserError(f"{subject} is damaged at {quoted(name)}.", FETCH_AGAIN)
+        position = end
+    if position > room:
+        raise UserError(f"{subject} is cut short.", FETCH_AGAIN)
+
+
+def _read_rows(path: Path, data_start: int, entry: _Entry, start: int, stop: int) -> Array:
+    dtype = _DTYPES[entry.dtype]
+    row_bytes = math.prod(entry.shape[1:]) * dtype.itemsize
+    raw = np.empty((stop - start) * row_bytes, np.uint8)
+    with path.open("rb") as file:
+        file.seek(data_start + entry.data_offsets[0] + start * row_bytes)
+        if file.readinto(raw.data) != raw.size:
+            raise UserError(f"The weights file ({path}) changed while it was read.", FETCH_AGAIN)
+    return raw.view(dtype).reshape(stop - start, *entry.shape[1:])

@@ -1,0 +1,37 @@
+import shutil
+
+import pytest
+
+from convert.errors import UserError
+from convert.obtaining import fit
+
+LLAMA_8B = (8_030_000_000, 131_072)
+
+
+@pytest.mark.parametrize(("gigabytes", "quant"), [("16", "Q8_0"), ("9", "Q4_K_M")])
+def test_the_default_is_the_more_faithful_that_fits(monkeypatch, gigabytes, quant):
+    monkeypatch.setenv("LOOPSCAN_MEMORY_GB", gigabytes)
+    chosen, why = fit.default_quant(*LLAMA_8B)
+    assert chosen == quant
+    assert why.startswith(f"Using {quant}")
+
+
+def test_a_containers_limit_counts(monkeypatch, tmp_path):
+    monkeypatch.setattr(fit, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    (tmp_path / "memory.max").write_text("1000000\n")
+    assert fit.total_memory() == fit.free_memory() == 1_000_000
+    (tmp_path / "memory.max").write_text("max\n")
+    assert fit.total_memory() > 1_000_000
+
+
+@pytest.mark.parametrize("text", ["lots", "-1", "nan", "inf"])
+def test_a_stated_memory_must_be_a_number(monkeypatch, text):
+    monkeypatch.setenv("LOOPSCAN_MEMORY_GB", text)
+    with pytest.raises(UserError, match="gigabytes"):
+        fit.total_memory()
+
+
+def test_needs_on_one_disk_add_up(tmp_path):
+    most = shutil.disk_usage(tmp_path).free * 2 // 3
+    assert fit.disk_shortage({tmp_path / "not" / "yet": most}) is None
+    assert "free" in fit.disk_shortage({tmp_path / "a": most, tmp_path / "b": most}).problem
