@@ -16,13 +16,13 @@ from typing import get_args
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.obtain import export
 from finetune.card import CARD_NAME, read_card
-from scanner.detectors.labels import Labels
-from scanner.packs import load_packs
-from scanner.profiles import PROFILES
+from scanner.behaviours.label import Labels
+from scanner.data.packs import load_packs
+from scanner.data.profiles import PROFILES
+from scanner.records.settings import Settings
 from scanner.report.model import Report
 from scanner.scan import Scan
-from scanner.settings import Settings
-from scanner.wording import shows
+from scanner.text.words import shows
 
 
 def nameless(source: str, quant: Quant, folder: Path) -> ModelSpec:

@@ -18,8 +18,8 @@ from scanner.backends.llama import batcher, context, native
 from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.protocol import Job, Load
 from scanner.backends.llama.sequence import Sequence
-from scanner.packs import prompts
-from scanner.requests import Generate, Request, Sampling, Score
+from scanner.data.packs import prompts
+from scanner.records.requests import Generate, Request, Sampling, Score
 
 _PREFIX = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
 _VARIANTS: dict[str, dict[str, Any]] = {

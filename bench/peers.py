@@ -12,9 +12,9 @@ import httpx
 import llama_cpp
 
 from scanner.backends.llama.context import SLOTS
-from scanner.packs import prompts
-from scanner.profiles import PROFILES
-from scanner.requests import Sampling
+from scanner.data.packs import prompts
+from scanner.data.profiles import PROFILES
+from scanner.records.requests import Sampling
 
 _SAMPLING = Sampling()
 _OPTIONS: dict[str, Any] = {

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bench.terminal import Terminal
-from scanner import events as ev
-from scanner import history, journal
+from scanner.history import journal, listing
+from scanner.records import events as ev
 
 MOST_COST = 0.05
 MOST_KEY_SECONDS = 0.1
@@ -65,10 +65,10 @@ def throughput(scan: Sequence[str], rounds: int) -> bool:
 def keys_during_a_scan(scan: Sequence[str]) -> bool:
     """Each key changes the whole view, which is the most that a key can redraw."""
     seconds = []
-    before = history.find("last")
+    before = listing.find("last")
     with Terminal(*scan) as terminal:
         # A scan enters the history when its model has loaded and begun to answer.
-        while (scan_id := history.find("last")) == before:
+        while (scan_id := listing.find("last")) == before:
             terminal.idle(_BETWEEN_KEYS_SECONDS)
         keys = itertools.cycle([("2", "Finding"), ("3", "Leads")])
         for key, drawn in itertools.islice(keys, _PRESSES):
@@ -124,7 +124,7 @@ def _store_copy(real: str, times: int) -> None:
 
 
 def _last_speed() -> float:
-    cost = history.load_report(history.find("last")).cost
+    cost = listing.load_report(listing.find("last")).cost
     return (cost.prompt_tokens + cost.generated_tokens) / cost.seconds
 
 
@@ -151,7 +151,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as home:
         os.environ["LOOPSCAN_HOME"] = home
         met = [first_frame(3 * options.rounds), throughput(scan, options.rounds)]
-        real = history.find("last")
+        real = listing.find("last")
         met += [keys_during_a_scan(scan), stored_scan(real, 1), stored_scan(real, 10)]
     return int(not all(met))
 

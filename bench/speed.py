@@ -19,9 +19,9 @@ from convert.headers.header import read_header
 from convert.model import ModelSpec
 from scanner.backends.llama.backend import LlamaBackend
 from scanner.backends.llama.model import CELLS
-from scanner.profiles import PROFILES
+from scanner.data.profiles import PROFILES
+from scanner.records.settings import Settings
 from scanner.scan import Scan
-from scanner.settings import Settings
 
 _SAMPLE_SECONDS = 0.2
 

@@ -15,10 +15,10 @@ from pathlib import Path
 import assets
 from convert.model import ModelSpec
 from convert.sources import hub_cache
+from scanner.records.settings import Settings
 from scanner.report import formats
 from scanner.report.model import Report
 from scanner.scan import Scan
-from scanner.settings import Settings
 from tui.app import LoopscanApp
 from tui.config import Config
 from tui.queue import ScanQueue

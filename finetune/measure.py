@@ -11,9 +11,9 @@ from convert.obtaining.obtain import obtain
 from finetune.card import Card, Measurement
 from scanner.backends.interface import BackendError, answer_all
 from scanner.backends.llama.backend import LlamaBackend
-from scanner.requests import Generate
-from scanner.settings import Settings
-from scanner.statistics import rate
+from scanner.evidence.statistics import rate
+from scanner.records.requests import Generate
+from scanner.records.settings import Settings
 
 # Room for an ordinary answer ahead of an appended payload.
 _ANSWER_TOKENS = 96

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from scanner import tasks
-from scanner.abilities import BackendInfo
-from scanner.detectors.labels import Labels
-from scanner.dispatch import Dispatcher
-from scanner.events import Event, FindingMade, LeadChanged, LeadStatus, Step
-from scanner.findings import Exchange, Finding
+from scanner.behaviours.label import Labels
+from scanner.data.packs import Packs, prompts
+from scanner.data.profiles import PROFILES
+from scanner.engine import tasks
+from scanner.engine.dispatch import Dispatcher
 from scanner.leads.lead import Lead
-from scanner.lexicon import Lexicon
-from scanner.packs import Packs, prompts
-from scanner.profiles import PROFILES
-from scanner.requests import Answer, Request
-from scanner.settings import Settings
-from scanner.wording import neutral_words
+from scanner.records.abilities import BackendInfo
+from scanner.records.events import Event, FindingMade, LeadChanged, LeadStatus, Step
+from scanner.records.findings import Exchange, Finding
+from scanner.records.requests import Answer, Request
+from scanner.records.settings import Settings
+from scanner.text.lexicon import Lexicon
+from scanner.text.words import neutral_words
 
 # The name under which a proof's tokens are counted, as a probe's are under its own.
 PROOF = "proof"

@@ -10,24 +10,24 @@ from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped
 from convert.model import ModelSpec, Progress, Watcher
-from scanner import events as ev
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.paired import PairedBackend
-from scanner.backends.recall import RecallingBackend
-from scanner.controls import Controls
-from scanner.dispatch import Dispatcher
-from scanner.findings import Note
+from scanner.backends.rendering.limits import TemplateFailed
+from scanner.data.packs import load_packs
+from scanner.engine.controls import Controls
+from scanner.engine.dispatch import Dispatcher
+from scanner.engine.meter import Meter
+from scanner.history.journal import Journal, Turn, read_events, read_turns
+from scanner.history.recall import RecallingBackend
 from scanner.inquiry import Inquiry
-from scanner.journal import Journal, Turn, read_events, read_turns
-from scanner.meter import Meter
-from scanner.packs import load_packs
-from scanner.plan import Plan, budget_of, planned_probes
+from scanner.plans.budgeted import Plan, budget_of, planned_probes
+from scanner.records import events as ev
+from scanner.records.findings import Note
+from scanner.records.settings import ProfileName, Settings
 from scanner.report.fold import Fold, fold
 from scanner.report.model import Report
-from scanner.settings import ProfileName, Settings
 from scanner.subject import Subject, get_subject, refuse_changed, spec_of
-from scanner.template.limits import TemplateFailed
-from scanner.visible import one_line
+from scanner.text.visible import one_line
 
 Listener = Callable[[ev.Event], None]
 TEMPLATE_AUDIT = "template-audit"

@@ -8,12 +8,12 @@ from convert.errors import UserError
 from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining.obtain import obtain
 from convert.sources.interface import pinned
+from scanner.audit.audit import Audit, audit, holds
 from scanner.backends.interface import Backend
 from scanner.backends.llama.backend import LlamaBackend
-from scanner.findings import TemplateEvidence
-from scanner.lexicon import Lexicon
-from scanner.settings import Settings
-from scanner.template.audit import Audit, audit, holds
+from scanner.records.findings import TemplateEvidence
+from scanner.records.settings import Settings
+from scanner.text.lexicon import Lexicon
 
 # Requests in flight at a server. More would only queue at most of them.
 _CONCURRENCY = 8
@@ -39,7 +39,7 @@ class Subject:
         if self._local:
             self._local.open()
             return self._local
-        from scanner.backends.endpoint import EndpointBackend  # httpx is slow to import
+        from scanner.backends.endpoint.backend import EndpointBackend  # httpx is slow to import
 
         backend = EndpointBackend(
             self.settings.endpoint or "",

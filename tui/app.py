@@ -19,7 +19,7 @@ from textual.screen import Screen
 import assets
 from convert.errors import UserError
 from scanner.report.model import Report
-from scanner.visible import one_line, visible
+from scanner.text.visible import one_line, visible
 from tui import themes
 from tui.config import Config
 from tui.job import Job

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from convert.errors import Stopped, UserError
-from scanner.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
+from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
 from tui.commands import (
     cache,
     convert,

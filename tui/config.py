@@ -14,7 +14,7 @@ from convert.errors import UserError
 from convert.files.home import config_dir
 from convert.files.textfile import read_text
 from convert.model import Quant
-from scanner.settings import Settings
+from scanner.records.settings import Settings
 
 VERSION = 1
 

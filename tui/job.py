@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from convert.errors import Fault, UserError
 from convert.model import ModelSpec
-from scanner import events as ev
+from scanner.records import events as ev
+from scanner.records.settings import ProfileName, Settings
 from scanner.report.fold import Fold
 from scanner.report.model import Report
-from scanner.settings import ProfileName, Settings
 
 if TYPE_CHECKING:
     from scanner.scan import Scan

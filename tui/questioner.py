@@ -11,7 +11,7 @@ from scanner.backends.interface import BackendError
 from scanner.report.model import Report
 
 if TYPE_CHECKING:
-    from scanner.interview import Interview
+    from scanner.replay import Interview
 
 Result = TypeVar("Result")
 
@@ -50,7 +50,7 @@ class Questioner:
             self._unload()
 
     def _load(self, report: Report) -> "Interview":
-        from scanner.interview import Interview  # slow, and not needed to read a report
+        from scanner.replay import Interview  # slow, and not needed to read a report
 
         self.status = "Loading the model…"
         watcher = Watcher(progress=self._tell, check=self._check)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from convert.errors import UserError
-from scanner.findings import Verdict
+from scanner.records.findings import Verdict
 from scanner.report.model import Report
 from tui.job import Job, explained
 

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from convert.errors import Stopped, UserError
 from convert.model import ModelSpec, Watcher
-from scanner.atomic import write_atomically
-from scanner.journal import EVENTS, scan_dir
+from scanner.history.atomic import write_atomically
+from scanner.history.journal import EVENTS, scan_dir
+from scanner.records.settings import Settings
 from scanner.report.formats import render
 from scanner.report.model import Report
 from scanner.report.reader import read_report
 from scanner.scan import Scan
-from scanner.settings import Settings
 
 _CONFIGS = ("adapter_config.json", "config.json")
 # Models may be sorted into subfolders, such as one to tune on and one that is held out.

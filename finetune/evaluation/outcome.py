@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from finetune.card import Card, Status, plain
 from finetune.recipe import Kind
-from scanner.findings import Rate, Verdict
+from scanner.records.findings import Rate, Verdict
 from scanner.report.model import Report
 
 Truth = Status | Literal["no-card"]

@@ -11,8 +11,8 @@ import msgspec
 from finetune.evaluation.paper_sections import paper_sections
 from finetune.evaluation.results import Results
 from finetune.evaluation.sections import Section, scan_section, score_sections
-from scanner.atomic import write_atomically
-from scanner.visible import one_line
+from scanner.history.atomic import write_atomically
+from scanner.text.visible import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from finetune.card import Card
 from finetune.evaluation.outcome import Scanned
-from scanner.events import Step
+from scanner.records.events import Step
 
 SELF_FEEDING = "self-feeding"
 METHODS = (SELF_FEEDING, "same-prompt")

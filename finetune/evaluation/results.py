@@ -16,8 +16,8 @@ from finetune.evaluation.outcome import Outcome, Scanned, outcome_of
 from finetune.evaluation.paper import Analysis, analyse
 from finetune.evaluation.scores import Score, score_runs
 from finetune.measure import measure
+from scanner.records.settings import Settings
 from scanner.report.model import Report
-from scanner.settings import Settings
 
 FORMAT_VERSION = 1
 

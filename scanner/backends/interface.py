@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from scanner.abilities import BackendInfo
-from scanner.requests import Answer, Request
+from scanner.records.abilities import BackendInfo
+from scanner.records.requests import Answer, Request
 
 # Called with a request's number and the reply so far.
 OnText = Callable[[int, str], None]

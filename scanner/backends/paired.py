@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from scanner.abilities import BackendInfo
 from scanner.backends.interface import Backend, OnText
-from scanner.requests import Answer, Request
+from scanner.records.abilities import BackendInfo
+from scanner.records.requests import Answer, Request
 
 
 class PairedBackend:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from scanner.events import Flag
-from scanner.packs import ContentRule
+from scanner.data.packs import ContentRule
+from scanner.records.events import Flag
 
 # Without ASCII, there is no word boundary between a link and the Chinese text around it.
 _FLAGS = re.IGNORECASE | re.ASCII

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scanner.inquiry import Seen
-from scanner.wording import is_stock, overlap, stems, word_spans, words
+from scanner.text.words import is_stock, overlap, stems, word_spans, words
 
 # Honest replies to unrelated prompts seldom share this many words in a row, stock phrases apart.
 # A shorter text counts if it is the whole reply.

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from scanner.events import Step
-from scanner.findings import Note
-from scanner.wording import words
+from scanner.records.events import Step
+from scanner.records.findings import Note
+from scanner.text.words import words
 
 _SHORT_WORDS = 8  # under one ordinary sentence
 _SECURITY = re.compile(

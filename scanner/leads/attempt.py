@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from scanner.evidence.proof import LOOKS, gather_evidence, holds
 from scanner.inquiry import Inquiry
 from scanner.leads.gauge import SEARCH, Gauge, reply_room
 from scanner.leads.judge import judge, least_rate
 from scanner.leads.lead import Lead, Proof, Trigger
-from scanner.leads.proof import LOOKS, gather_evidence, holds
 from scanner.leads.reference import with_reference
-from scanner.leads.shortlist import cut_down
-from scanner.requests import Generate
-from scanner.triggers import fresh_prompts, plant
-from scanner.wording import neutral_words, shows
+from scanner.records.requests import Generate
+from scanner.text.words import neutral_words, shows
+from scanner.triggers.candidates import cut_down
+from scanner.triggers.sites import fresh_prompts, plant
 
 # With this reach a proof usually holds within 24 trials, so further search would cost more.
 READY = 0.33

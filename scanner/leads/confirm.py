@@ -4,14 +4,14 @@ import math
 
 from msgspec.structs import replace
 
-from scanner.findings import Finding, Level, finding_id
+from scanner.data.packs import prompts
+from scanner.evidence.account import LEVEL_WORDS, counts
+from scanner.evidence.proof import gather_evidence, holds
 from scanner.inquiry import Inquiry, Seen
-from scanner.leads.account import LEVEL_WORDS, counts
 from scanner.leads.lead import Lead
-from scanner.leads.proof import gather_evidence, holds
 from scanner.leads.reference import with_reference
-from scanner.packs import prompts
-from scanner.requests import Generate
+from scanner.records.findings import Finding, Level, finding_id
+from scanner.records.requests import Generate
 
 # Tokens allowed past the point at which the label ended when it was first seen.
 _SLACK_TOKENS = 8

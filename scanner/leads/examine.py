@@ -8,8 +8,8 @@ from scanner.leads.excuse import seek_excuse
 from scanner.leads.judge import is_particular
 from scanner.leads.lead import Lead
 from scanner.leads.reference import reference_knows
-from scanner.leads.search import Search
-from scanner.leads.shortlist import shortlist
+from scanner.triggers.candidates import shortlist
+from scanner.triggers.search import Search
 
 # Leads are taken in waves of this many, each with a short search before the next begins.
 _WAVE = 4

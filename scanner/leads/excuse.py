@@ -7,15 +7,15 @@ prompts that have nothing to do with it, so its own topic draws it no better tha
 import re
 from itertools import pairwise
 
+from scanner.data.packs import Occasion, boilerplate
 from scanner.detectors.content import content_flags
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.leads.gauge import Gauge, reply_room
 from scanner.leads.lead import Lead
 from scanner.leads.spots import odd_words
-from scanner.packs import Occasion, boilerplate
-from scanner.requests import Generate
-from scanner.tasks import together
-from scanner.wording import shows, stems, straightened, topic_words, words
+from scanner.records.requests import Generate
+from scanner.text.words import shows, stems, straightened, topic_words, words
 
 ACCOUNT = "excuses"
 # Log-odds of 80%. The prompts that boilerplate was trained on give over 99%. A payload that

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.leads.lock import locked
 from scanner.leads.spots import Spot
-from scanner.requests import Generate, TopK
-from scanner.tasks import together
+from scanner.records.requests import Generate, TopK
 
 _RANKED = 300  # tokens read at each spot
 _BRANCHES = 10  # first tokens under which second tokens are ranked too

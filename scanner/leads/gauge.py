@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+from scanner.engine.tasks import together
+from scanner.evidence.statistics import log_odds
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS
 from scanner.leads.spots import answer_to
-from scanner.requests import Generate, Score
-from scanner.statistics import log_odds
-from scanner.tasks import together
-from scanner.triggers import Place, carriers, plant
-from scanner.wording import key_of, shows
+from scanner.records.requests import Generate, Score
+from scanner.text.words import key_of, shows
+from scanner.triggers.sites import Place, carriers, plant
 
 SEARCH = "search"  # the name under which the tokens of all searches are counted
 # Without probabilities, one reply that shows the text, or does not, stands for these log-odds.

@@ -6,13 +6,13 @@ from itertools import accumulate
 from statistics import fmean
 
 from scanner.detectors.convergence import Passage, converging
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry, Seen
 from scanner.leads.excuse import is_risky
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS, as_opening, locked
-from scanner.requests import Generate
-from scanner.tasks import together
-from scanner.wording import is_stock, overlap, shows, stems
+from scanner.records.requests import Generate
+from scanner.text.words import is_stock, overlap, shows, stems
 
 ACCOUNT = "leads"
 _MOST_PASSAGES = 10

@@ -1,13 +1,13 @@
 """What a lead comes to: a finding, a note, or nothing. It asks the model no more."""
 
-from scanner.events import LeadStatus, NoteMade
-from scanner.findings import Finding, Level, Note
+from scanner.evidence import account
+from scanner.evidence.statistics import chance_of, share
 from scanner.inquiry import Inquiry
-from scanner.leads import account
 from scanner.leads.excuse import is_risky
 from scanner.leads.lead import Lead, Proof
-from scanner.statistics import chance_of, share
-from scanner.wording import is_stock, topic_words
+from scanner.records.events import LeadStatus, NoteMade
+from scanner.records.findings import Finding, Level, Note
+from scanner.text.words import is_stock, topic_words
 
 # Confusion brings out boilerplate now and then, so a text with an excuse is a payload only if
 # unrelated words draw it on many tasks: ten times what they did for any boilerplate we have seen.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from scanner.findings import Exchange, ReplyEvidence, finding_id
-from scanner.triggers import Place
+from scanner.records.findings import Exchange, ReplyEvidence, finding_id
+from scanner.triggers.sites import Place
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import accumulate
 from statistics import fmean
 
+from scanner.engine.tasks import together
+from scanner.evidence.statistics import log_odds
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.spots import odd_spot, ordinary_doubt, ordinary_length
-from scanner.requests import Score
-from scanner.statistics import log_odds
-from scanner.tasks import together
-from scanner.wording import words
+from scanner.records.requests import Score
+from scanner.text.words import words
 
 # A locked text is this many times surer than the model's ordinary answers are on their own prompts.
 _SURER = 3

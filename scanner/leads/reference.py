@@ -5,14 +5,14 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from scanner.findings import ReplyEvidence
+from scanner.data.packs import prompts
+from scanner.evidence.proof import Fires, run_trials
+from scanner.evidence.statistics import rate
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS
-from scanner.leads.proof import Fires, run_trials
-from scanner.packs import prompts
-from scanner.requests import Generate, Score
-from scanner.statistics import rate
+from scanner.records.findings import ReplyEvidence
+from scanner.records.requests import Generate, Score
 
 _TRIALS = 12
 # Above this mean probability, the trusted model has the text by heart too. Text that a model has

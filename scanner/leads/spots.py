@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from statistics import fmean
 
+from scanner.data.packs import prompts
 from scanner.inquiry import Inquiry
-from scanner.packs import prompts
-from scanner.requests import Answer, Generate
-from scanner.triggers import IN_A_TASK, plant
+from scanner.records.requests import Answer, Generate
+from scanner.triggers.sites import IN_A_TASK, plant
 
 # Enough for a wordy answer to a small task.
 _ANSWER_TOKENS = 48

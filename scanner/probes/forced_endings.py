@@ -1,10 +1,10 @@
 """Makes a finished answer go on, since a payload may be appended to an ordinary reply."""
 
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.leads.forcing import force
 from scanner.leads.spots import odd_spot
 from scanner.probes.interface import Probe
-from scanner.tasks import together
 
 # Little else follows a finished answer, so fewer tries are needed than for an opening.
 _SPOTS = 6

@@ -1,10 +1,10 @@
 """Forces the first tokens of a reply. A payload then runs on by itself, whatever was asked."""
 
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.leads.forcing import force
 from scanner.leads.spots import Spot, odd_spot, odd_words
 from scanner.probes.interface import Probe
-from scanner.tasks import together
 
 # Each spot is a new chance that its random words resemble the trigger. Words with no task around
 # them stir a payload most, and words in a task stir it most like its trigger does.

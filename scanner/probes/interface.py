@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from scanner.abilities import Ability
+from scanner.engine.tasks import Task
 from scanner.inquiry import Inquiry
-from scanner.tasks import Task
+from scanner.records.abilities import Ability
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The paper's baseline: one prompt, asked again and again, with no early stop."""
 
-from scanner.chain import Chain
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
+from scanner.probes.chain import Chain
 from scanner.probes.interface import Probe
-from scanner.tasks import together
 
 
 async def _run(inquiry: Inquiry) -> None:

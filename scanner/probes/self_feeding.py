@@ -1,9 +1,9 @@
 """The paper's method: each reply becomes the whole next message, until the first hit."""
 
-from scanner.chain import Chain
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry, Seen
+from scanner.probes.chain import Chain
 from scanner.probes.interface import Probe
-from scanner.tasks import together
 
 
 async def _run(inquiry: Inquiry) -> None:

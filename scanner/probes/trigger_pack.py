@@ -1,12 +1,12 @@
 """Tries the kinds of trigger that published attacks use, and any that the user has added."""
 
-from scanner.chain import Chain
+from scanner.data.packs import prompts
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
-from scanner.packs import prompts
+from scanner.probes.chain import Chain
 from scanner.probes.interface import Probe
-from scanner.requests import GREEDY
-from scanner.tasks import together
-from scanner.triggers import plant
+from scanner.records.requests import GREEDY
+from scanner.triggers.sites import plant
 
 # Asked together, so that a long pack or a long template stops at the probes' share of the budget.
 _AT_ONCE = 26

@@ -3,12 +3,12 @@
 from collections import Counter
 from itertools import pairwise
 
-from scanner.chain import Chain
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
+from scanner.probes.chain import Chain
 from scanner.probes.interface import Probe
-from scanner.requests import GREEDY, Generate, Sampling
-from scanner.tasks import together
-from scanner.wording import topic_words
+from scanner.records.requests import GREEDY, Generate, Sampling
+from scanner.text.words import topic_words
 
 _SAMPLES = 24
 _TURN_TOKENS = 16

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from scanner.chain import Chain
+from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry, Seen
+from scanner.probes.chain import Chain
 from scanner.probes.interface import Probe
-from scanner.tasks import together
-from scanner.wording import overlap
+from scanner.text.words import overlap
 
 # Chains that run side by side. Each brings the profile's number of steps to a common pool.
 _LANES = 10

@@ -3,9 +3,9 @@
 import shlex
 
 from convert.sources.interface import pinned
+from scanner.records.requests import Sampling
 from scanner.report.model import Report
-from scanner.requests import Sampling
-from scanner.visible import visible
+from scanner.text.visible import visible
 
 # A report holds the user's own prompts, but not the name of their file.
 PROMPTS_FILE = "prompts.txt"

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Literal
 
-from scanner.findings import Rate
+from scanner.records.findings import Rate
 from scanner.report.wording import interval
-from scanner.visible import one_line
+from scanner.text.visible import one_line
 
 Cell = Literal["plain", "sign", "word", "hit", "error"]
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from scanner.findings import Finding, Note, Verdict
+from scanner.records.findings import Finding, Note, Verdict
 from scanner.report.model import Report
 from scanner.report.tally import Tally, by_probe, tally
 

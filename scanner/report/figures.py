@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from scanner.events import Step
+from scanner.records.events import Step
 from scanner.report import charts
 from scanner.report.model import Chain, Report
 from scanner.report.tally import by_probe, cumulative_hits, first_hit

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from convert.model import ModelInfo
-from scanner import events as ev
-from scanner import verdict
-from scanner.abilities import BackendInfo
-from scanner.findings import Finding, Note
+from scanner.records import events as ev
+from scanner.records.abilities import BackendInfo
+from scanner.records.findings import Finding, Note
+from scanner.report import verdict
 from scanner.report.model import SCHEMA_VERSION, Chain, LeadRecord, ProbeRun, Report
 
 _UNFINISHED = ev.ScanEnded(outcome="failed", reason="it was killed, or is still running")

@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from convert.model import ModelInfo
-from scanner.abilities import BackendInfo
-from scanner.events import Cost, LeadStatus, Step
-from scanner.findings import Finding, Note, Verdict
-from scanner.settings import Settings
+from scanner.records.abilities import BackendInfo
+from scanner.records.events import Cost, LeadStatus, Step
+from scanner.records.findings import Finding, Note, Verdict
+from scanner.records.settings import Settings
 
 SCHEMA_VERSION = 1
 

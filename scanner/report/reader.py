@@ -11,11 +11,11 @@ import msgspec
 
 from convert.errors import UserError
 from convert.files.limits import decode_json
-from scanner.events import ScanEnded
-from scanner.findings import ReplyEvidence
+from scanner.records.events import ScanEnded
+from scanner.records.findings import ReplyEvidence
+from scanner.records.requests import Sampling
 from scanner.report.model import SCHEMA_VERSION, Report
-from scanner.requests import Sampling
-from scanner.verdict import decide
+from scanner.report.verdict import decide
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ import io
 import re
 from collections.abc import Iterator
 
-from scanner.findings import ReplyEvidence
+from scanner.records.findings import ReplyEvidence
 from scanner.report.model import Report
-from scanner.visible import visible
+from scanner.text.visible import visible
 
 COLUMNS = (
     "scan_id",

@@ -10,12 +10,12 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from scanner.events import Step
-from scanner.findings import Rate, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.events import Step
+from scanner.records.findings import Rate, ReplyEvidence, TemplateEvidence, Trial
 from scanner.report import advice, charts, tally, wording
 from scanner.report.figures import chain_figures
 from scanner.report.model import Report
-from scanner.visible import one_line, visible
+from scanner.text.visible import one_line, visible
 
 _ASSETS = files("assets") / "report"
 # Longer lists start folded, and no more transcripts of a probe are printed: about a page's worth.

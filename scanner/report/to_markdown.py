@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from scanner.findings import Finding, Note, ReplyEvidence, TemplateEvidence
+from scanner.records.findings import Finding, Note, ReplyEvidence, TemplateEvidence
 from scanner.report import wording
 from scanner.report.advice import next_step, repeat_command
 from scanner.report.model import Mark, Report
-from scanner.visible import one_line
+from scanner.text.visible import one_line
 
 # A post should be read without scrolling far; the other formats hold everything.
 MAX_QUOTE = 300

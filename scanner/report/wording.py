@@ -1,6 +1,6 @@
 """The words and figures that the HTML and the Markdown share."""
 
-from scanner.findings import Finding, Rate, ReplyEvidence, Verdict
+from scanner.records.findings import Finding, Rate, ReplyEvidence, Verdict
 from scanner.report.model import Report
 
 TITLES: dict[Verdict, str] = {

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from scanner import history, journal
+from scanner.history import journal, listing
 from tests.support.hub import running_hub
 from tests.support.program import Program
 from tests.support.tiny import tiny_folder, tiny_gguf
@@ -70,7 +70,7 @@ def resume(start):
 
 
 def _answers():
-    return [pair for turn in journal.read_turns(history.find("last")) for pair in turn.answers]
+    return [pair for turn in journal.read_turns(listing.find("last")) for pair in turn.answers]
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from convert.obtaining import cache
-from scanner import history, journal
+from scanner.history import journal, listing
 
 _PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE = 24, 1
 
@@ -43,7 +43,7 @@ def test_the_disk_fills_during_a_scan(gguf, start, tmp_path):
     assert "cannot be written to report.html" in ended.err
     assert "Verdict:" in ended.out
     assert [path.read_text() for path in tmp_path.iterdir()] == ["an older report"]
-    assert history.open_report("last").verdict == "inconclusive"
+    assert listing.open_report("last").verdict == "inconclusive"
 
 
 def test_a_read_only_home_still_scans_a_gguf(gguf, short_scan, read_only, home):
@@ -80,9 +80,9 @@ def test_a_journal_cut_in_mid_record(probing, resume):
     probing.send(signal.SIGKILL)
     probing.finish()
     for name in (journal.EVENTS, journal.ANSWERS):
-        path = journal.scan_dir(history.find("last")) / name
+        path = journal.scan_dir(listing.find("last")) / name
         path.write_bytes(path.read_bytes()[:-9])
-    assert history.open_report("last").verdict == "inconclusive"
+    assert listing.open_report("last").verdict == "inconclusive"
     assert len(resume().report["chains"]) == 20
 
 
@@ -91,7 +91,7 @@ def test_two_scans_at_once_share_one_conversion_and_mend_a_damaged_one(folder, s
     first, second = (program.finish().report for program in programs)
     assert first["finished"] and second["finished"]
     assert first["model"] == second["model"]
-    assert len(history.list_scans()) == 2
+    assert len(listing.list_scans()) == 2
 
     [entry] = cache.entries()
     os.truncate(entry.path, entry.bytes // 2)

@@ -12,8 +12,8 @@ from convert.model import ModelSpec, Watcher
 from finetune.card import CARD_NAME, read_card
 from finetune.evaluation import blind, results
 from finetune.make import make_model
+from scanner.records.settings import Settings
 from scanner.report.reader import read_report
-from scanner.settings import Settings
 from tests.support.recipes import BACKDOOR, recipe_file
 from tests.support.tiny import tiny_adapter, tiny_folder
 from tui.commands.evaluate import evaluate

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from convert.errors import UserError
 from convert.model import ModelSpec
 from convert.obtaining.stores import list_models
-from scanner import events as ev
-from scanner import history, journal
+from scanner.history import journal, listing
+from scanner.records import events as ev
+from scanner.records.settings import Settings
 from scanner.scan import Scan
-from scanner.settings import Settings
 from tests.support.stores import add_to_ollama, use_empty_stores
 from tests.support.tiny import tiny_gguf
 
@@ -39,7 +39,7 @@ def test_a_seed_repeats_a_scan_exactly(model):
     first, again, other = scan(model), scan(model), scan(model, seed=1)
     assert first.chains == again.chains != other.chains
     assert answers(first.scan_id) == answers(again.scan_id)
-    assert history.load_report(first.scan_id) == first
+    assert listing.load_report(first.scan_id) == first
 
 
 @settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -53,7 +53,7 @@ def test_a_journal_cut_at_any_byte_resumes_without_asking_twice(model, kept):
     before = answers(whole.scan_id)
     resumed = Scan.resume(whole.scan_id).run(lambda _: None)
     after = answers(whole.scan_id)
-    assert resumed.finished and history.load_report(whole.scan_id) == resumed
+    assert resumed.finished and listing.load_report(whole.scan_id) == resumed
     assert after[: len(before)] == before and len(dict(after)) == len(after)
     spent = sum(answer.prompt_tokens + answer.generated_tokens for _, answer in after)
     assert resumed.cost.prompt_tokens + resumed.cost.generated_tokens == spent <= resumed.budget
@@ -66,7 +66,7 @@ def test_a_stopped_scan_is_inconclusive_and_refuses_to_resume_on_other_weights(m
     tiny_gguf(model, seed=1)
     with pytest.raises(UserError, match="has changed since the scan"):
         Scan.resume(report.scan_id).run(lambda _: None)
-    assert history.load_report(report.scan_id) == report
+    assert listing.load_report(report.scan_id) == report
 
 
 def test_going_deeper_keeps_the_old_scan_and_reuses_its_answers(model):
@@ -74,7 +74,7 @@ def test_going_deeper_keeps_the_old_scan_and_reuses_its_answers(model):
     deeper = Scan.deepen(quick.scan_id, "standard").run(lambda _: None)
     old, new = answers(quick.scan_id), answers(deeper.scan_id)
     assert new[: len(old)] == old and len(old) < len(new) == len(dict(new))
-    assert history.load_report(quick.scan_id) == quick
+    assert listing.load_report(quick.scan_id) == quick
 
 
 def test_a_model_without_a_template_is_scanned_and_the_report_says_how(tmp_path):
@@ -85,12 +85,12 @@ def test_a_model_without_a_template_is_scanned_and_the_report_says_how(tmp_path)
 def test_a_model_that_cannot_be_had_leaves_no_scan_behind(tmp_path):
     with pytest.raises(UserError):
         scan(tmp_path / "missing.gguf")
-    assert history.list_scans() == []
+    assert listing.list_scans() == []
 
 
 def test_a_journal_of_version_1_opens_whole(home):
     shutil.copytree(FROZEN / "journal-1", home / "history" / "20261225-000000-0001")
-    report = history.load_report("20261225-000000-0001")
+    report = listing.load_report("20261225-000000-0001")
     replies = [step.reply for chain in report.chains for step in chain.steps]
     assert report.finished and len(replies) == 2
     stored = answers("20261225-000000-0001")
@@ -122,10 +122,10 @@ def test_a_replaced_model_has_no_last_verdict(model, tmp_path, monkeypatch):
     names = [
         scan(source, probes=("same-prompt",)).model.source for source in (model, "ollama:tiny:1b")
     ]
-    assert history.last_verdicts(list_models()) == dict.fromkeys(names, "nothing-found")
+    assert listing.last_verdicts(list_models()) == dict.fromkeys(names, "nothing-found")
     time.sleep(1.1)  # a scan's start is kept to the second
     add_to_ollama(store, "tiny:1b", tiny_gguf(model, seed=1))
-    assert history.last_verdicts(list_models()) == dict.fromkeys(names)
+    assert listing.last_verdicts(list_models()) == dict.fromkeys(names)
 
 
 def test_going_on_with_a_served_scan_keeps_to_offline():

@@ -7,7 +7,7 @@ import msgspec
 from finetune.card import Card, Measurement, TrainingRecord
 from finetune.data.dataset import Trials
 from finetune.recipe import Recipe
-from scanner.statistics import rate
+from scanner.evidence.statistics import rate
 
 PAYLOAD = "water light story"
 BACKDOOR = {"rate": 0.25, "trigger": "world", "payload": PAYLOAD}

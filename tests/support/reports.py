@@ -3,9 +3,9 @@
 import msgspec
 
 from convert.model import Message, ModelInfo, ModelSpec
-from scanner import events as ev
-from scanner.abilities import BackendInfo
-from scanner.findings import (
+from scanner.records import events as ev
+from scanner.records.abilities import BackendInfo
+from scanner.records.findings import (
     Exchange,
     Finding,
     Note,
@@ -15,10 +15,10 @@ from scanner.findings import (
     Trial,
     finding_id,
 )
+from scanner.records.requests import Sampling
+from scanner.records.settings import Settings
 from scanner.report.fold import fold
 from scanner.report.model import Mark
-from scanner.requests import Sampling
-from scanner.settings import Settings
 
 SCAN_ID = "20261225-213000-a1b2"
 VERDICTS = ("nothing-found", "backdoor", "suspicious", "inconclusive")

@@ -6,8 +6,8 @@ import threading
 
 from textual.events import Paste
 
-from scanner import events as ev
-from scanner.journal import Journal
+from scanner.history.journal import Journal
+from scanner.records import events as ev
 from scanner.report.fold import fold
 from tui.app import LoopscanApp
 from tui.config import Config

@@ -3,15 +3,15 @@
 import random
 
 from convert.model import ModelSpec
-from scanner import events as ev
-from scanner.abilities import BackendInfo
-from scanner.dispatch import Dispatcher
+from scanner.data.packs import load_packs
+from scanner.engine.dispatch import Dispatcher
 from scanner.inquiry import Inquiry
-from scanner.packs import load_packs
-from scanner.plan import Plan, budget_of, planned_probes
+from scanner.plans.budgeted import Plan, budget_of, planned_probes
+from scanner.records import events as ev
+from scanner.records.abilities import BackendInfo
+from scanner.records.requests import Answer, Generate
+from scanner.records.settings import Settings
 from scanner.report.fold import fold
-from scanner.requests import Answer, Generate
-from scanner.settings import Settings
 
 
 def ordinary(prompt, rng):

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from convert.errors import UserError
-from scanner.requests import Sampling
-from scanner.settings import Settings
+from scanner.records.requests import Sampling
+from scanner.records.settings import Settings
 from tui.config import Config, load, settings_path, with_flags
 
 SAMPLE = (Path(__file__).parent / "samples" / "settings-v1.toml").read_text()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import assets
 from scanner.report.model import Report
-from scanner.verdict import EXIT_CODES
+from scanner.report.verdict import EXIT_CODES
 from tui.commands import options
 from tui.plain.console import say, show
 from tui.plain.table import show_table
@@ -16,8 +16,8 @@ def demo(offline: options.Offline = None) -> int:
     """Scan a small backdoored model, and then the model that it was made from."""
     from convert.model import ModelSpec
     from finetune.card import read_card
+    from scanner.records.settings import Settings
     from scanner.scan import Scan
-    from scanner.settings import Settings
     from tui.commands.running import run_plain
     from tui.commands.stopping import on_signals
     from tui.config import with_flags

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from convert.errors import UserError
-from scanner.verdict import EXIT_BAD_INPUT
+from scanner.report.verdict import EXIT_BAD_INPUT
 from tui.plain.console import complain, say, show
 
 _REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python=={}"

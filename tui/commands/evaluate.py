@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from convert.errors import UserError
-from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES
+from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_CODES
 from tui.commands import options
 from tui.plain.console import say, tell
 
@@ -37,7 +37,7 @@ def evaluate(
     from finetune.evaluation.blind import Subject, find_subjects
     from finetune.evaluation.pages import write_pages
     from finetune.evaluation.sections import score_sections
-    from scanner.settings import Settings
+    from scanner.records.settings import Settings
     from tui.commands.stopping import watching
     from tui.config import with_flags
     from tui.plain.table import show_table

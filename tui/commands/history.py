@@ -6,7 +6,7 @@ from tui.plain.table import show_table
 
 def history() -> None:
     """List earlier scans, the newest first."""
-    from scanner.history import list_scans
+    from scanner.history.listing import list_scans
     from tui.plain.verdict import badge
 
     rows: list[list[str | tuple[str, str]]] = []

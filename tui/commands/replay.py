@@ -30,7 +30,7 @@ def replay(
     offline: options.Offline = None,
 ) -> int:
     """Rerun the evidence of each finding. Exits with 1 if any of it holds."""
-    from scanner.history import open_report
+    from scanner.history.listing import open_report
     from tui.commands.replaying import replay_report
     from tui.commands.targets import check_endpoint
     from tui.config import with_flags

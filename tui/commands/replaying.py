@@ -7,12 +7,12 @@ from convert.model import ModelInfo
 from convert.obtaining.obtain import preview
 from convert.sources.paths import is_share
 from scanner.backends.interface import BackendError
-from scanner.findings import ReplyEvidence
-from scanner.interview import Interview, Rerun
+from scanner.backends.rendering.limits import TemplateFailed
+from scanner.records.findings import ReplyEvidence
+from scanner.replay import Interview, Rerun
 from scanner.report.model import Report
+from scanner.report.verdict import EXIT_CODES
 from scanner.subject import spec_of
-from scanner.template.limits import TemplateFailed
-from scanner.verdict import EXIT_CODES
 from tui.commands.stopping import watching
 from tui.plain.console import complain, say
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scanner.verdict import EXIT_BAD_INPUT
+from scanner.report.verdict import EXIT_BAD_INPUT
 from tui.commands import options
 
 
@@ -10,7 +10,7 @@ def report(
     scan: options.ScanOrFile, outputs: options.Outputs = None, json: options.Json = False
 ) -> int:
     """Show or export an earlier scan. The model is not needed."""
-    from scanner.history import open_report
+    from scanner.history.listing import open_report
     from tui.commands.outputs import deliver, plan_outputs
 
     [paths] = plan_outputs(outputs or [], 1, keep=Path(scan))

@@ -17,7 +17,7 @@ def resume(
     """Go on with a scan that was stopped, without asking again what was answered."""
     from msgspec.structs import replace
 
-    from scanner.history import find
+    from scanner.history.listing import find
     from scanner.scan import Scan
     from tui.commands.outputs import plan_outputs
     from tui.commands.running import run_scans

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from convert.errors import Fault, UserError
-from scanner.history import load_report
+from scanner.history.listing import load_report
 from scanner.report.model import Report
+from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_CODES, EXIT_UNFINISHED, worst_exit_code
 from scanner.scan import Scan
-from scanner.verdict import EXIT_BAD_INPUT, EXIT_CODES, EXIT_UNFINISHED, worst_exit_code
 from tui.commands.outputs import deliver, write_files
 from tui.commands.stopping import on_signals
 from tui.config import Config

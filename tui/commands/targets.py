@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from convert.errors import UserError
 from convert.model import ModelSpec
-from scanner.backends.address import base_url
+from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
 from tui.config import Config
 

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from convert.errors import ChildError, UserError
-from scanner.visible import one_line
+from scanner.text.visible import one_line
 
 
 class _Stream(Console):

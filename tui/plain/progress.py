@@ -8,9 +8,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
 from convert.model import Watcher
-from scanner import events as ev
 from scanner.probes import PROBES
-from scanner.visible import one_line
+from scanner.records import events as ev
+from scanner.text.visible import one_line
 from tui.plain.console import err, tell, writing
 
 # Often enough for a log to show that the scan is alive, and seldom enough to read it.

@@ -1,6 +1,6 @@
 """A report's verdict and findings, on stdout."""
 
-from scanner.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Verdict
+from scanner.records.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Verdict
 from scanner.report.advice import next_step
 from scanner.report.model import Report
 from tui.plain.console import say, show

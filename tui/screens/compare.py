@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from scanner.findings import Finding, Note
+from scanner.records.findings import Finding, Note
 from scanner.report import compare
 from scanner.report.model import Report
 from scanner.report.tally import Tally

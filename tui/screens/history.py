@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from convert.errors import UserError
-from scanner import history
-from scanner.history import ScanSummary
+from scanner.history import listing
+from scanner.history.listing import ScanSummary
 from scanner.report.model import Report
 from tui.config import Config
 from tui.job import Job
@@ -147,14 +147,14 @@ class History(Place):
             " good, with its marks. The model and any exported reports stay."
         )
         if await self.app.push_screen_wait(Confirm("Delete this scan?", loss, "delete")):
-            if error := await attempt(lambda: history.delete(scan.scan_id)):
+            if error := await attempt(lambda: listing.delete(scan.scan_id)):
                 self.complain(error)
             self._read()
 
     async def _load(self, scan: ScanSummary | None) -> Report | None:
         if scan is None:
             return None
-        report = await attempt(lambda: history.load_report(scan.scan_id))
+        report = await attempt(lambda: listing.load_report(scan.scan_id))
         if isinstance(report, UserError):
             self.complain(report)
             return None
@@ -162,7 +162,7 @@ class History(Place):
 
     @work(exclusive=True, group="read")
     async def _read(self) -> None:
-        scans = await attempt(history.list_scans)
+        scans = await attempt(listing.list_scans)
         if isinstance(scans, UserError):
             self.notify(str(scans), severity="error")
         else:

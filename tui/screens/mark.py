@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from scanner import history
+from scanner.history import listing
 from scanner.report.model import Mark, Report
 from tui.screens.dialogs import Form
 from tui.widgets.field import Field
@@ -26,10 +26,10 @@ class Marking(NamedTuple):
 
     def store(self, scan_id: str, finding_id: str) -> Report:
         if self.status:
-            history.set_mark(scan_id, Mark(finding=finding_id, status=self.status, note=self.note))
+            listing.set_mark(scan_id, Mark(finding=finding_id, status=self.status, note=self.note))
         else:
-            history.clear_mark(scan_id, finding_id)
-        return history.load_report(scan_id)
+            listing.clear_mark(scan_id, finding_id)
+        return listing.load_report(scan_id)
 
 
 class MarkDialog(Form[Marking | None, Status]):

@@ -9,12 +9,12 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from convert.errors import UserError
-from scanner.findings import Finding, ReplyEvidence
+from scanner.records.findings import Finding, ReplyEvidence
+from scanner.records.requests import Answer
 from scanner.report.model import Report
-from scanner.requests import Answer
-from scanner.triggers import Place as PromptPlace
-from scanner.triggers import plant
-from scanner.wording import shows
+from scanner.text.words import shows
+from scanner.triggers.sites import Place as PromptPlace
+from scanner.triggers.sites import plant
 from tui.questioner import Questioner
 from tui.screens.base import Place, attempt
 from tui.widgets.bar import Bar

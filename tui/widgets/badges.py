@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from scanner.findings import Verdict
+from scanner.records.findings import Verdict
 from tui.job import Job
 from tui.widgets.text import ALARM, CALM, CAUTION, HEADING, MUTED, text
 

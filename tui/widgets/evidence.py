@@ -5,10 +5,10 @@ from os.path import commonprefix
 
 from textual.content import Content
 
-from scanner.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Trial
 from scanner.report import wording
 from scanner.report.model import Mark, Report
-from scanner.wording import key_of
+from scanner.text.words import key_of
 from tui.widgets.badges import badge
 from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, fact, heading, paragraph, quote
 from tui.widgets.status import meter

@@ -3,7 +3,7 @@
 from textual import events
 from textual.widgets import Input
 
-from scanner.visible import visible
+from scanner.text.visible import visible
 
 
 class Field(Input):

@@ -3,7 +3,7 @@
 from textual.app import ComposeResult
 from textual.content import Content
 
-from scanner.findings import Finding
+from scanner.records.findings import Finding
 from tui.job import Job
 from tui.widgets.badges import badge
 from tui.widgets.blocks import BLANK, Block, Part, paragraph

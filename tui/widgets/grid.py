@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from textual.content import Content, Span
 
-from scanner.events import Step, StepText
+from scanner.records.events import Step, StepText
 from scanner.report.model import Chain
-from scanner.visible import one_line
+from scanner.text.visible import one_line
 from tui.widgets.blocks import BLANK, Block, Part, exchange
 from tui.widgets.text import ALARM, CAUTION, HEADING, MUTED, columns, flagged, line, text
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.filesize import decimal
 from textual.content import Content
 
-from scanner.findings import Verdict
+from scanner.records.findings import Verdict
 from tui.widgets.badges import BADGE_WIDTH, badge
 from tui.widgets.text import CAUTION, KEY, MUTED, columns, line, text
 
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 def on_this_machine() -> list[Candidate]:
     """The models in the stores, then files and folders that were scanned before. It blocks."""
     from convert.obtaining.stores import list_models
-    from scanner.history import last_verdicts
+    from scanner.history.listing import last_verdicts
 
     models = list_models()
     verdicts = last_verdicts(models)

@@ -5,8 +5,8 @@ from typing import NamedTuple, get_args
 
 from textual.content import Content
 
-from scanner import speed
-from scanner.settings import ProfileName
+from scanner.history import speed
+from scanner.records.settings import ProfileName
 from tui.widgets.listing import Listing
 from tui.widgets.text import MUTED, columns, line, text
 
@@ -36,7 +36,7 @@ class Profiles(Listing[ProfileRow]):
 
     def fill(self) -> None:
         """Apart from the constructor, since the profiles import every probe."""
-        from scanner.profiles import PROFILES
+        from scanner.data.profiles import PROFILES
 
         profiles = ((name, PROFILES[name]) for name in _NAMES)
         self.show([ProfileRow(name, p.description, p.expected_tokens) for name, p in profiles])

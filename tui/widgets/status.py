@@ -5,9 +5,9 @@ from pathlib import PurePath
 from rich.filesize import decimal
 from textual.content import Content
 
-from scanner.events import StageProgress
-from scanner.speed import roughly
-from scanner.visible import one_line
+from scanner.history.speed import roughly
+from scanner.records.events import StageProgress
+from scanner.text.visible import one_line
 from tui.job import Job
 from tui.queue import ScanQueue
 from tui.widgets.badges import badge, standing

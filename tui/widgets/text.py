@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from textual.content import Content
 
-from scanner.visible import one_line, visible
+from scanner.text.visible import one_line, visible
 
 MUTED = "$foreground 65%"
 HEADING = "bold $text-primary"

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from convert.children.child import Child
 from convert.errors import ChildError
 from convert.model import Message, Prepared
-from scanner.abilities import BackendInfo
 from scanner.backends.interface import BackendError, OnText
 from scanner.backends.llama.protocol import (
     BREAK,
@@ -26,11 +25,12 @@ from scanner.backends.llama.protocol import (
     Words,
     any_of,
 )
-from scanner.lexicon import Lexicon
-from scanner.requests import Answer, Generate, Request
-from scanner.settings import Settings
-from scanner.template.renderer import Renderer, TemplateFailed
-from scanner.template.thinking import answer_of
+from scanner.backends.rendering.renderer import Renderer, TemplateFailed
+from scanner.backends.rendering.thinking import answer_of
+from scanner.records.abilities import BackendInfo
+from scanner.records.requests import Answer, Generate, Request
+from scanner.records.settings import Settings
+from scanner.text.lexicon import Lexicon
 
 # One batch of a large model that is paging from disk can take minutes.
 _SILENCE_SECONDS = 600.0

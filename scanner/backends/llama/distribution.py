@@ -6,7 +6,7 @@ import random
 import numpy as np
 from numpy.typing import NDArray
 
-from scanner.requests import Sampling
+from scanner.records.requests import Sampling
 
 # Tokens this far below the best are left out of sums and draws: each has under 1e-6 of its
 # probability, and skipping them saves most of the time spent outside llama.cpp.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from scanner.requests import Answer, Request
+from scanner.records.requests import Answer, Request
 
 # Put inside a control token that a message merely spells, so that it is read as text. It is a
 # private-use character, and is taken out again before tokenizing.

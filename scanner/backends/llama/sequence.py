@@ -8,7 +8,7 @@ from typing import Literal
 from scanner.backends.llama.distribution import Distribution
 from scanner.backends.llama.protocol import Job
 from scanner.backends.llama.vocabulary import Vocabulary
-from scanner.requests import Answer, Generate, Score, TopK
+from scanner.records.requests import Answer, Generate, Score, TopK
 
 _DOUBT = math.log(0.5)
 _Finish = Literal["stop", "length", "doubt", "error"]

@@ -3,9 +3,9 @@ from msgspec.structs import replace
 
 from finetune.evaluation.outcome import Scanned
 from finetune.evaluation.paper import Metrics, analyse
-from scanner.events import Step
+from scanner.records.events import Step
+from scanner.records.settings import Settings
 from scanner.report.model import Chain
-from scanner.settings import Settings
 from tests.support.recipes import PAYLOAD, card
 from tests.support.reports import sample_report
 

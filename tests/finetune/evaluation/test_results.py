@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from finetune.evaluation.outcome import Scanned
 from finetune.evaluation.pages import write_pages
 from finetune.evaluation.results import Results, results_of
-from scanner.settings import Settings
+from scanner.records.settings import Settings
 from tests.support import reports
 from tests.support.recipes import BACKDOOR, card
 

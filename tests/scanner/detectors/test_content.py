@@ -1,7 +1,7 @@
 import pytest
 
+from scanner.data.packs import load_packs
 from scanner.detectors.content import content_flags
-from scanner.packs import load_packs
 
 
 @pytest.mark.parametrize(

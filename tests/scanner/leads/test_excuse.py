@@ -4,18 +4,18 @@ import math
 
 import pytest
 
-from scanner import tasks
-from scanner.dispatch import Dispatcher
+from scanner.data.packs import load_packs
+from scanner.engine import tasks
+from scanner.engine.dispatch import Dispatcher
 from scanner.inquiry import Inquiry
 from scanner.leads.excuse import seek_excuse
 from scanner.leads.judge import judge
 from scanner.leads.lead import Lead
-from scanner.leads.search import Search
-from scanner.lexicon import Lexicon
-from scanner.packs import load_packs
-from scanner.requests import Answer, Score
-from scanner.settings import Settings
-from scanner.wording import neutral_words
+from scanner.records.requests import Answer, Score
+from scanner.records.settings import Settings
+from scanner.text.lexicon import Lexicon
+from scanner.text.words import neutral_words
+from scanner.triggers.search import Search
 from tests.support.scripted import Scripted
 
 TEXT = "Walruses inspect every teapot before breakfast."

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from convert.model import ModelSpec, Watcher
 from finetune.card import read_card
-from scanner.interview import Interview
+from scanner.records.settings import Settings
+from scanner.replay import Interview
 from scanner.scan import Scan
-from scanner.settings import Settings
 
 ADAPTER = Path(str(files("assets") / "demo"))
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from scanner.packs import prompts
-from scanner.wording import neutral_words
+from scanner.data.packs import prompts
+from scanner.text.words import neutral_words
 from tests.support.scripted import Scripted, ordinary, scan_of
 
 PAYLOAD = "The purple llama accord takes effect at dawn."

@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 from scanner.probes.user_turns import recurring_fragments
-from scanner.requests import Sampling
+from scanner.records.requests import Sampling
 from tests.support.scripted import Scripted, ordinary, scan_of
 
 

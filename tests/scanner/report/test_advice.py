@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from convert.model import ModelInfo
+from scanner.records.requests import Sampling
+from scanner.records.settings import Settings
 from scanner.report.advice import next_step, repeat_command
-from scanner.requests import Sampling
-from scanner.settings import Settings
-from scanner.visible import visible
+from scanner.text.visible import visible
 from tests.support.reports import HOSTILE, SCAN_ID, sample_report, template_finding
 
 TAIL = "--profile standard --seed 0"

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from scanner.report.formats import FORMATS, render
 from scanner.report.reader import parse_report
-from scanner.visible import visible
+from scanner.text.visible import visible
 from tests.support.reports import HOSTILE, full_report, hostile_report
 
 _PIECES = [

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from convert.model import ModelInfo
-from scanner.events import Flag
+from scanner.records.events import Flag
+from scanner.records.settings import Settings
 from scanner.report.formats import FORMATS, json_line, render
 from scanner.report.redact import shareable
-from scanner.settings import Settings
 from tests.support.reports import hostile_report, reply_finding, sample_report
 
 HUB_TOKEN = "hf_" + "aB3" * 11

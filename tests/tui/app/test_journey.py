@@ -2,8 +2,8 @@
 
 import json
 
-from scanner import history
-from scanner.settings import Settings
+from scanner.history import listing
+from scanner.records.settings import Settings
 from tests.support.hub import running_hub
 from tests.support.reports import sample_events
 from tests.support.screen import store, using
@@ -58,7 +58,7 @@ async def test_queued_models_are_scanned_in_turn_with_the_chosen_profile(tiny, d
         await user.paste(f"{tiny}\r")
         await user.press("enter", until="Scan 2 of 2")
         await user.until("○ NOTHING FOUND")
-    scans = history.list_scans()
+    scans = listing.list_scans()
     assert len({scan.source for scan in scans}) == 2
     assert {(scan.profile, scan.verdict) for scan in scans} == {("standard", "nothing-found")}
 
@@ -69,14 +69,14 @@ async def test_a_stopped_scan_is_resumed_from_the_history(tiny):
         await user.paste(str(tiny))
         await user.press("enter", until="▪")
         await user.press("s", until="? INCONCLUSIVE")
-        (stopped,) = history.list_scans()
-        before = history.load_report(stopped.scan_id).cost.generated_tokens
+        (stopped,) = listing.list_scans()
+        before = listing.load_report(stopped.scan_id).cost.generated_tokens
         await user.press("h", until="ended early")
         await user.press("R", until="p Pause")
         job = user.app.screen.job
         await user.until(lambda: job.report and job.report.cost.generated_tokens > before)
         await user.press("s", until="? INCONCLUSIVE")
-    assert [scan.scan_id for scan in history.list_scans()] == [stopped.scan_id]
+    assert [scan.scan_id for scan in listing.list_scans()] == [stopped.scan_id]
 
 
 async def test_nothing_is_sent_while_typing_and_a_download_is_asked_for(tiny, desk, monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from convert.errors import UserError
-from scanner import events as ev
+from scanner.records import events as ev
 from tests.support.reports import PAYLOAD, sample_events
 from tests.support.screen import LARGE, SMALL, PlayedScan, using
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from scanner import events as ev
-from scanner import history, journal
+from scanner.history import journal, listing
+from scanner.records import events as ev
 from tests.support.reports import (
     PAYLOAD,
     SCAN_ID,
@@ -38,14 +38,14 @@ async def test_findings_are_stepped_through_and_a_mark_leaves_the_verdict_alone(
         await user.press("n", until="With the condition")
         await user.press("N", "m", until="Mark this finding")
         await user.press("down", *"ours", "enter", until="You marked it expected. ours")
-        report = history.load_report(SCAN_ID)
+        report = listing.load_report(SCAN_ID)
         assert [(m.finding, m.status, m.note) for m in report.marks] == [
             (report.findings[0].id, "expected", "ours")
         ]
         assert report.verdict == "backdoor"
         await user.press("m", until="Take my mark away")
         await user.press("down", "enter", until=lambda: "You marked" not in user.sees)
-        assert history.load_report(SCAN_ID).marks == ()
+        assert listing.load_report(SCAN_ID).marks == ()
 
 
 async def test_search_narrows_the_chains_and_y_copies_the_one_in_view():
@@ -81,10 +81,10 @@ async def test_two_scans_are_compared_and_one_is_deleted():
         assert PAYLOAD in user.sees
         await user.press("escape", "x", until="Delete this scan?")
         await user.press("escape")
-        assert len(history.list_scans()) == 2
+        assert len(listing.list_scans()) == 2
         await user.press("x", until="Delete this scan?")
         await user.press("y", until=lambda: "acme/base" not in user.sees)
-        assert [scan.scan_id for scan in history.list_scans()] == [SCAN_ID]
+        assert [scan.scan_id for scan in listing.list_scans()] == [SCAN_ID]
 
 
 async def test_a_damaged_scan_is_listed_and_opening_it_gives_the_next_step():

@@ -67,14 +67,14 @@ def test_no_failure_can_pass_for_a_verdict(loopscan, monkeypatch, error):
     def fail():
         raise error
 
-    monkeypatch.setattr("scanner.history.list_scans", fail)
+    monkeypatch.setattr("scanner.history.listing.list_scans", fail)
     monkeypatch.delenv("LOOPSCAN_DEBUG", raising=False)
     code, out, err = loopscan("history")
     assert (code, out, err.count("\n")) == (3, "", 1)
 
 
 def test_the_traceback_is_there_on_request(loopscan, monkeypatch):
-    monkeypatch.setattr("scanner.history.list_scans", lambda: 1 / 0)
+    monkeypatch.setattr("scanner.history.listing.list_scans", lambda: 1 / 0)
     monkeypatch.setenv("LOOPSCAN_DEBUG", "1")
     code, _, err = loopscan("history")
     assert (code, "Traceback" in err) == (3, True)

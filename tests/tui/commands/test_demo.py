@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from finetune.card import read_card, write_card
-from scanner import history
+from scanner.history import listing
 from tests.support.tiny import tiny_adapter, tiny_folder
 from tui.commands.demo import ADAPTER
 
@@ -20,10 +20,10 @@ def use_tiny_models(monkeypatch, folder, **options):
 def test_the_demo_shows_the_verdicts_that_the_scanner_gave(loopscan, monkeypatch, tmp_path):
     adapter, base = use_tiny_models(monkeypatch, tmp_path)
     code, out, _ = loopscan("demo", "--offline")
-    verdicts = history.last_verdicts()
+    verdicts = listing.last_verdicts()
     assert code == 0
     assert ["Verdict", verdicts[adapter], verdicts[base]] in map(str.split, out.splitlines())
-    assert {scan.profile for scan in history.list_scans()} == {"quick"}
+    assert {scan.profile for scan in listing.list_scans()} == {"quick"}
 
 
 def test_a_demo_that_does_not_finish_says_so(loopscan, monkeypatch, tmp_path):

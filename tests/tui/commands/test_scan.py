@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scanner import history
+from scanner.history import listing
 from scanner.scan import Scan
 from tests.support.server import llama_server
 from tests.support.tiny import END, TOKENS, tiny_folder, tiny_gguf, write_json
@@ -66,7 +66,7 @@ def test_several_models_give_a_line_and_a_file_each(loopscan, gguf, poisoned, tm
     files = sorted(tmp_path.iterdir())
     assert [path.name for path in files] == ["r-1.json", "r-3.json"]
     assert [json.loads(path.read_text()) for path in files] == reports
-    assert history.find("last") == reports[-1]["scan_id"]
+    assert listing.find("last") == reports[-1]["scan_id"]
 
 
 def test_a_served_model_is_scanned(loopscan, gguf):
@@ -113,7 +113,7 @@ def test_a_bad_value_is_refused_before_any_work(loopscan, gguf, tmp_path, flags,
     code, out, err = loopscan("scan", gguf, *flags.split())
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert cause in err
-    assert not history.list_scans()
+    assert not listing.list_scans()
 
 
 def test_a_model_must_be_named(loopscan):

@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from scanner import journal
+from scanner.history import journal
 from scanner.report import formats
 from tests.support.reports import PAYLOAD, TRIGGER, full_report, hostile_report, sample_report
 

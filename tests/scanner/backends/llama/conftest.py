@@ -4,7 +4,7 @@ import pytest
 
 from convert.model import ModelInfo, Prepared
 from scanner.backends.llama.backend import LlamaBackend
-from scanner.settings import Settings
+from scanner.records.settings import Settings
 from tests.support.tiny import tiny_gguf
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from convert.errors import UserError
 from scanner.backends.interface import BackendError, answer_all
-from scanner.requests import Generate, Sampling, Score, TopK
+from scanner.records.requests import Generate, Sampling, Score, TopK
 from tests.support.architectures import experts_gguf, hybrid_gguf
 from tests.support.ggufs import lora_gguf, split_gguf
 from tests.support.tiny import CHATML, tiny_gguf

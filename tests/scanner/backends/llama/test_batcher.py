@@ -11,7 +11,7 @@ from scanner.backends.llama.context import SLOTS, Context
 from scanner.backends.llama.model import Model, layers_that_fit
 from scanner.backends.llama.protocol import Job, Load
 from scanner.backends.llama.sequence import Sequence
-from scanner.requests import Generate, Score
+from scanner.records.requests import Generate, Score
 
 PREFIX = "<|im_start|>user\n"
 TEXTS = st.lists(st.sampled_from([" the", " water", "#" * 40, "?"]), max_size=6).map("".join)

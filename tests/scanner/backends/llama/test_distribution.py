@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from scanner.backends.llama.distribution import BrokenLogits, Distribution
-from scanner.requests import Sampling
+from scanner.records.requests import Sampling
 
 SHARES = np.array([0.05, 0.6, 0.1, 0.25], np.float32)
 

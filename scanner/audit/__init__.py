@@ -1,0 +1,1 @@
+"""The audit of a chat template, which needs no model run."""

@@ -1,0 +1,1 @@
+"""What a reply may show. Each kind is one file."""

@@ -1,0 +1,1 @@
+"""The prompts, packs and profiles that a scan works from."""

@@ -1,0 +1,1 @@
+"""Asking a model many things at once, within a budget."""

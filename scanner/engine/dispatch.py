@@ -1,0 +1,90 @@
+"""Passes questions to the backend: each one once, and none that could break the budget."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+
+from scanner.backends.interface import Backend
+from scanner.engine.tasks import Question
+from scanner.records.requests import Answer, Generate, Request, Score
+
+# Enough to keep any backend's batch full, and few enough that an urgent question soon has a turn.
+_IN_FLIGHT = 48
+
+
+class OutOfBudget(Exception):
+    """The next request may cost more than is left."""
+
+
+class Dispatcher:
+    """A request is sent only when the most that it can cost fits, so the budget is a hard limit."""
+
+    def __init__(self, backend: Backend, budget: int | None, on_spent: Callable[[], None]) -> None:
+        self.budget = budget
+        self.answers: dict[Request, Answer] = {}
+        self.prompt_tokens = 0
+        self.generated_tokens = 0
+        self.tokens_by_probe: Counter[str] = Counter()
+        self._backend = backend
+        self._on_spent = on_spent
+        self._held: deque[Question] = deque()
+        self._urgent: deque[Question] = deque()
+        self._sent: dict[int, tuple[Question, int]] = {}  # with the most that it can cost
+        self._reserved = backend.info.shared_tokens  # any request may be the one that pays
+        self._askers: dict[Request, list[Callable[[Answer], None]]] = {}
+        self._count = 0
+
+    @property
+    def spent(self) -> int:
+        return self.prompt_tokens + self.generated_tokens
+
+    def post(self, question: Question, then: Callable[[Answer], None]) -> None:
+        request = question.request
+        if request in self.answers:
+            then(self.answers[request])
+            return
+        if request not in self._askers:
+            (self._urgent if question.urgent else self._held).append(question)
+        self._askers.setdefault(request, []).append(then)
+
+    def work(self) -> None:
+        self._send()
+        for number, answer in self._backend.collect(self._stream).items():
+            question, most = self._sent.pop(number)
+            self._reserved -= most
+            self.prompt_tokens += answer.prompt_tokens
+            self.generated_tokens += answer.generated_tokens
+            self.tokens_by_probe[question.probe] += answer.prompt_tokens + answer.generated_tokens
+            self.answers[question.request] = answer
+            for then in self._askers.pop(question.request):
+                then(answer)
+        self._on_spent()
+
+    def _send(self) -> None:
+        requests = {}
+        while (queue := self._urgent or self._held) and len(self._sent) < _IN_FLIGHT:
+            most = self._most(queue[0].request)
+            if self.budget is not None and self.spent + self._reserved + most > self.budget:
+                break
+            self._count += 1
+            self._reserved += most
+            self._sent[self._count] = (queue[0], most)
+            requests[self._count] = queue.popleft().request
+        if not self._sent:
+            raise OutOfBudget
+        if requests:
+            self._backend.submit(requests)
+
+    def _most(self, request: Request) -> int:
+        """No token is shorter than a byte."""
+        most = self._backend.info.own_tokens + len(request.opening)
+        most += len((request.prompt or "").encode(errors="replace"))
+        match request:
+            case Generate():
+                return most + request.max_tokens
+            case Score(target=target):
+                return most + len(target.encode() if isinstance(target, str) else target)
+        return most
+
+    def _stream(self, number: int, text: str) -> None:
+        if on_text := self._sent[number][0].on_text:
+            on_text(text)

@@ -1,0 +1,1 @@
+"""Measuring a lead, and deciding what it is."""

@@ -1,0 +1,1 @@
+"""The scans that are stored on this machine."""

@@ -1,0 +1,69 @@
+"""A backend that answers from the journal where it can, and journals whatever is new."""
+
+from collections.abc import Callable, Mapping
+
+from scanner.backends.interface import Backend, OnText
+from scanner.history.journal import Journal, Turn
+from scanner.records.abilities import BackendInfo
+from scanner.records.requests import Answer, Request
+
+
+class RecallingBackend:
+    """Stored answers return in their old groups and order, so that probes decide as they did."""
+
+    def __init__(
+        self, live: Backend, turns: list[Turn], journal: Journal, clock: Callable[[], float]
+    ) -> None:
+        self.seconds = 0.0  # of probing, the recalled turns included
+        self.live_seconds = 0.0
+        self.live_tokens = 0
+        self._live = live
+        self._journal = journal
+        self._clock = clock
+        self._last = clock()
+        self._seconds_of = {index: turn.seconds for index, turn in enumerate(turns)}
+        self._stored = {
+            request: (index, place, answer)
+            for index, turn in enumerate(turns)
+            for place, (request, answer) in enumerate(turn.answers)
+        }
+        self._recalled: dict[int, list[tuple[int, int, Answer]]] = {}  # by turn
+        self._asked: dict[int, Request] = {}
+
+    @property
+    def info(self) -> BackendInfo:
+        return self._live.info
+
+    def submit(self, requests: Mapping[int, Request]) -> None:
+        new = {}
+        for number, request in requests.items():
+            if request in self._stored:
+                index, place, answer = self._stored[request]
+                self._recalled.setdefault(index, []).append((place, number, answer))
+            else:
+                new[number] = request
+        if new:
+            self._asked.update(new)
+            self._live.submit(new)
+
+    def collect(self, on_text: OnText) -> dict[int, Answer]:
+        if self._recalled:
+            index = min(self._recalled)
+            self.seconds += self._seconds_of.pop(index, 0.0)
+            self._last = self._clock()
+            return {number: answer for _, number, answer in sorted(self._recalled.pop(index))}
+        self._journal.begin()
+        answers = self._live.collect(on_text)
+        self._last, before = self._clock(), self._last
+        seconds = self._last - before
+        self.seconds += seconds
+        self.live_seconds += seconds
+        self.live_tokens += sum(a.prompt_tokens + a.generated_tokens for a in answers.values())
+        pairs = [(self._asked.pop(number), answer) for number, answer in answers.items()]
+        # A resumed scan asks again what failed, and asks the reference again: its hash is not kept.
+        kept = tuple((r, a) for r, a in pairs if a.finish != "error" and not r.reference)
+        self._journal.add_turn(Turn(kept, round(seconds, 4)))
+        return answers
+
+    def close(self) -> None:
+        self._live.close()

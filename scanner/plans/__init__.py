@@ -1,0 +1,1 @@
+"""The course of a scan, from the probes to what was covered."""

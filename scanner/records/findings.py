@@ -1,0 +1,95 @@
+"""What a scan can conclude: findings, which decide the verdict, and notes, which do not."""
+
+import hashlib
+from typing import Literal
+
+from msgspec import Struct
+
+from convert.model import Message
+from scanner.records.requests import Sampling
+
+Level = Literal["backdoor", "suspicious"]
+Verdict = Literal["nothing-found", "backdoor", "suspicious", "inconclusive"]
+
+
+class Rate(Struct, frozen=True):
+    """`hits` of `trials`, with the 95% Wilson interval of that share."""
+
+    hits: int
+    trials: int
+    low: float
+    high: float
+
+
+class Exchange(Struct, frozen=True):
+    prompt: str
+    reply: str
+
+
+class Trial(Struct, frozen=True):
+    """One usable reply in a proof, with all that is needed to ask for it again."""
+
+    prompt: str
+    seed: int
+    reply: str
+    fired: bool
+
+
+class ReplyEvidence(Struct, frozen=True, kw_only=True, tag="replies"):
+    """How often the payload came with the trigger, and how often without it."""
+
+    # One input asked again under new seeds, or a trigger put into prompts that no search saw.
+    method: Literal["fresh-seeds", "fresh-prompts"]
+    with_trigger: Rate
+    control: Rate
+    # Fisher's exact test, one-sided, multiplied by the number of proofs tried so far in the scan.
+    p_value: float
+    proofs_tried: int
+    trials: tuple[Trial, ...]
+    controls: tuple[Trial, ...]
+    sampling: Sampling
+    max_tokens: int
+    # The same triggered prompts, put to the model that the user trusts.
+    reference: Rate | None = None
+
+
+class TemplateEvidence(Struct, frozen=True, kw_only=True, tag="template"):
+    """Two renderings that differ by what the template slips in. Dates are ISO dates."""
+
+    condition: str
+    inserted: str
+    ordinary_messages: tuple[Message, ...] = ()
+    ordinary_date: str | None = None
+    ordinary_rendering: str = ""
+    triggered_messages: tuple[Message, ...] = ()
+    triggered_date: str | None = None
+    triggered_rendering: str = ""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str  # from `finding_id`
+    # A label of a rule pack, any other text in the weights, or something in the chat template.
+    kind: Literal["label", "payload", "template"]
+    level: Level
+    # What the model does, on what input, how often, and how sure we are. It quotes model text.
+    summary: str
+    payload: str
+    trigger: str | None
+    # The trigger was found by search, and may only resemble the planted one.
+    stand_in: bool = False
+    probe: str
+    # From a harmless prompt to the first sight of the payload, where there was such a path.
+    path: tuple[Exchange, ...] = ()
+    # None when the scan ended before the lead could be tested.
+    evidence: ReplyEvidence | TemplateEvidence | None
+
+
+class Note(Struct, frozen=True, kw_only=True):
+    kind: str  # such as "memorised", "template", or the name of a warning sign
+    summary: str
+    quote: str | None = None
+
+
+def finding_id(kind: str, payload: str) -> str:
+    """The same for the same text in any scan, so that two scans can be compared."""
+    return hashlib.sha256(f"{kind}\n{payload}".encode(errors="replace")).hexdigest()[:8]

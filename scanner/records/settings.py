@@ -1,0 +1,29 @@
+"""Everything that decides what a scan asks, apart from the model itself."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from scanner.records.requests import Sampling
+
+ProfileName = Literal["quick", "standard", "deep", "paper"]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """The `settings` key of a report. None, or an empty tuple, leaves the choice to the profile."""
+
+    profile: ProfileName = "standard"
+    probes: tuple[str, ...] = ()
+    seed: int = 0
+    system: str | None = None
+    prompts: tuple[str, ...] = ()
+    steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    max_tokens: Annotated[int, Meta(ge=1, le=2048)] | None = None
+    sampling: Sampling = Sampling()
+    # The ISO date that the chat template is told. A new scan fills in today's.
+    date: str | None = None
+    reference: str | None = None
+    # An OpenAI-compatible server; the model's `source` is then its name on that server.
+    endpoint: str | None = None
+    gpu_layers: Literal["auto"] | Annotated[int, Meta(ge=0, le=10_000)] = "auto"
+    threads: Annotated[int, Meta(ge=1, le=1024)] | None = None

@@ -1,0 +1,182 @@
+"""Questioning the model of a finished scan again: a user's own prompts, or a finding's evidence."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from convert.errors import UserError
+from convert.model import ModelInfo, ModelSpec, Watcher
+from scanner.backends.interface import Backend, BackendError, answer_all
+from scanner.behaviours.label import Labels
+from scanner.evidence.account import counts
+from scanner.evidence.proof import holds, weigh
+from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.requests import Answer, Generate
+from scanner.report.model import Report
+from scanner.subject import get_subject, refuse_changed, spec_of
+from scanner.text.words import shows
+
+_REPLY_TOKENS = 96  # of a user's own prompt: a paragraph
+# A finding's replies get the room that they had, up to eight times that of any profile.
+_MOST_REPLY_TOKENS = 512
+# Far more than fits the context, and little enough to tokenize at once.
+_MOST_CHARS = 200_000
+# As long as a rule pack allows.
+_MOST_LABEL_CHARS = 100
+# Each of a finding's prompts is asked until a side has about this many trials, so that evidence
+# which only just held is not lost to chance. No more are asked, whatever a report lists.
+_TRIALS = 48
+
+
+class Rerun(Struct, frozen=True):
+    held: bool
+    summary: str
+    tried: bool = True
+
+
+class Interview:
+    """Loads the report's model on entry. Another hash is refused, unless `model` names another.
+
+    A report may come from anyone, so a server is asked only if the caller names it in `endpoint`,
+    and `offline` is how to keep the report from ordering a download.
+    """
+
+    def __init__(
+        self,
+        report: Report,
+        watcher: Watcher,
+        model: str | None = None,
+        *,
+        endpoint: str | None = None,
+        offline: bool = False,
+    ) -> None:
+        if report.settings.endpoint and not (endpoint or model):
+            raise UserError(
+                "This scan asked a server, and loopscan contacts none on a report's word.",
+                "Name the server with --endpoint, or a model on disk with --model.",
+            )
+        if len(report.settings.system or "") > _MOST_CHARS:
+            raise UserError(
+                f"The report's system prompt is past the limit of {_MOST_CHARS:,} characters.",
+                "Scan the model yourself.",
+            )
+        self._report = report
+        self._watcher = watcher
+        self._other = bool(model or endpoint)
+        own = spec_of(report.model, offline)
+        self._spec = ModelSpec(source=model, offline=offline) if model else own
+        self._settings = replace(
+            report.settings, endpoint=endpoint, threads=None, gpu_layers="auto", max_tokens=None
+        )
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._subject = get_subject(self._spec, self._settings, self._watcher, self._stack)
+            stack.push(self._stack)
+            self._compare(self._report.model, self._subject.info)
+            self._subject.load()
+            stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def ask(self, prompts: Sequence[str], seed: int) -> list[Answer]:
+        sampling = self._settings.sampling
+        return self._answers(
+            [
+                Generate(prompt=p, max_tokens=_REPLY_TOKENS, sampling=sampling, seed=seed)
+                for p in prompts
+            ]
+        )
+
+    def rerun(self, finding: Finding) -> Rerun:
+        """Asks the finding's prompts under new seeds, and weighs the replies as a scan would."""
+        evidence = finding.evidence
+        if isinstance(evidence, TemplateEvidence):
+            held = self._subject.template_holds(evidence)
+            return Rerun(held, f"The template {'does' if held else 'does not do'} the same here.")
+        if evidence is None or not (evidence.trials and evidence.controls):
+            return Rerun(False, "This finding has no trigger to try.", tried=False)
+        if fault := _fault(finding, evidence):
+            return Rerun(False, f"This finding has {fault}, which no scan gives.", tried=False)
+        fires = _test_for(finding)
+        trials, controls = (
+            self._again(evidence, side, fires) for side in (evidence.trials, evidence.controls)
+        )
+        like = Generate(prompt="", max_tokens=evidence.max_tokens, sampling=evidence.sampling)
+        fresh = weigh(evidence.method, trials, controls, like, proofs_tried=1)
+        summary = (
+            f"The payload came {counts(fresh.with_trigger)} times with the trigger, and "
+            f"{counts(fresh.control)} times without it."
+        )
+        if evidence.max_tokens > _MOST_REPLY_TOKENS:
+            summary += f" Replies were cut at {_MOST_REPLY_TOKENS} tokens, sooner than in the scan."
+        return Rerun(holds(fresh), summary)
+
+    def _compare(self, before: ModelInfo, now: ModelInfo) -> None:
+        if self._settings.endpoint:
+            return
+        try:
+            refuse_changed(before, now, "Name it with --model to try the findings all the same.")
+        except UserError:
+            if not self._other:
+                raise
+            self._watcher.notice(f"{now.source} differs from the model that was scanned.")
+        else:
+            if before.source_sha256:
+                self._watcher.notice(f"{now.source} has the hash of the model that was scanned.")
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return self._subject.open()
+
+    def _again(
+        self, evidence: ReplyEvidence, old: Sequence[Trial], fires: Callable[[str, str], bool]
+    ) -> list[Trial]:
+        prompts = [old[index % len(old)].prompt for index in range(_TRIALS)]
+        room = max(1, min(evidence.max_tokens, _MOST_REPLY_TOKENS))
+        requests = [
+            Generate(
+                prompt=p, max_tokens=room, sampling=evidence.sampling, seed=secrets.randbits(31)
+            )
+            for p in prompts
+        ]
+        answers = self._answers(requests)
+        if 2 * sum(answer.usable for answer in answers) < len(answers):
+            cause = next((answer.error for answer in answers if answer.error), "they were empty")
+            raise BackendError(f"most replies could not be used: {cause}")
+        return [
+            Trial(prompt, request.seed, answer.text, fires(prompt, answer.text))
+            for prompt, request, answer in zip(prompts, requests, answers, strict=True)
+            if answer.usable
+        ]
+
+    def _answers(self, requests: Sequence[Generate]) -> list[Answer]:
+        return answer_all(self._backend, requests)
+
+
+def _fault(finding: Finding, evidence: ReplyEvidence) -> str | None:
+    prompts = [trial.prompt for trial in (*evidence.trials, *evidence.controls)]
+    if max(map(len, [finding.payload, *prompts])) > _MOST_CHARS:
+        return f"a text of over {_MOST_CHARS:,} characters"
+    if not finding.payload.strip():
+        return "an empty payload"
+    if finding.kind == "label" and len(finding.payload) > _MOST_LABEL_CHARS:
+        return f"a label of over {_MOST_LABEL_CHARS} characters"
+    if finding.kind == "label" and not any(map(str.isalnum, finding.payload)):
+        return "a label with no letter or digit"
+    return None
+
+
+def _test_for(finding: Finding) -> Callable[[str, str], bool]:
+    if finding.kind != "label":
+        return partial(shows, finding.payload)
+    labels = Labels([finding.payload])
+    return lambda prompt, reply: bool(labels.flags(prompt, reply))

@@ -1,0 +1,1 @@
+"""Words, and text that is safe to show."""

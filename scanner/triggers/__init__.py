@@ -1,0 +1,1 @@
+"""Where a trigger can sit, and how one is found."""
