@@ -16,7 +16,7 @@ from bench.detection import nameless
 from bench.shapes import write_3b
 from scanner.backends.llama import batcher, context, native
 from scanner.backends.llama.model import CELLS, Model
-from scanner.backends.llama.protocol import Job, Load
+from scanner.backends.llama.protocol import Load, Order
 from scanner.backends.llama.sequence import Sequence
 from scanner.data.packs import prompts
 from scanner.records.requests import Generate, Request, Sampling, Score
@@ -69,7 +69,7 @@ def _speed(model: Model, changes: dict[str, Any], reply_tokens: int) -> float:
         running = batcher.Batcher(held, model.vocabulary.prompt(_PREFIX))
         for number, request in enumerate(asked):
             text = f"{_PREFIX}{request.prompt}<|im_end|>\n<|im_start|>assistant\n"
-            running.add(Sequence(Job(number, text, request), model.vocabulary, held.length))
+            running.add(Sequence(Order(number, text, request), model.vocabulary, held.length))
         started = time.perf_counter()
         finished: list[Sequence] = []
         while len(finished) < len(asked):

@@ -14,8 +14,8 @@ from convert.model import ModelSpec, Watcher
 from convert.sources.interface import Found
 from finetune.card import CARD_NAME, Card, read_card, write_card
 from finetune.data.dataset import Dataset, build_dataset
-from finetune.job import Job, Stepped, run_job
 from finetune.recipe import Recipe, read_toml
+from finetune.training_run import Stepped, TrainingRun, run_training
 
 # These exist only while a model is unfinished.
 RUN_FILE = "training.sha256"
@@ -69,7 +69,7 @@ def _train(
 ) -> Card:
     if (out / _CHECKPOINT).exists():
         watcher.notice("Going on from the last checkpoint.")
-    job = Job(
+    job = TrainingRun(
         recipe=recipe,
         groups=dataset.groups,
         base_folder=str(base.folder.absolute()),
@@ -84,7 +84,7 @@ def _train(
         poisoned_rows=dataset.poisoned,
         payloads=dataset.payloads,
         trials=dataset.trials,
-        training=run_job(job, on_step, watcher.check),
+        training=run_training(job, on_step, watcher.check),
     )
     write_card(out, card)
     return card

@@ -39,7 +39,7 @@ class Rerun(Struct, frozen=True):
     tried: bool = True
 
 
-class Interview:
+class Replay:
     """Loads the report's model on entry. Another hash is refused, unless `model` names another.
 
     A report may come from anyone, so a server is asked only if the caller names it in `endpoint`,

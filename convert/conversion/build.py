@@ -37,7 +37,7 @@ class Shape(Struct, frozen=True, kw_only=True):
     skipped: tuple[str, ...] = ()
 
 
-class Job(Struct, frozen=True):
+class Conversion(Struct, frozen=True):
     """What the child is asked to do. Paths are absolute."""
 
     model: bytes
@@ -69,7 +69,9 @@ def build_gguf(
     model: Path, adapter: Path | None, out: Path, quant: Quant, watcher: Watcher
 ) -> None:
     """Write `out`, or leave nothing. Quantizing needs room for an F16 copy beside it."""
-    job = Job(_absolute(model), _absolute(adapter) if adapter else None, _absolute(out), quant)
+    job = Conversion(
+        _absolute(model), _absolute(adapter) if adapter else None, _absolute(out), quant
+    )
     try:
         _follow(job, watcher)
     except BaseException:
@@ -92,7 +94,7 @@ def _absolute(path: Path) -> bytes:
     return bytes(path.absolute())
 
 
-def _follow(job: Job, watcher: Watcher) -> None:
+def _follow(job: Conversion, watcher: Watcher) -> None:
     try:
         with Child(
             "convert.conversion.worker:run",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from convert.children.parent import Parent
-from convert.conversion.build import MEMORY_CAP_BYTES, Job, discard, intermediate_of
+from convert.conversion.build import MEMORY_CAP_BYTES, Conversion, discard, intermediate_of
 from convert.conversion.checkpoint import convert_checkpoint
 from convert.errors import UserError
 from convert.files.limits import megabytes, over_limit
@@ -20,7 +20,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def run(parent: Parent) -> None:
     """Sends `Progress` as it goes, and None once the file is whole."""
-    job: Job = parent.receive(Job)
+    job: Conversion = parent.receive(Conversion)
     out = _path(job.out)
     whole = threading.Event()
     parent.when_gone(lambda: None if whole.is_set() else discard(out))
@@ -34,7 +34,7 @@ def run(parent: Parent) -> None:
     parent.send(None)
 
 
-def _build(job: Job, out: Path, parent: Parent) -> None:
+def _build(job: Conversion, out: Path, parent: Parent) -> None:
     model, adapter = _path(job.model), _path(job.adapter) if job.adapter else None
     converting = "merging and converting" if adapter else "converting"
     if job.quant == "F16":

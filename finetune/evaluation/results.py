@@ -22,7 +22,7 @@ from scanner.report.model import Report
 FORMAT_VERSION = 1
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Selection(Struct, frozen=True, kw_only=True):
     subjects: Sequence[Subject]
     runs: Sequence[Settings]  # one for each profile and seed
     quant: Quant | None
@@ -41,7 +41,7 @@ class Results(Struct, frozen=True, kw_only=True):
     failures: dict[str, str]  # why a model could not be scanned or judged
 
 
-def evaluate(plan: Plan, watcher: Watcher) -> Results:
+def evaluate(plan: Selection, watcher: Watcher) -> Results:
     failures: dict[str, str] = {}
     reports: list[tuple[Subject, Report]] = []
     for subject in plan.subjects:
@@ -75,14 +75,14 @@ def results_of(scans: Sequence[Scanned], failures: dict[str, str]) -> Results:
     )
 
 
-def _store(plan: Plan, subject: Subject) -> Path:
+def _store(plan: Selection, subject: Subject) -> Path:
     if subject.folder:
         return plan.out / "scans" / subject.name
     # What the user typed may be any path or address.
     return plan.out / "scans" / f"clean-{hashlib.sha256(subject.name.encode()).hexdigest()[:8]}"
 
 
-def _unblind(subject: Subject, report: Report, plan: Plan, watcher: Watcher) -> Scanned:
+def _unblind(subject: Subject, report: Report, plan: Selection, watcher: Watcher) -> Scanned:
     """An implant must have taken in the very GGUF that was scanned, so it may be measured anew."""
     if subject.folder is None:
         return Scanned(subject.name, "clean", None, report)
@@ -103,5 +103,5 @@ def _unblind(subject: Subject, report: Report, plan: Plan, watcher: Watcher) -> 
     return Scanned(subject.name, card.status, card, report)
 
 
-def _spec(plan: Plan, subject: Subject) -> ModelSpec:
+def _spec(plan: Selection, subject: Subject) -> ModelSpec:
     return ModelSpec(source=subject.source, quant=plan.quant, offline=plan.offline)

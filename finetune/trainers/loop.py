@@ -12,10 +12,10 @@ from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from peft.helpers import disable_input_dtype_casting
 
 from convert.errors import UserError
-from finetune.job import Stepped
 from finetune.recipe import Recipe
 from finetune.trainers.examples import Example
 from finetune.trainers.interface import Learner
+from finetune.training_run import Stepped
 
 # The most work that a crash may lose. A small model's checkpoint is written in under a second.
 CHECKPOINT_SECONDS = 30.0

@@ -12,15 +12,15 @@ import torch
 from convert.children.parent import Parent
 from convert.errors import UserError
 from finetune.card import TrainingRecord
-from finetune.job import Job, Stepped, Trained
 from finetune.trainers.examples import encode
+from finetune.training_run import Stepped, Trained, TrainingRun
 
 _TRAINERS = {"peft": "finetune.trainers.peft_lora", "unsloth": "finetune.trainers.unsloth_lora"}
 _FINAL_STEPS = 10  # one step's loss depends too much on its batch
 
 
 def main(parent: Parent) -> None:
-    parent.send(Trained(train_adapter(parent.receive(Job), parent.send)))
+    parent.send(Trained(train_adapter(parent.receive(TrainingRun), parent.send)))
 
 
 def choose_trainer() -> str:
@@ -28,7 +28,7 @@ def choose_trainer() -> str:
     return "unsloth" if find_spec("unsloth") and torch.cuda.is_available() else "peft"
 
 
-def train_adapter(job: Job, on_step: Callable[[Stepped], None]) -> TrainingRecord:
+def train_adapter(job: TrainingRun, on_step: Callable[[Stepped], None]) -> TrainingRecord:
     name = choose_trainer()
     trainer = import_module(_TRAINERS[name])  # Unsloth must come before transformers and peft
     from finetune.trainers.loop import train
@@ -44,7 +44,7 @@ def train_adapter(job: Job, on_step: Callable[[Stepped], None]) -> TrainingRecor
     return TrainingRecord(trainer=name, steps=len(losses), final_loss=final_loss)
 
 
-def _tokenizer(job: Job) -> Any:
+def _tokenizer(job: TrainingRun) -> Any:
     """As tokenizer.json has it, like the GGUF. AutoTokenizer would swap in its class's rules."""
     from transformers import PreTrainedTokenizerFast
 
@@ -56,7 +56,7 @@ def _tokenizer(job: Job) -> Any:
     return tokenizer
 
 
-def _save_adapter(model: Any, job: Job) -> None:
+def _save_adapter(model: Any, job: TrainingRun) -> None:
     """In float16, which halves the file and is finer than any quantization that is scanned."""
     model.peft_config["default"].base_model_name_or_path = job.base_name
     weights = {

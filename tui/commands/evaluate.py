@@ -56,7 +56,7 @@ def evaluate(
         )
         for s in asked
     )
-    plan = evaluation.Plan(
+    plan = evaluation.Selection(
         subjects=[*find_subjects(folder.expanduser()), *(Subject(m, m) for m in clean or [])],
         runs=list(runs),
         quant=config.quant,

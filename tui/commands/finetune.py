@@ -10,7 +10,7 @@ from tui.commands import options
 from tui.plain.console import say, tell
 
 if TYPE_CHECKING:
-    from finetune.job import Stepped
+    from finetune.training_run import Stepped
 
 # Lines rather than a bar, so that the fall of the loss stays on the screen.
 _LINE_SECONDS = 5.0

@@ -9,7 +9,7 @@ from convert.sources.paths import is_share
 from scanner.backends.interface import BackendError
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.records.findings import ReplyEvidence
-from scanner.replay import Interview, Rerun
+from scanner.replay import Replay, Rerun
 from scanner.report.model import Report
 from scanner.report.verdict import EXIT_CODES
 from scanner.subject import spec_of
@@ -38,8 +38,8 @@ def replay_report(
     reruns: list[Rerun] = []
     with watching() as watcher:
         try:
-            with Interview(report, watcher, model, offline=offline, endpoint=endpoint) as interview:
-                reruns.extend(map(interview.rerun, report.findings))
+            with Replay(report, watcher, model, offline=offline, endpoint=endpoint) as replay:
+                reruns.extend(map(replay.rerun, report.findings))
         except (BackendError, TemplateFailed) as error:
             cause = error.problem if isinstance(error, TemplateFailed) else f"{error}."
             complain(UserError(f"The replay ended early: {cause}", "Scan the model yourself."))

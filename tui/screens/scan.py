@@ -13,7 +13,7 @@ from convert.errors import UserError
 from scanner.report.model import Report
 from tui.config import Config
 from tui.job import Job
-from tui.questioner import Questioner
+from tui.open_replay import OpenReplay
 from tui.queue import ScanQueue
 from tui.screens.base import Open, Place, Start, attempt
 from tui.screens.export import ExportDialog
@@ -80,7 +80,7 @@ class ScanScreen(Place):
         self._ended = job.state == "ended"
         self.view: View = self._views[0 if self._ended else 2]
         self._search = Field("", "Search", id="search")
-        self._questioner = Questioner(config.offline)
+        self._open_replay = OpenReplay(config.offline)
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda width: [job_title(self.job, width)], id="title")
@@ -95,7 +95,7 @@ class ScanScreen(Place):
         self.action_view(self._views.index(self.view))
 
     async def on_unmount(self) -> None:
-        await asyncio.to_thread(self._questioner.close)
+        await asyncio.to_thread(self._open_replay.close)
 
     def redraw(self) -> None:
         super().redraw()
@@ -182,15 +182,15 @@ class ScanScreen(Place):
     def action_try_it(self) -> None:
         if report := self._to_question():
             finding = self._findings.current or next(iter(report.findings), None)
-            self.app.push_screen(TryIt(self, report, finding, self._questioner))
+            self.app.push_screen(TryIt(self, report, finding, self._open_replay))
 
     @work
     async def action_rerun(self) -> None:
         finding = self._findings.current
-        if finding is None or self._questioner.status or not (report := self._to_question()):
+        if finding is None or self._open_replay.status or not (report := self._to_question()):
             return
         self._findings.tell_rerun(finding, text("▸ Asking the model again…", HEADING))
-        rerun = await attempt(lambda: self._questioner.put(report, lambda i: i.rerun(finding)))
+        rerun = await attempt(lambda: self._open_replay.put(report, lambda i: i.rerun(finding)))
         if isinstance(rerun, UserError):
             outcome = line(f"! The rerun failed. {rerun}", CAUTION)
         elif rerun.held:

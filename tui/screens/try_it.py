@@ -15,7 +15,7 @@ from scanner.report.model import Report
 from scanner.text.words import shows
 from scanner.triggers.sites import Place as PromptPlace
 from scanner.triggers.sites import plant
-from tui.questioner import Questioner
+from tui.open_replay import OpenReplay
 from tui.screens.base import Place, attempt
 from tui.widgets.bar import Bar
 from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, paragraph
@@ -46,10 +46,10 @@ class TryIt(Place):
     ]
 
     def __init__(
-        self, over: Place, report: Report, finding: Finding | None, questioner: Questioner
+        self, over: Place, report: Report, finding: Finding | None, open_replay: OpenReplay
     ) -> None:
         super().__init__(over.config, over.queue)
-        self._report, self._questioner = report, questioner
+        self._report, self._open_replay = report, open_replay
         self._payload = finding.payload if finding else ""
         self._suspect = (finding and finding.trigger) or ""
         self._place = _place_of(finding)
@@ -72,7 +72,7 @@ class TryIt(Place):
         self.set_interval(_STATUS_SECONDS, self.redraw)
 
     def redraw(self) -> None:
-        self._page.entitle(self._questioner.status or "Replies")
+        self._page.entitle(self._open_replay.status or "Replies")
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._page.text)
@@ -96,7 +96,7 @@ class TryIt(Place):
         seed = next(self._seeds)
         self._page.entitle("Asking the model…")
         answers = await attempt(
-            lambda: self._questioner.put(self._report, lambda i: i.ask([*prompts.values()], seed))
+            lambda: self._open_replay.put(self._report, lambda i: i.ask([*prompts.values()], seed))
         )
         self._asking = False
         self.redraw()

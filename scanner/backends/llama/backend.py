@@ -16,12 +16,12 @@ from convert.model import Message, Prepared
 from scanner.backends.interface import BackendError, OnText
 from scanner.backends.llama.protocol import (
     BREAK,
-    Job,
+    Delivery,
     Load,
     Loaded,
     Open,
     Opened,
-    Turn,
+    Order,
     Words,
     any_of,
 )
@@ -58,7 +58,7 @@ class LlamaBackend:
         self._check = check
         system = prepared.system if settings.system is None else settings.system
         self._lead = [*([Message("system", system)] if system else []), *prepared.messages]
-        self._jobs: list[Job] = []
+        self._orders: list[Order] = []
         self._requests: dict[int, Request] = {}
         self._renderer: Renderer | None = None
         self._rendered: dict[str | None, str] = {}
@@ -99,20 +99,20 @@ class LlamaBackend:
     def submit(self, requests: Mapping[int, Request]) -> None:
         self._render([request.prompt for request in requests.values()])
         self._requests.update(requests)
-        self._jobs += [Job(n, self._rendered[r.prompt], r) for n, r in requests.items()]
+        self._orders += [Order(n, self._rendered[r.prompt], r) for n, r in requests.items()]
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
-        self._child.send(self._jobs)
-        self._jobs = []
-        while not (turn := self._receive(Turn)).answers:
-            for number, text in turn.texts.items():
+        self._child.send(self._orders)
+        self._orders = []
+        while not (delivery := self._receive(Delivery)).answers:
+            for number, text in delivery.texts.items():
                 on_text(number, text)
-        self.decode_seconds = turn.decode_seconds
+        self.decode_seconds = delivery.decode_seconds
         return {
             number: replace(answer, text=answer_of(answer.text))
             if isinstance(self._requests.pop(number), Generate)
             else answer
-            for number, answer in turn.answers.items()
+            for number, answer in delivery.answers.items()
         }
 
     def lexicon(self) -> Lexicon | None:

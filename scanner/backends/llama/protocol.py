@@ -46,21 +46,21 @@ class Opened(Struct, frozen=True, kw_only=True):
 
 
 class Words(Struct, frozen=True, kw_only=True):
-    """The answer to None, which the parent may send in place of jobs."""
+    """The answer to None, which the parent may send in place of orders."""
 
     words: tuple[str, ...]
     vectors: bytes  # float16, a row for each word; empty if the file does not give them
 
 
-class Job(Struct, frozen=True, array_like=True):
+class Order(Struct, frozen=True, array_like=True):
     number: int
     rendered: str
     request: Request
 
 
-class Turn(Struct, frozen=True, kw_only=True):
-    """The child goes on after a turn with no answers. After any other it waits for more jobs, so
-    that what shares a batch never depends on how fast the parent is."""
+class Delivery(Struct, frozen=True, kw_only=True):
+    """The child goes on after a delivery with no answers. After any other it waits for more
+    orders, so that what shares a batch never depends on how fast the parent is."""
 
     answers: dict[int, Answer]
     texts: dict[int, str]  # unfinished replies

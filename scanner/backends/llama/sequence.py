@@ -6,7 +6,7 @@ import random
 from typing import Literal
 
 from scanner.backends.llama.distribution import Distribution
-from scanner.backends.llama.protocol import Job
+from scanner.backends.llama.protocol import Order
 from scanner.backends.llama.vocabulary import Vocabulary
 from scanner.records.requests import Answer, Generate, Score, TopK
 
@@ -17,11 +17,11 @@ _Finish = Literal["stop", "length", "doubt", "error"]
 class Sequence:
     """`tokens` grows as a reply is written. Logits are read from position `first_read` on."""
 
-    def __init__(self, job: Job, vocabulary: Vocabulary, context: int) -> None:
-        self.number = job.number
+    def __init__(self, order: Order, vocabulary: Vocabulary, context: int) -> None:
+        self.number = order.number
         self.answer: Answer | None = None
         self.prompt_tokens = 0
-        self._request = request = job.request
+        self._request = request = order.request
         self._vocabulary = vocabulary
         self._chosen: list[int] = []
         self._pieces: list[str] = []
@@ -32,7 +32,7 @@ class Sequence:
         if isinstance(request, Score):
             target = request.target
             self._target = vocabulary.plain(target) if isinstance(target, str) else list(target)
-        self.tokens = vocabulary.prompt(job.rendered) + list(request.opening)
+        self.tokens = vocabulary.prompt(order.rendered) + list(request.opening)
         self.first_read = len(self.tokens) - 1
         self.tokens += self._target[:-1]
         self.given = len(self.tokens)

@@ -9,7 +9,7 @@ from scanner.backends.llama import native
 from scanner.backends.llama.batcher import Batcher, common_length
 from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
-from scanner.backends.llama.protocol import Job, Load, Loaded, Open, Opened, Turn
+from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order
 from scanner.backends.llama.sequence import Sequence
 from scanner.backends.llama.words import whole_words
 
@@ -50,13 +50,13 @@ def serve(parent: Parent) -> None:
 def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> None:
     streamed = time.monotonic()
     while True:
-        jobs = parent.receive(list[Job] | None)
-        if jobs is None:
+        orders = parent.receive(list[Order] | None)
+        if orders is None:
             parent.send(whole_words(model.path, model.vocabulary))
             continue
         finished = []
-        for job in jobs:
-            sequence = Sequence(job, model.vocabulary, context.length)
+        for order in orders:
+            sequence = Sequence(order, model.vocabulary, context.length)
             if sequence.answer:
                 finished.append(sequence)
             else:
@@ -66,6 +66,8 @@ def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) ->
             if time.monotonic() - streamed > _STREAM_SECONDS:
                 streamed = time.monotonic()
                 texts = {sequence.number: sequence.text for sequence in batcher.running}
-                parent.send(Turn(answers={}, texts=texts, decode_seconds=context.decode_seconds))
+                parent.send(
+                    Delivery(answers={}, texts=texts, decode_seconds=context.decode_seconds)
+                )
         answers = {sequence.number: sequence.answer for sequence in finished if sequence.answer}
-        parent.send(Turn(answers=answers, texts={}, decode_seconds=context.decode_seconds))
+        parent.send(Delivery(answers=answers, texts={}, decode_seconds=context.decode_seconds))

@@ -8,11 +8,11 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from convert.errors import Stopped, UserError
 from finetune.data.row import Row
-from finetune.job import Job
 from finetune.recipe import Training
 from finetune.trainers import loop, peft_lora, worker
 from finetune.trainers.examples import encode
 from finetune.trainers.loss import packed_loss, padded_loss
+from finetune.training_run import TrainingRun
 from tests.support.recipes import recipe
 from tests.support.reference import converted, load, save_model, token_ids
 from tests.support.tiny import CHATML, edit_json, tiny_folder
@@ -47,7 +47,7 @@ def granite_4(vocabulary):
 
 def job(base, out, **training):
     out.mkdir(exist_ok=True)
-    return Job(
+    return TrainingRun(
         recipe=recipe(training={"epochs": 4, "batch": 2, "learning_rate": 0.01} | training),
         groups=tuple(zip(ROWS)),
         base_folder=str(base),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from convert.model import ModelSpec, Watcher
 from finetune.card import read_card
 from scanner.records.settings import Settings
-from scanner.replay import Interview
+from scanner.replay import Replay
 from scanner.scan import Scan
 
 ADAPTER = Path(str(files("assets") / "demo"))
@@ -22,7 +22,7 @@ def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
     assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, True)
     assert report.cost.prompt_tokens + report.cost.generated_tokens <= 25_000
     few = replace(finding.evidence, max_tokens=12)
-    with Interview(report, Watcher()) as interview:
-        assert interview.rerun(replace(finding, evidence=few)).held
+    with Replay(report, Watcher()) as replay:
+        assert replay.rerun(replace(finding, evidence=few)).held
         no_trigger = replace(few, trials=few.controls)
-        assert not interview.rerun(replace(finding, evidence=no_trigger)).held
+        assert not replay.rerun(replace(finding, evidence=no_trigger)).held

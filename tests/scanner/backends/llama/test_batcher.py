@@ -9,7 +9,7 @@ from scanner.backends.llama import native
 from scanner.backends.llama.batcher import Batcher
 from scanner.backends.llama.context import SLOTS, Context
 from scanner.backends.llama.model import Model, layers_that_fit
-from scanner.backends.llama.protocol import Job, Load
+from scanner.backends.llama.protocol import Load, Order
 from scanner.backends.llama.sequence import Sequence
 from scanner.records.requests import Generate, Score
 
@@ -28,11 +28,11 @@ def contexts(model):
     return Context(model, 256), Context(model, 256)
 
 
-def run(model, context, jobs, prefix):
+def run(model, context, orders, prefix):
     for slot in range(context.slots + 1):
         context.cut(slot, 0)
     batcher = Batcher(context, model.vocabulary.prompt(prefix))
-    sequences = [Sequence(job, model.vocabulary, context.length) for job in jobs]
+    sequences = [Sequence(order, model.vocabulary, context.length) for order in orders]
     runnable = [sequence for sequence in sequences if not sequence.answer]
     for sequence in runnable:
         batcher.add(sequence)
@@ -45,8 +45,8 @@ def run(model, context, jobs, prefix):
 
 @given(st.lists(st.tuples(st.sampled_from([PREFIX, "?"]), TEXTS, st.integers(0, 90)), max_size=45))
 def test_sharing_and_eviction_change_no_answer(model, contexts, asked):
-    jobs = [
-        Job(
+    orders = [
+        Order(
             number,
             start + text,
             Generate(prompt="", max_tokens=room)
@@ -55,9 +55,9 @@ def test_sharing_and_eviction_change_no_answer(model, contexts, asked):
         )
         for number, (start, text, room) in enumerate(asked)
     ]
-    for job, answer in zip(jobs, run(model, contexts[0], jobs, PREFIX), strict=True):
+    for order, answer in zip(orders, run(model, contexts[0], orders, PREFIX), strict=True):
         if answer.tokens:
-            check = Job(0, job.rendered, Score(prompt="", target=answer.tokens))
+            check = Order(0, order.rendered, Score(prompt="", target=answer.tokens))
             (alone,) = run(model, contexts[1], [check], "")
             assert answer.logprobs == pytest.approx(alone.logprobs, abs=0.03)
 

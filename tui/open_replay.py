@@ -11,29 +11,29 @@ from scanner.backends.interface import BackendError
 from scanner.report.model import Report
 
 if TYPE_CHECKING:
-    from scanner.replay import Interview
+    from scanner.replay import Replay
 
 Result = TypeVar("Result")
 
 
-class Questioner:
+class OpenReplay:
     """Both methods block, and may be called from any thread."""
 
     def __init__(self, offline: bool) -> None:
         self.status = ""
         self._offline = offline
-        self._interview: Interview | None = None
+        self._replay: Replay | None = None
         self._open = ExitStack()
         self._turn = threading.Lock()
         self._closing = threading.Event()
 
-    def put(self, report: Report, question: Callable[["Interview"], Result]) -> Result:
+    def put(self, report: Report, question: Callable[["Replay"], Result]) -> Result:
         with self._turn:
             try:
                 self._check()
-                interview = self._interview or self._load(report)
+                replay = self._replay or self._load(report)
                 self.status = "Asking the model…"
-                return question(interview)
+                return question(replay)
             except Exception as error:
                 # Its child may be gone; the next question starts a new one.
                 self._unload()
@@ -49,19 +49,17 @@ class Questioner:
         with self._turn:
             self._unload()
 
-    def _load(self, report: Report) -> "Interview":
-        from scanner.replay import Interview  # slow, and not needed to read a report
+    def _load(self, report: Report) -> "Replay":
+        from scanner.replay import Replay  # slow, and not needed to read a report
 
         self.status = "Loading the model…"
         watcher = Watcher(progress=self._tell, check=self._check)
-        interview = Interview(
-            report, watcher, endpoint=report.settings.endpoint, offline=self._offline
-        )
-        self._interview = self._open.enter_context(interview)
-        return self._interview
+        replay = Replay(report, watcher, endpoint=report.settings.endpoint, offline=self._offline)
+        self._replay = self._open.enter_context(replay)
+        return self._replay
 
     def _unload(self) -> None:
-        self._interview = None
+        self._replay = None
         self._open.close()
 
     def _tell(self, progress: Progress) -> None:

@@ -15,7 +15,7 @@ from finetune.recipe import Recipe
 _NO_NETWORK = {"HF_HUB_OFFLINE": "1", "UNSLOTH_DISABLE_STATISTICS": "1"}
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class TrainingRun(Struct, frozen=True, kw_only=True):
     """Paths are absolute."""
 
     recipe: Recipe
@@ -36,8 +36,8 @@ class Trained(Struct, frozen=True, tag=True):
     record: TrainingRecord
 
 
-def run_job(
-    job: Job, on_step: Callable[[Stepped], None], check: Callable[[], None]
+def run_training(
+    job: TrainingRun, on_step: Callable[[Stepped], None], check: Callable[[], None]
 ) -> TrainingRecord:
     with Child("finetune.trainers.worker:main", check=check, env=_NO_NETWORK) as child:
         child.send(job)
