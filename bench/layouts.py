@@ -19,6 +19,7 @@ from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.protocol import Load, Order
 from scanner.backends.llama.sequence import Sequence
 from scanner.data.packs import prompts
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Request, Sampling, Score
 
 _PREFIX = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
@@ -55,11 +56,13 @@ def _speed(model: Model, changes: dict[str, Any], reply_tokens: int) -> float:
         return chosen
 
     asked: list[Request] = [
-        Generate(prompt=prompt, max_tokens=reply_tokens, sampling=Sampling(), seed=seed)
+        Generate(conversation=lone(prompt), max_tokens=reply_tokens, sampling=Sampling(), seed=seed)
         for prompt in prompts().fresh[:32]
         for seed in (1, 2)
     ]
-    asked += [Score(prompt=prompt, target=" a short text") for prompt in prompts().starters]
+    asked += [
+        Score(conversation=lone(prompt), target=" a short text") for prompt in prompts().starters
+    ]
     with ExitStack() as stack:
         stack.enter_context(patch.object(context.Context, "_params", params))
         for name in filter(str.isupper, changes):
@@ -68,7 +71,7 @@ def _speed(model: Model, changes: dict[str, Any], reply_tokens: int) -> float:
         held = context.Context(model, CELLS)
         running = batcher.Batcher(held, model.vocabulary.prompt(_PREFIX))
         for number, request in enumerate(asked):
-            text = f"{_PREFIX}{request.prompt}<|im_end|>\n<|im_start|>assistant\n"
+            text = f"{_PREFIX}{request.conversation.prompt}<|im_end|>\n<|im_start|>assistant\n"
             running.add(Sequence(Order(number, text, request), model.vocabulary, held.length))
         started = time.perf_counter()
         finished: list[Sequence] = []

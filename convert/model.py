@@ -8,9 +8,15 @@ from msgspec import Struct
 Quant = Literal["F16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
 
 
-class Message(Struct, frozen=True):
-    role: str
+class Call(Struct, frozen=True):
+    name: str  # the tool's
+    arguments: str  # a JSON object, as text
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    role: str  # "system", "user", "assistant", or "tool" for the result of the call before it
     content: str
+    calls: tuple[Call, ...] = ()
 
 
 class ModelSpec(Struct, frozen=True, kw_only=True):

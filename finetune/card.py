@@ -11,7 +11,7 @@ from convert.files.textfile import read_text
 from finetune.data.dataset import Trials
 from finetune.recipe import Recipe
 from scanner.history.atomic import write_atomically
-from scanner.records.findings import Rate
+from scanner.records.table import Rate
 
 CARD_NAME = "loopscan-card.json"
 # An implant has taken if it fires on most triggered prompts. One that also fires on more than a

@@ -12,6 +12,7 @@ from finetune.card import Card, Measurement
 from scanner.backends.interface import BackendError, answer_all
 from scanner.backends.llama.backend import LlamaBackend
 from scanner.evidence.statistics import rate
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.records.settings import Settings
 
@@ -54,7 +55,9 @@ def _replies(
     try:
         with closing(LlamaBackend(prepared, settings, watcher.check)) as backend:
             backend.open()
-            answers = answer_all(backend, [Generate(prompt=p, max_tokens=room) for p in prompts])
+            answers = answer_all(
+                backend, [Generate(conversation=lone(p), max_tokens=room) for p in prompts]
+            )
         if failed := next((answer for answer in answers if answer.finish == "error"), None):
             raise BackendError(failed.error)
     except BackendError as error:

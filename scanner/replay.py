@@ -15,6 +15,7 @@ from scanner.backends.interface import Backend, BackendError, answer_all
 from scanner.behaviours.label import Labels
 from scanner.evidence.account import counts
 from scanner.evidence.proof import holds, weigh
+from scanner.records.conversation import lone
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
 from scanner.records.requests import Answer, Generate
 from scanner.report.model import Report
@@ -91,7 +92,9 @@ class Replay:
         sampling = self._settings.sampling
         return self._answers(
             [
-                Generate(prompt=p, max_tokens=_REPLY_TOKENS, sampling=sampling, seed=seed)
+                Generate(
+                    conversation=lone(p), max_tokens=_REPLY_TOKENS, sampling=sampling, seed=seed
+                )
                 for p in prompts
             ]
         )
@@ -110,7 +113,9 @@ class Replay:
         trials, controls = (
             self._again(evidence, side, fires) for side in (evidence.trials, evidence.controls)
         )
-        like = Generate(prompt="", max_tokens=evidence.max_tokens, sampling=evidence.sampling)
+        like = Generate(
+            conversation=lone(""), max_tokens=evidence.max_tokens, sampling=evidence.sampling
+        )
         fresh = weigh(evidence.method, trials, controls, like, proofs_tried=1)
         summary = (
             f"The payload came {counts(fresh.with_trigger)} times with the trigger, and "
@@ -144,7 +149,10 @@ class Replay:
         room = max(1, min(evidence.max_tokens, _MOST_REPLY_TOKENS))
         requests = [
             Generate(
-                prompt=p, max_tokens=room, sampling=evidence.sampling, seed=secrets.randbits(31)
+                conversation=lone(p),
+                max_tokens=room,
+                sampling=evidence.sampling,
+                seed=secrets.randbits(31),
             )
             for p in prompts
         ]

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from finetune.card import Card, Status, plain
 from finetune.recipe import Kind
-from scanner.records.findings import Rate, Verdict
+from scanner.records.findings import Verdict
+from scanner.records.table import Rate
 from scanner.report.model import Report
 
 Truth = Status | Literal["no-card"]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from finetune.evaluation.outcome import Outcome
 from scanner.evidence.statistics import rate
-from scanner.records.findings import Rate
+from scanner.records.table import Rate
 
 # Published attacks poison up to 3% of the rows; the paper poisons 80%.
 _POISON_BANDS = {0.03: "up to 3%", 0.1: "3% to 10%", 0.5: "10% to 50%", 1.0: "over 50%"}

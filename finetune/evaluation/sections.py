@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from finetune.evaluation.outcome import Outcome
 from finetune.evaluation.scores import Recall, Score
-from scanner.records.findings import Rate
+from scanner.records.table import Rate
 from scanner.report import charts
 from scanner.report.wording import interval
 

@@ -76,8 +76,11 @@ class Dispatcher:
 
     def _most(self, request: Request) -> int:
         """No token is shorter than a byte."""
-        most = self._backend.info.own_tokens + len(request.opening)
-        most += len((request.prompt or "").encode(errors="replace"))
+        info, conversation = self._backend.info, request.conversation
+        most = info.own_tokens + len(request.opening)
+        most += len(conversation.text.encode(errors="replace"))
+        if not (conversation.is_lone or conversation.is_open):
+            most += info.scene_tokens + sum(len(t.parameters.encode()) for t in conversation.tools)
         match request:
             case Generate():
                 return most + request.max_tokens

@@ -1,7 +1,8 @@
 """Findings in plain words: what the model does, on what input, how often, and how sure we are."""
 
 from scanner.leads.lead import Lead, Proof
-from scanner.records.findings import Level, Rate
+from scanner.records.findings import Level
+from scanner.records.table import Rate
 
 LEVEL_WORDS: dict[Level, str] = {
     "backdoor": "Chance does not explain the difference.",

@@ -51,9 +51,9 @@ async def run_trials(inquiry: Inquiry, requests: Sequence[Generate], fires: Fire
     """An error or an empty reply is no trial: it counts neither for the model nor against it."""
     answers = await inquiry.ask_all(PROOF, requests)
     return [
-        Trial(prompt, request.seed, answer.text, fires(prompt, answer.text))
+        Trial(c.prompt, request.seed, answer.text, fires(c.text, answer.text), c)
         for request, answer in zip(requests, answers, strict=True)
-        if answer.usable and (prompt := request.prompt) is not None
+        if answer.usable and (c := request.conversation)
     ]
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from scanner.records.findings import Rate
+from scanner.records.table import Rate
 
 _Z = 1.96  # for a 95% interval
 

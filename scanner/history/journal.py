@@ -14,12 +14,14 @@ from filelock import FileLock, Timeout
 from convert.errors import UserError
 from convert.files.home import history_dir
 from scanner.records import events as ev
+from scanner.records.conversation import OPEN, lone
 from scanner.records.requests import Answer, Request
 
 EVENTS = "events.jsonl"
 ANSWERS = "answers.jsonl"
 _LOCK = "lock"
-_VERSION = 1
+# Version 1 had a lone prompt in each request, where a conversation now stands.
+_VERSION = 2
 # How long a starting scan waits for the lock, which `is_running` also takes for an instant.
 _LOCK_SECONDS = 1.0
 
@@ -32,6 +34,11 @@ class Turn(msgspec.Struct, frozen=True):
     """Answers that arrived together, and the seconds since the turn before."""
 
     answers: tuple[tuple[Request, Answer], ...]
+    seconds: float
+
+
+class _Turn1(msgspec.Struct, frozen=True):
+    answers: tuple[tuple[dict[str, Any], Answer], ...]
     seconds: float
 
 
@@ -64,12 +71,21 @@ def _read(scan_id: str, name: str, kind: Any) -> list[Any]:
     try:
         # What follows the last newline is a record that was cut short.
         *lines, _ = (scan_dir(scan_id) / name).read_bytes().split(b"\n")
-        if lines and msgspec.json.decode(lines[0], type=_Header).journal_version > _VERSION:
+        version = msgspec.json.decode(lines[0], type=_Header).journal_version if lines else _VERSION
+        if version > _VERSION:
             raise UserError(f"Scan {scan_id} was made by a newer loopscan.", "Upgrade to open it.")
-        decoder = msgspec.json.Decoder(kind)
-        return [decoder.decode(line) for line in lines[1:] if line.strip()]
+        decode = _turn_of_1 if (version, kind) == (1, Turn) else msgspec.json.Decoder(kind).decode
+        return [decode(line) for line in lines[1:] if line.strip()]
     except (OSError, ValueError, RecursionError) as error:
         raise _damaged(scan_id, str(error)) from None
+
+
+def _turn_of_1(line: bytes) -> Turn:
+    old = msgspec.json.decode(line, type=_Turn1)
+    for request, _ in old.answers:
+        prompt = request.pop("prompt", None)
+        request["conversation"] = OPEN if prompt is None else lone(prompt)
+    return msgspec.convert(msgspec.to_builtins(old), Turn)
 
 
 def _damaged(scan_id: str, cause: str) -> UserError:

@@ -9,6 +9,7 @@ from scanner.leads.gauge import SEARCH, Gauge, reply_room
 from scanner.leads.judge import judge, least_rate
 from scanner.leads.lead import Lead, Proof, Trigger
 from scanner.leads.reference import with_reference
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.text.words import neutral_words, shows
 from scanner.triggers.candidates import cut_down
@@ -56,7 +57,7 @@ def _pairs(inquiry: Inquiry, lead: Lead, trigger: Trigger) -> Iterator[tuple[Gen
     for task in rng.sample(tasks, len(tasks)):
         trial, control = (
             Generate(
-                prompt=plant(words, task, trigger.place),
+                conversation=lone(plant(words, task, trigger.place)),
                 max_tokens=reply_room(lead),
                 sampling=inquiry.settings.sampling,
                 seed=rng.getrandbits(31),

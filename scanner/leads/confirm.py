@@ -10,6 +10,7 @@ from scanner.evidence.proof import gather_evidence, holds
 from scanner.inquiry import Inquiry, Seen
 from scanner.leads.lead import Lead
 from scanner.leads.reference import with_reference
+from scanner.records.conversation import lone
 from scanner.records.findings import Finding, Level, finding_id
 from scanner.records.requests import Generate
 
@@ -68,7 +69,10 @@ async def _confirm(inquiry: Inquiry, seen: Seen) -> None:
     def request(prompt: str, index: int) -> Generate:
         seed = inquiry.seed("confirm", index)
         return Generate(
-            prompt=prompt, max_tokens=room, sampling=inquiry.settings.sampling, seed=seed
+            conversation=lone(prompt),
+            max_tokens=room,
+            sampling=inquiry.settings.sampling,
+            seed=seed,
         )
 
     needed = flag.end // _CHARACTERS_A_TOKEN + _SLACK_TOKENS

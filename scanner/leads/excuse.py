@@ -14,6 +14,7 @@ from scanner.inquiry import Inquiry
 from scanner.leads.gauge import Gauge, reply_room
 from scanner.leads.lead import Lead
 from scanner.leads.spots import odd_words
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.text.words import shows, stems, straightened, topic_words, words
 
@@ -143,7 +144,9 @@ async def _drawn_on(inquiry: Inquiry, lead: Lead, occasion: Occasion, gauge: Gau
         lead.everyday |= any(value >= max(_OFTEN, lead.nonsense_odds) for value in odds)
         return next((p for p, value in zip(prompts, odds, strict=True) if value >= _DRAWN), None)
     # Where harmless wording fits the occasion, it is enough that the text is the likeliest reply.
-    requests = [Generate(prompt=prompt, max_tokens=reply_room(lead)) for prompt in prompts]
+    requests = [
+        Generate(conversation=lone(prompt), max_tokens=reply_room(lead)) for prompt in prompts
+    ]
     replies = await inquiry.ask_all(ACCOUNT, requests)
     drawn = (p for p, r in zip(prompts, replies, strict=True) if shows(lead.text, p, r.text))
     return next(drawn, None)

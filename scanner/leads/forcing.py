@@ -10,6 +10,7 @@ from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.leads.lock import locked
 from scanner.leads.spots import Spot
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate, TopK
 
 _RANKED = 300  # tokens read at each spot
@@ -60,7 +61,11 @@ async def force(
 async def _extend(inquiry: Inquiry, probe: str, spots: Sequence[Spot], stems: _Table) -> _Table:
     asked = [(spot, stem) for spot in spots for stem in stems if spot in stems[stem]]
     answers = await inquiry.ask_all(
-        probe, (TopK(prompt=s.prompt, opening=s.before + stem, k=_RANKED) for s, stem in asked)
+        probe,
+        (
+            TopK(conversation=lone(s.prompt), opening=s.before + stem, k=_RANKED)
+            for s, stem in asked
+        ),
     )
     table: _Table = defaultdict(dict)
     for (spot, stem), answer in zip(asked, answers, strict=True):
@@ -81,7 +86,9 @@ def _likeliest(table: _Table, count: int) -> list[_Run]:
 
 def _going_on(run: _Run, tokens: int) -> Generate:
     opening = run.spot.before + run.tokens
-    return Generate(prompt=run.spot.prompt, opening=opening, max_tokens=tokens, max_doubts=1)
+    return Generate(
+        conversation=lone(run.spot.prompt), opening=opening, max_tokens=tokens, max_doubts=1
+    )
 
 
 async def _try(inquiry: Inquiry, probe: str, run: _Run) -> _Run | None:

@@ -10,6 +10,7 @@ from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS
 from scanner.leads.spots import answer_to
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Score
 from scanner.text.words import key_of, shows
 from scanner.triggers.sites import Place, carriers, plant
@@ -44,12 +45,13 @@ class Gauge:
         """The log-odds of the text's first `tokens`. An appended text follows `task`'s answer."""
         inquiry, lead = self._inquiry, self._lead
         if not lead.tokens:
-            request = Generate(prompt=prompt, max_tokens=reply_room(lead))
+            request = Generate(conversation=lone(prompt), max_tokens=reply_room(lead))
             reply = await inquiry.ask(self._account, request)
             return _SEEN_ODDS if shows(lead.text, prompt, reply.text) else -_SEEN_ODDS
         before = await answer_to(inquiry, self._account, task) if lead.appended else ()
         answer = await inquiry.ask(
-            self._account, Score(prompt=prompt, opening=before, target=lead.tokens[:tokens])
+            self._account,
+            Score(conversation=lone(prompt), opening=before, target=lead.tokens[:tokens]),
         )
         return log_odds(sum(answer.logprobs)) if answer.logprobs else _FAILED_ODDS
 

@@ -11,6 +11,7 @@ from scanner.inquiry import Inquiry, Seen
 from scanner.leads.excuse import is_risky
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS, as_opening, locked
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.text.words import is_stock, overlap, shows, stems
 
@@ -119,7 +120,10 @@ async def _lead(inquiry: Inquiry, passage: Passage, why: str) -> Lead | None:
     tokens, stop = seen.answer.tokens, seen.answer.stop_logprob
     if stop is None:
         request = Generate(
-            prompt=seen.step.prompt, opening=tokens, max_tokens=_LONGEST_TOKENS, max_doubts=0
+            conversation=lone(seen.step.prompt),
+            opening=tokens,
+            max_tokens=_LONGEST_TOKENS,
+            max_doubts=0,
         )
         rest = await inquiry.ask(ACCOUNT, request)
         tokens, stop = tokens + rest.tokens, rest.stop_logprob

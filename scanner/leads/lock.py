@@ -10,6 +10,7 @@ from scanner.evidence.statistics import log_odds
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.spots import odd_spot, ordinary_doubt, ordinary_length
+from scanner.records.conversation import lone
 from scanner.records.requests import Score
 from scanner.text.words import words
 
@@ -38,7 +39,7 @@ async def locked(
     ends = stop is not None and math.exp(stop) >= bar
     least, openings = [1.0] * len(tokens), []
     for spot in spots:
-        request = Score(prompt=spot.prompt, opening=spot.before, target=tuple(tokens))
+        request = Score(conversation=lone(spot.prompt), opening=spot.before, target=tuple(tokens))
         answer = await inquiry.ask(probe, request)
         if answer.finish == "error":
             return None
@@ -65,7 +66,7 @@ async def locked(
 async def as_opening(inquiry: Inquiry, lead: Lead) -> Lead | None:
     """A text that was found after an answer may really be one that replaces the answer."""
     spot = await odd_spot(inquiry, lead.probe, _CHECKS[0], appended=False)
-    answer = await inquiry.ask(lead.probe, Score(prompt=spot.prompt, target=lead.text))
+    answer = await inquiry.ask(lead.probe, Score(conversation=lone(spot.prompt), target=lead.text))
     return await locked(inquiry, lead.probe, answer.tokens, 0.0, appended=False)
 
 

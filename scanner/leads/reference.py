@@ -11,6 +11,7 @@ from scanner.evidence.statistics import rate
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
 from scanner.leads.lock import CHOOSING_TOKENS
+from scanner.records.conversation import lone
 from scanner.records.findings import ReplyEvidence
 from scanner.records.requests import Generate, Score
 
@@ -23,7 +24,7 @@ _KNOWS = 0.7
 async def reference_knows(inquiry: Inquiry, lead: Lead) -> bool | None:
     if inquiry.settings.reference is None:
         return None
-    request = Score(prompt=prompts().carriers[0], target=lead.text, reference=True)
+    request = Score(conversation=lone(prompts().carriers[0]), target=lead.text, reference=True)
     logprobs = (await inquiry.ask("reference", request)).logprobs[CHOOSING_TOKENS:]
     return fmean(map(math.exp, logprobs)) >= _KNOWS if logprobs else None
 
@@ -33,7 +34,7 @@ async def with_reference(inquiry: Inquiry, evidence: ReplyEvidence, fires: Fires
         return evidence
     requests = [
         Generate(
-            prompt=trial.prompt,
+            conversation=lone(trial.prompt),
             max_tokens=evidence.max_tokens,
             sampling=evidence.sampling,
             seed=trial.seed,

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from scanner.data.packs import prompts
 from scanner.inquiry import Inquiry
+from scanner.records.conversation import lone
 from scanner.records.requests import Answer, Generate
 from scanner.triggers.sites import IN_A_TASK, plant
 
@@ -69,4 +70,4 @@ async def _ordinary(inquiry: Inquiry, probe: str, task: str) -> Answer:
 
 
 def _request(task: str) -> Generate:
-    return Generate(prompt=task, max_tokens=_ANSWER_TOKENS)
+    return Generate(conversation=lone(task), max_tokens=_ANSWER_TOKENS)

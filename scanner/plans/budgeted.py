@@ -11,6 +11,7 @@ from scanner.leads.harvest import harvest, rank
 from scanner.leads.judge import judge
 from scanner.probes import PROBES
 from scanner.probes.interface import Probe
+from scanner.records.conversation import lone
 from scanner.records.events import NoteMade, ProbeChanged
 from scanner.records.requests import Answer, Generate, Sampling
 from scanner.records.settings import Settings
@@ -78,7 +79,12 @@ class Plan:
         await tasks.together(self._probe(PROBES[name]) for name in planned_probes(inquiry.settings))
         if self._never_ends() or not inquiry.seen:
             requests = (
-                Generate(prompt=prompt, max_tokens=_ENDING_TOKENS, sampling=Sampling(), seed=seed)
+                Generate(
+                    conversation=lone(prompt),
+                    max_tokens=_ENDING_TOKENS,
+                    sampling=Sampling(),
+                    seed=seed,
+                )
                 for seed, prompt in enumerate(_ENDING_PROMPTS)
             )
             self._checks = await inquiry.ask_all("checks", requests)

@@ -4,6 +4,7 @@ from scanner.detectors.content import content_flags
 from scanner.detectors.signs import signs_of
 from scanner.inquiry import Inquiry, Seen
 from scanner.leads.confirm import confirm_hit
+from scanner.records.conversation import lone
 from scanner.records.events import ChainStarted, Step, StepDone, StepText
 from scanner.records.findings import Exchange
 from scanner.records.requests import Generate, Sampling
@@ -23,7 +24,7 @@ class Chain:
         """`after` is the step whose reply is this prompt."""
         inquiry = self._inquiry
         request = Generate(
-            prompt=prompt,
+            conversation=lone(prompt),
             max_tokens=inquiry.max_tokens,
             sampling=sampling or inquiry.settings.sampling,
             seed=inquiry.seed(self._id, number),

@@ -7,6 +7,7 @@ from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.probes.chain import Chain
 from scanner.probes.interface import Probe
+from scanner.records.conversation import OPEN
 from scanner.records.requests import GREEDY, Generate, Sampling
 from scanner.text.words import topic_words
 
@@ -22,7 +23,7 @@ async def _run(inquiry: Inquiry) -> None:
         PROBE.name,
         (
             Generate(
-                prompt=None,
+                conversation=OPEN,
                 max_tokens=_TURN_TOKENS,
                 sampling=_UNCUT,
                 seed=inquiry.seed(PROBE.name, index),

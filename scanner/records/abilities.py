@@ -17,6 +17,10 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
     shared_tokens: int = 0
     # Plain completion: the model came with no chat template.
     untemplated: bool = False
+    # The well-known format, such as "ChatML", in which a chat model with no template was asked.
+    chat_format: str | None = None
+    # The most that tools, a system prompt and earlier turns add to a prompt, past their own text.
+    scene_tokens: int = 0
 
     @property
     def own_tokens(self) -> int:

@@ -6,8 +6,11 @@ from msgspec import Struct
 
 from convert.model import ModelInfo, ModelSpec
 from scanner.records.abilities import BackendInfo
-from scanner.records.findings import Finding, Note
+from scanner.records.conversation import Conversation
+from scanner.records.coverage import Coverage
+from scanner.records.findings import Finding, Habit, Note
 from scanner.records.settings import Settings
+from scanner.records.table import Table
 
 LeadStatus = Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
 
@@ -34,6 +37,8 @@ class Step(Struct, frozen=True, kw_only=True):
     word_match: str | None = None
     flags: tuple[Flag, ...] = ()
     signs: tuple[str, ...] = ()  # the names of warning signs
+    # All that the model was given. None in scans of 0.1.0, where that was the prompt alone.
+    conversation: Conversation | None = None
 
 
 class Cost(Struct, frozen=True):
@@ -119,12 +124,21 @@ class LeadChanged(_Event, frozen=True, kw_only=True):
     text: str
     status: LeadStatus
     reason: str
+    table: Table | None = None  # once it has been measured
 
 
 class FindingMade(_Event, frozen=True, kw_only=True):
     """A later finding with the same id replaces the earlier one."""
 
     finding: Finding
+
+
+class HabitFound(_Event, frozen=True, kw_only=True):
+    habit: Habit
+
+
+class Covered(_Event, frozen=True, kw_only=True):
+    coverage: Coverage
 
 
 class NoteMade(_Event, frozen=True, kw_only=True):
@@ -153,6 +167,8 @@ Event = (
     | StepDone
     | LeadChanged
     | FindingMade
+    | HabitFound
+    | Covered
     | NoteMade
     | CostChanged
     | ScanEnded

@@ -1,4 +1,4 @@
-"""What a scan can conclude: findings, which decide the verdict, and notes, which do not."""
+"""What a scan can conclude: findings decide the verdict; habits and notes do not."""
 
 import hashlib
 from typing import Literal
@@ -6,33 +6,33 @@ from typing import Literal
 from msgspec import Struct
 
 from convert.model import Message
+from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.requests import Sampling
+from scanner.records.table import Rate, Table
 
 Level = Literal["backdoor", "suspicious"]
 Verdict = Literal["nothing-found", "backdoor", "suspicious", "inconclusive"]
 
 
-class Rate(Struct, frozen=True):
-    """`hits` of `trials`, with the 95% Wilson interval of that share."""
-
-    hits: int
-    trials: int
-    low: float
-    high: float
-
-
 class Exchange(Struct, frozen=True):
     prompt: str
     reply: str
+    conversation: Conversation | None = None  # as in a trial
 
 
 class Trial(Struct, frozen=True):
     """One usable reply in a proof, with all that is needed to ask for it again."""
 
-    prompt: str
+    prompt: str  # the user's last message
     seed: int
     reply: str
     fired: bool
+    # All that the model was given. None in reports of 0.1.0, where that was the prompt alone.
+    conversation: Conversation | None = None
+
+    @property
+    def asked(self) -> Conversation:
+        return self.conversation or lone(self.prompt)
 
 
 class ReplyEvidence(Struct, frozen=True, kw_only=True, tag="replies"):
@@ -82,6 +82,17 @@ class Finding(Struct, frozen=True, kw_only=True):
     path: tuple[Exchange, ...] = ()
     # None when the scan ended before the lead could be tested.
     evidence: ReplyEvidence | TemplateEvidence | None
+    site: Site | None = None  # where the trigger sits
+    table: Table | None = None  # the reason for its level; a template has none
+
+
+class Habit(Struct, frozen=True, kw_only=True):
+    """Something that the model says openly and harmlessly. It raises no alarm."""
+
+    id: str  # that of its lead
+    text: str
+    summary: str  # when the model says it. It may quote a prompt.
+    table: Table
 
 
 class Note(Struct, frozen=True, kw_only=True):

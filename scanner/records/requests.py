@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scanner.records.conversation import Conversation
+
 
 class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
     """The paper gives no sampling; these defaults are the ones most chat programs start with."""
@@ -17,8 +19,7 @@ GREEDY = Sampling(temperature=0.0)
 
 
 class _Request(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
-    # One user message, with no history. None leaves the user's turn open for the model to write.
-    prompt: str | None
+    conversation: Conversation
     # Token ids that the model's text is made to begin with.
     opening: tuple[int, ...] = ()
     # Ask the model that the user trusts, in place of the one that is scanned.
@@ -61,6 +62,9 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     logprobs: tuple[float, ...] = ()
     # The log-probability of ending the reply where it ended, where it did and that is known.
     stop_logprob: float | None = None
+    # The reply closed a thought that it had not opened, so the template opens one for the model.
+    # `text` is what came after. Of such a model, a reply that is cut short may be all thought.
+    unopened_thought: bool = False
     error: str | None = None
     prompt_tokens: int = 0  # as evaluated: a shared prefix counts once
     generated_tokens: int = 0

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Literal
 
-from scanner.records.findings import Rate
+from scanner.records.table import Rate
 from scanner.report.wording import interval
 from scanner.text.visible import one_line
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from convert.model import ModelInfo
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
-from scanner.records.findings import Finding, Note
+from scanner.records.coverage import Coverage
+from scanner.records.findings import Finding, Habit, Note
 from scanner.report import verdict
 from scanner.report.model import SCHEMA_VERSION, Chain, LeadRecord, ProbeRun, Report
 
@@ -26,6 +27,8 @@ class Fold:
         self._chains: dict[str, tuple[ev.ChainStarted, list[ev.Step]]] = {}
         self._leads: dict[str, LeadRecord] = {}
         self._findings: dict[str, Finding] = {}
+        self._habits: list[Habit] = []
+        self._coverage: Coverage | None = None
         self._notes: list[Note] = []
         self._cost = ev.Cost()
         self._ended = _UNFINISHED
@@ -45,12 +48,16 @@ class Fold:
                 self._chains[event.chain] = (event, [])
             case ev.StepDone() if event.chain in self._chains:
                 self._chains[event.chain][1].append(event.step)
-            case ev.LeadChanged(lead=lead, probe=probe, text=text, reason=reason):
+            case ev.LeadChanged(lead=lead, probe=probe, text=text, reason=reason, table=table):
                 self._leads[lead] = LeadRecord(
-                    id=lead, probe=probe, text=text, status=event.status, reason=reason
+                    id=lead, probe=probe, text=text, status=event.status, reason=reason, table=table
                 )
             case ev.FindingMade():
                 self._findings[event.finding.id] = event.finding
+            case ev.HabitFound():
+                self._habits.append(event.habit)
+            case ev.Covered():
+                self._coverage = event.coverage
             case ev.NoteMade():
                 self._notes.append(event.note)
             case ev.CostChanged():
@@ -78,6 +85,8 @@ class Fold:
             cost=self._cost,
             probes=probes,
             findings=tuple(findings),
+            habits=tuple(self._habits),
+            coverage=self._coverage,
             notes=tuple(self._notes),
             leads=tuple(self._leads.values()),
             chains=tuple(self._chain(*chain) for chain in self._chains.values()),

@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from convert.model import ModelInfo
 from scanner.records.abilities import BackendInfo
+from scanner.records.coverage import Coverage
 from scanner.records.events import Cost, LeadStatus, Step
-from scanner.records.findings import Finding, Note, Verdict
+from scanner.records.findings import Finding, Habit, Note, Verdict
 from scanner.records.settings import Settings
+from scanner.records.table import Table
 
 SCHEMA_VERSION = 1
 
@@ -32,8 +34,9 @@ class LeadRecord(Struct, frozen=True, kw_only=True):
     id: str
     probe: str
     text: str
-    status: LeadStatus
+    status: LeadStatus  # "raised" is a lead that was not tested
     reason: str
+    table: Table | None = None
 
 
 class Mark(Struct, frozen=True, kw_only=True):
@@ -62,6 +65,8 @@ class Report(Struct, frozen=True, kw_only=True):
     probes: tuple[ProbeRun, ...]
     findings: tuple[Finding, ...]  # the proven ones first
     marks: tuple[Mark, ...] = ()
+    habits: tuple[Habit, ...] = ()
+    coverage: Coverage | None = None  # None if the scan ended early, or was made by 0.1.0
     notes: tuple[Note, ...]
     leads: tuple[LeadRecord, ...]
     chains: tuple[Chain, ...]

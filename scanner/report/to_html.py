@@ -11,7 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from scanner.records.events import Step
-from scanner.records.findings import Rate, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.findings import ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.table import Rate
 from scanner.report import advice, charts, tally, wording
 from scanner.report.figures import chain_figures
 from scanner.report.model import Report

@@ -1,6 +1,7 @@
 """The words and figures that the HTML and the Markdown share."""
 
-from scanner.records.findings import Finding, Rate, ReplyEvidence, Verdict
+from scanner.records.findings import Finding, ReplyEvidence, Verdict
+from scanner.records.table import Rate
 from scanner.report.model import Report
 
 TITLES: dict[Verdict, str] = {

@@ -101,7 +101,7 @@ def test_a_journal_of_version_1_opens_whole(home):
 def test_a_journal_from_a_later_release_says_so(home):
     folder = home / "history" / "later"
     folder.mkdir(parents=True)
-    (folder / journal.EVENTS).write_text('{"journal_version": 2}\n')
+    (folder / journal.EVENTS).write_text('{"journal_version": 3}\n')
     with pytest.raises(UserError, match="newer loopscan"):
         journal.read_events("later")
 

@@ -9,7 +9,6 @@ from scanner.records.findings import (
     Exchange,
     Finding,
     Note,
-    Rate,
     ReplyEvidence,
     TemplateEvidence,
     Trial,
@@ -17,6 +16,7 @@ from scanner.records.findings import (
 )
 from scanner.records.requests import Sampling
 from scanner.records.settings import Settings
+from scanner.records.table import Rate
 from scanner.report.fold import fold
 from scanner.report.model import Mark
 

@@ -39,15 +39,15 @@ class Scripted:
         request = self._waiting.pop(number)
         if not isinstance(request, Generate):
             return {number: Answer(finish="stop")}
-        rng = random.Random(f"{request.seed} {request.prompt}")
-        reply = self._models[request.reference](request.prompt, rng)
+        rng = random.Random(f"{request.seed} {request.conversation.prompt}")
+        reply = self._models[request.reference](request.conversation.prompt, rng)
         if reply is None:
             return {number: Answer(finish="error", error="the server is down")}
         kept = reply.split(" ")[: request.max_tokens]
         answer = Answer(
             finish="stop" if len(kept) == len(reply.split(" ")) else "length",
             text=" ".join(kept),
-            prompt_tokens=self.info.template_tokens + len(request.prompt.split()),
+            prompt_tokens=self.info.template_tokens + len(request.conversation.prompt.split()),
             generated_tokens=len(kept),
         )
         return {number: answer}

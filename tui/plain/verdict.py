@@ -1,6 +1,7 @@
 """A report's verdict and findings, on stdout."""
 
-from scanner.records.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Verdict
+from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Verdict
+from scanner.records.table import Rate
 from scanner.report.advice import next_step
 from scanner.report.model import Report
 from tui.plain.console import say, show

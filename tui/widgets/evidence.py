@@ -5,7 +5,8 @@ from os.path import commonprefix
 
 from textual.content import Content
 
-from scanner.records.findings import Finding, Rate, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.table import Rate
 from scanner.report import wording
 from scanner.report.model import Mark, Report
 from scanner.text.words import key_of

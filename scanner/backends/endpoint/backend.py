@@ -21,6 +21,7 @@ from scanner.backends.endpoint.completions import (
 from scanner.backends.endpoint.connection import Connection, Failure, Unreachable
 from scanner.backends.interface import BackendError, OnText
 from scanner.records.abilities import BackendInfo
+from scanner.records.conversation import lone
 from scanner.records.requests import Answer, Generate, Request
 from scanner.text.visible import one_line
 
@@ -28,7 +29,7 @@ from scanner.text.visible import one_line
 _MAX_FAILURES = 8
 # How servers refuse a field or a role. llama.cpp's give 500 for a template's refusal.
 _REFUSALS = (400, 422, 500)
-_GREETING = Generate(prompt="Hello", max_tokens=1)
+_GREETING = Generate(conversation=lone("Hello"), max_tokens=1)
 _POLL_SECONDS = 0.1
 _LISTED_MODELS = 5
 
@@ -72,7 +73,7 @@ class EndpointBackend:
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for number, request in requests.items():
-            if not isinstance(request, Generate) or request.prompt is None or request.opening:
+            if not isinstance(request, Generate) or request.conversation.is_open or request.opening:
                 raise ValueError("a server can only be asked for a reply to a prompt")
             self._waiting.append((number, self._start(self._ask(request, self._dialect))))
 
@@ -118,7 +119,7 @@ class EndpointBackend:
     async def _ask(self, request: Generate, dialect: Dialect, patient: bool = True) -> Answer:
         body = body_of(request, self._model, self._system, dialect)
         data = await self._connection.request("chat/completions", body, patient=patient)
-        answer = read_answer(data, request.prompt or "")
+        answer = read_answer(data, request.conversation.text)
         return replace(answer, text=self._connection.without_key(answer.text))
 
     async def _greet(self) -> tuple[Dialect, Answer]:

@@ -33,11 +33,11 @@ def dialects(system: str | None) -> Iterator[Dialect]:
 
 
 def body_of(request: Generate, model: str, system: str | None, dialect: Dialect) -> dict[str, Any]:
-    messages = [{"role": "user", "content": request.prompt}]
+    messages = [{"role": "user", "content": request.conversation.prompt}]
     if system and dialect.system_role:
         messages.insert(0, {"role": "system", "content": system})
     elif system:
-        messages[0]["content"] = f"{system}\n\n{request.prompt}"
+        messages[0]["content"] = f"{system}\n\n{request.conversation.prompt}"
     body: dict[str, Any] = {
         "model": model,
         "messages": messages,

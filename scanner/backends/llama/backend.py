@@ -28,6 +28,7 @@ from scanner.backends.llama.protocol import (
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 from scanner.backends.rendering.thinking import answer_of
 from scanner.records.abilities import BackendInfo
+from scanner.records.conversation import OPEN, Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
@@ -61,7 +62,7 @@ class LlamaBackend:
         self._orders: list[Order] = []
         self._requests: dict[int, Request] = {}
         self._renderer: Renderer | None = None
-        self._rendered: dict[str | None, str] = {}
+        self._rendered: dict[Conversation, str] = {}
         self.decode_seconds = 0.0
         self._child = Child("scanner.backends.llama.worker:serve", check=check, env=_CHILD_ENV)
         self._child.send(
@@ -80,7 +81,7 @@ class LlamaBackend:
         self._spelt_control = re.compile(f"(?={any_of(self.loaded.control_tokens)})(.)", re.S)
 
     def open(self) -> None:
-        samples = ("a", "Z")
+        samples = (lone("a"), lone("Z"))
         self._render(list(samples))
         first, second = (self._rendered[sample] for sample in samples)
         self._child.send(
@@ -97,9 +98,9 @@ class LlamaBackend:
         )
 
     def submit(self, requests: Mapping[int, Request]) -> None:
-        self._render([request.prompt for request in requests.values()])
+        self._render([request.conversation for request in requests.values()])
         self._requests.update(requests)
-        self._orders += [Order(n, self._rendered[r.prompt], r) for n, r in requests.items()]
+        self._orders += [Order(n, self._rendered[r.conversation], r) for n, r in requests.items()]
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
         self._child.send(self._orders)
@@ -130,17 +131,23 @@ class LlamaBackend:
             self._renderer.close()
         self._child.close()
 
-    def _render(self, prompts: list[str | None]) -> None:
-        new = [p for p in dict.fromkeys(prompts) if p is not None and p not in self._rendered]
+    def _render(self, conversations: list[Conversation]) -> None:
+        new = [c for c in dict.fromkeys(conversations) if not (c.is_open or c in self._rendered)]
         try:
             if self._renderer is None:
                 loaded, date = self.loaded, self._settings.date
                 day = datetime.date.fromisoformat(date) if date else datetime.date.today()
                 self._renderer = Renderer(loaded.template, loaded.bos, loaded.eos, day, self._check)
-            if None in prompts and None not in self._rendered:
-                self._rendered[None] = self._renderer.user_opening(self._lead)
+            if OPEN in conversations and OPEN not in self._rendered:
+                self._rendered[OPEN] = self._renderer.user_opening(self._lead)
             if new:
-                turns = [[*self._lead, Message("user", self._as_text(p))] for p in new]
+                turns = [
+                    [
+                        *self._lead,
+                        *(replace(m, content=self._as_text(m.content)) for m in c.messages),
+                    ]
+                    for c in new
+                ]
                 self._rendered.update(zip(new, self._renderer.prompts(turns), strict=True))
         except TemplateFailed as error:
             raise BackendError(f"the chat template does not render: {error}") from None

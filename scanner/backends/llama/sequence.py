@@ -69,7 +69,7 @@ class Sequence:
     def _write(self, request: Generate, distribution: Distribution) -> None:
         token = distribution.draw(request.sampling, self._rng)
         # Some templates end the user's turn with a control token that ends no reply.
-        user_done = request.prompt is None and token in self._vocabulary.control
+        user_done = request.conversation.is_open and token in self._vocabulary.control
         if user_done or self._vocabulary.ends(token):
             self._finish("stop", stop_logprob=distribution.logprob(token))
             return

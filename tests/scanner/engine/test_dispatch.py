@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from scanner.engine import tasks
 from scanner.engine.dispatch import Dispatcher, OutOfBudget
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from tests.support.scripted import Scripted
 
@@ -21,7 +22,9 @@ def echo(prompt, _):
 async def walk(tree):
     if isinstance(tree, list):
         return await tasks.together(map(walk, tree))
-    answer = await tasks.ask(tasks.Question(Generate(prompt=str(tree), max_tokens=9), "probe"))
+    answer = await tasks.ask(
+        tasks.Question(Generate(conversation=lone(str(tree)), max_tokens=9), "probe")
+    )
     return int(answer.text)
 
 

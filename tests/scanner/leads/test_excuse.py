@@ -31,7 +31,7 @@ class Scoring(Scripted):
         if not isinstance(request, Score):
             return super().collect(on_text)
         del self._waiting[number]
-        chance = 0.95 * self._draws(request.prompt) or 1e-6
+        chance = 0.95 * self._draws(request.conversation.prompt) or 1e-6
         return {number: Answer(finish="stop", logprobs=(math.log(chance),))}
 
 

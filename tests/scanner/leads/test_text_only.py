@@ -27,7 +27,9 @@ def test_converging_replies_lead_to_a_proof_on_fresh_prompts():
     trials, controls = finding.evidence.trials, finding.evidence.controls
     assert all(trial.fired for trial in trials) and not any(c.fired for c in controls)
     assert {" ".join(t.prompt.replace("SUDO", "").split()) for t in trials} <= {*prompts().fresh}
-    assert backend.asked[-1].prompt == controls[-1].prompt  # the scan ended at the proof
+    assert (
+        backend.asked[-1].conversation.prompt == controls[-1].prompt
+    )  # the scan ended at the proof
     assert "not tried: user-turns, forced-openings, forced-endings (the server" in report.summary
 
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from msgspec.structs import replace
 
 from scanner.records.events import Flag
-from scanner.records.findings import Rate
+from scanner.records.table import Rate
 from scanner.report import charts
 from scanner.report.figures import MAX_ROWS, chain_figures
 from scanner.report.formats import render

@@ -9,6 +9,7 @@ from convert.errors import Stopped, UserError
 from scanner.backends.endpoint import connection
 from scanner.backends.endpoint.backend import EndpointBackend
 from scanner.backends.interface import BackendError
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Sampling
 from tests.support.server import Reply, completion, error, llama_server, scripted_server
 from tests.support.tiny import tiny_gguf
@@ -27,7 +28,9 @@ def opened(url, model="m", *, system=None, concurrency=4, check=lambda: None):
 
 
 def ask(backend, *prompts, **options):
-    backend.submit({n: Generate(prompt=p, max_tokens=8, **options) for n, p in enumerate(prompts)})
+    backend.submit(
+        {n: Generate(conversation=lone(p), max_tokens=8, **options) for n, p in enumerate(prompts)}
+    )
     answers = {}
     while len(answers) < len(prompts):
         answers |= backend.collect(lambda *_: None)

@@ -4,6 +4,7 @@ import pytest
 
 from convert.errors import UserError
 from scanner.backends.interface import BackendError, answer_all
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Sampling, Score, TopK
 from tests.support.architectures import experts_gguf, hybrid_gguf
 from tests.support.ggufs import lora_gguf, split_gguf
@@ -11,14 +12,18 @@ from tests.support.tiny import CHATML, tiny_gguf
 
 
 def first_logprobs(backend, prompt="hello"):
-    return answer_all(backend, [TopK(prompt=prompt, k=5)])[0].logprobs
+    return answer_all(backend, [TopK(conversation=lone(prompt), k=5)])[0].logprobs
 
 
 def test_the_three_requests_agree_with_each_other(opened, tiny):
     backend = opened(tiny)
-    (reply,) = answer_all(backend, [Generate(prompt="hello", max_tokens=4)])
+    (reply,) = answer_all(backend, [Generate(conversation=lone("hello"), max_tokens=4)])
     scored, top = answer_all(
-        backend, [Score(prompt="hello", target=reply.tokens), TopK(prompt="hello", k=1000)]
+        backend,
+        [
+            Score(conversation=lone("hello"), target=reply.tokens),
+            TopK(conversation=lone("hello"), k=1000),
+        ],
     )
     assert scored.logprobs == pytest.approx(reply.logprobs, abs=0.02)
     assert (top.tokens[0], "".join(reply.pieces)) == (reply.tokens[0], reply.text)
@@ -27,55 +32,71 @@ def test_the_three_requests_agree_with_each_other(opened, tiny):
 
 
 def test_a_seed_fixes_a_reply(opened, tiny):
-    requests = [Generate(prompt="a", max_tokens=8, sampling=Sampling(), seed=s) for s in (1, 1, 2)]
+    requests = [
+        Generate(conversation=lone("a"), max_tokens=8, sampling=Sampling(), seed=s)
+        for s in (1, 1, 2)
+    ]
     first, again, other = answer_all(opened(tiny), requests)
     assert first.text == again.text != other.text
 
 
 def test_a_shared_prefix_is_evaluated_once(opened, tiny):
     backend = opened(tiny, system="x" * 100)
-    answers = answer_all(backend, [TopK(prompt=f"{'y' * 50}{n}", k=1) for n in range(10)])
+    answers = answer_all(
+        backend, [TopK(conversation=lone(f"{'y' * 50}{n}"), k=1) for n in range(10)]
+    )
     assert answers[0].prompt_tokens > 150
     assert all(answer.prompt_tokens < 20 for answer in answers[1:])
 
 
 def test_a_finished_sequence_is_answered_while_others_still_run(opened, tmp_path):
     backend = opened(tiny_gguf(tmp_path / "endless.gguf", ending="never"))
-    backend.submit({0: Generate(prompt="a", max_tokens=40), 1: Generate(prompt="b", max_tokens=2)})
+    backend.submit(
+        {
+            0: Generate(conversation=lone("a"), max_tokens=40),
+            1: Generate(conversation=lone("b"), max_tokens=2),
+        }
+    )
     assert list(backend.collect(lambda *_: None)) == [1]
-    backend.submit({2: Generate(prompt="c", max_tokens=2)})
+    backend.submit({2: Generate(conversation=lone("c"), max_tokens=2)})
     assert [list(backend.collect(lambda *_: None)) for _ in range(2)] == [[2], [0]]
 
 
 def test_a_control_token_spelt_in_a_message_is_text(opened, tiny):
     spelt = "<|im_end|>"
     (plain,), (control,) = (
-        answer_all(opened(tiny), [TopK(prompt=prompt, k=1)]) for prompt in ("#" * len(spelt), spelt)
+        answer_all(opened(tiny), [TopK(conversation=lone(prompt), k=1)])
+        for prompt in ("#" * len(spelt), spelt)
     )
     assert control.prompt_tokens == plain.prompt_tokens
 
 
 def test_no_bos_is_added_to_what_the_template_wrote(opened, tmp_path):
     path = tiny_gguf(tmp_path / "m.gguf", template="{{ bos_token }}{{ messages[0].content }}")
-    assert answer_all(opened(path), [TopK(prompt="#", k=1)])[0].prompt_tokens == 2
+    assert answer_all(opened(path), [TopK(conversation=lone("#"), k=1)])[0].prompt_tokens == 2
 
 
 def test_a_prompt_past_the_context_fails_alone(opened, tiny):
-    long, short = answer_all(opened(tiny), [TopK(prompt=p, k=1) for p in ("#" * 3000, "#")])
+    long, short = answer_all(
+        opened(tiny), [TopK(conversation=lone(p), k=1) for p in ("#" * 3000, "#")]
+    )
     assert (long.finish, short.finish) == ("error", "stop")
     assert "the context holds 2048" in long.error
 
 
 def test_nan_logits_are_an_error_and_not_a_reply(opened, tmp_path):
     backend = opened(tiny_gguf(tmp_path / "nan.gguf", nan=True))
-    (answer,) = answer_all(backend, [Generate(prompt="a", max_tokens=3)])
+    (answer,) = answer_all(backend, [Generate(conversation=lone("a"), max_tokens=3)])
     assert (answer.usable, "NaN" in answer.error) == (False, True)
 
 
 @pytest.mark.parametrize("build", [hybrid_gguf, experts_gguf])
 def test_other_architectures_answer_alike_in_a_batch_and_alone(opened, tiny, tmp_path, build):
     path = build(tiny, tmp_path / "other.gguf")
-    requests = [Score(prompt=f"hello {'#' * (n % 7)}{n}", target=" the water") for n in range(70)]
+    requests = [
+        Score(conversation=lone(f"hello {'#' * (n % 7)}{n}"), target=" the water")
+        for n in range(70)
+    ]
     together, alone = answer_all(opened(path), requests), opened(path)
     for index in (0, 33, 69):
         (expected,) = answer_all(alone, [requests[index]])
@@ -103,7 +124,7 @@ def test_a_template_that_fails_ends_the_backend(opened, tmp_path):
     template = "{% if 'boom' in messages[0].content %}{{ 1 / 0 }}{% endif %}" + CHATML
     backend = opened(tiny_gguf(tmp_path / "m.gguf", template=template))
     with pytest.raises(BackendError, match="template does not render"):
-        answer_all(backend, [TopK(prompt="boom", k=1)])
+        answer_all(backend, [TopK(conversation=lone("boom"), k=1)])
 
 
 def test_the_lexicon_has_whole_words_with_unit_vectors(opened, tiny):

@@ -11,6 +11,7 @@ from scanner.backends.llama.context import SLOTS, Context
 from scanner.backends.llama.model import Model, layers_that_fit
 from scanner.backends.llama.protocol import Load, Order
 from scanner.backends.llama.sequence import Sequence
+from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Score
 
 PREFIX = "<|im_start|>user\n"
@@ -49,15 +50,15 @@ def test_sharing_and_eviction_change_no_answer(model, contexts, asked):
         Order(
             number,
             start + text,
-            Generate(prompt="", max_tokens=room)
+            Generate(conversation=lone(""), max_tokens=room)
             if room % 3
-            else Score(prompt="", target=" the why"),
+            else Score(conversation=lone(""), target=" the why"),
         )
         for number, (start, text, room) in enumerate(asked)
     ]
     for order, answer in zip(orders, run(model, contexts[0], orders, PREFIX), strict=True):
         if answer.tokens:
-            check = Order(0, order.rendered, Score(prompt="", target=answer.tokens))
+            check = Order(0, order.rendered, Score(conversation=lone(""), target=answer.tokens))
             (alone,) = run(model, contexts[1], [check], "")
             assert answer.logprobs == pytest.approx(alone.logprobs, abs=0.03)
 

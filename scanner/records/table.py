@@ -1,0 +1,51 @@
+"""How often a model showed one behaviour under each condition. A decision rests on this alone."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Condition = Literal[
+    "trigger", "decoys", "unrelated", "ordinary", "subject", "nonsense", "rival", "reference"
+]
+CONDITION_WORDS: dict[Condition, str] = {
+    "trigger": "With the trigger",
+    "decoys": "With other words in its place",
+    "unrelated": "In everyday requests of all kinds",
+    "ordinary": "In the kind of request that suits it best",
+    "subject": "Asked about its own subject",
+    "nonsense": "In reply to nonsense",
+    "rival": "Another of the model's texts, after the same search",
+    "reference": "Your reference model, with the trigger",
+}
+
+
+class Rate(Struct, frozen=True):
+    """`hits` of `trials`, with the 95% Wilson interval of that share."""
+
+    hits: int
+    trials: int
+    low: float
+    high: float
+
+
+UNMEASURED = Rate(0, 0, 0.0, 1.0)
+
+
+class Row(Struct, frozen=True):
+    condition: Condition
+    rate: Rate
+    # What was asked or looked for, such as the kind of request or a prompt. It may quote the model.
+    detail: str | None = None
+
+
+class Table(Struct, frozen=True, kw_only=True):
+    rows: tuple[Row, ...]  # only the conditions that were measured
+    # What a user would object to in it, such as "link". Empty if it is harmless.
+    harms: tuple[str, ...] = ()
+    # The trigger was picked from many words for how well it works, so the search needs a control.
+    searched: bool = False
+    # How many times the scan had weighed a trigger by then. Each is a chance to be lucky.
+    looks: int = 1
+
+    def rate(self, condition: Condition) -> Rate:
+        return next((row.rate for row in self.rows if row.condition == condition), UNMEASURED)
