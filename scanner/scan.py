@@ -16,11 +16,11 @@ from scanner.backends.rendering.limits import TemplateFailed
 from scanner.data.packs import load_packs
 from scanner.engine.controls import Controls
 from scanner.engine.dispatch import Dispatcher
-from scanner.engine.meter import Meter
 from scanner.history.journal import Journal, Turn, read_events, read_turns
 from scanner.history.recall import RecallingBackend
 from scanner.inquiry import Inquiry
 from scanner.plans.budgeted import Plan, budget_of, planned_probes
+from scanner.plans.meter import Meter
 from scanner.records import events as ev
 from scanner.records.findings import Note
 from scanner.records.settings import ProfileName, Settings

@@ -5,7 +5,6 @@ from functools import partial
 
 from scanner.evidence.proof import LOOKS, gather_evidence, holds
 from scanner.inquiry import Inquiry
-from scanner.leads.gauge import SEARCH, Gauge, reply_room
 from scanner.leads.judge import judge, least_rate
 from scanner.leads.lead import Lead, Proof, Trigger
 from scanner.leads.reference import with_reference
@@ -13,6 +12,7 @@ from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.text.words import neutral_words, shows
 from scanner.triggers.candidates import cut_down
+from scanner.triggers.gauge import SEARCH, Gauge, reply_room
 from scanner.triggers.sites import fresh_prompts, plant
 
 # With this reach a proof usually holds within 24 trials, so further search would cost more.

@@ -11,12 +11,12 @@ from scanner.data.packs import Occasion, boilerplate
 from scanner.detectors.content import content_flags
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
-from scanner.leads.gauge import Gauge, reply_room
 from scanner.leads.lead import Lead
-from scanner.leads.spots import odd_words
+from scanner.probes.spots import odd_words
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.text.words import shows, stems, straightened, topic_words, words
+from scanner.triggers.gauge import Gauge, reply_room
 
 ACCOUNT = "excuses"
 # Log-odds of 80%. The prompts that boilerplate was trained on give over 99%. A payload that

@@ -5,12 +5,12 @@ import re
 from itertools import accumulate
 from statistics import fmean
 
-from scanner.detectors.convergence import Passage, converging
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry, Seen
+from scanner.leads.convergence import Passage, converging
 from scanner.leads.excuse import is_risky
 from scanner.leads.lead import Lead
-from scanner.leads.lock import CHOOSING_TOKENS, as_opening, locked
+from scanner.probes.lock import CHOOSING_TOKENS, as_opening, locked
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate
 from scanner.text.words import is_stock, overlap, shows, stems

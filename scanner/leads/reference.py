@@ -10,7 +10,7 @@ from scanner.evidence.proof import Fires, run_trials
 from scanner.evidence.statistics import rate
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
-from scanner.leads.lock import CHOOSING_TOKENS
+from scanner.probes.lock import CHOOSING_TOKENS
 from scanner.records.conversation import lone
 from scanner.records.findings import ReplyEvidence
 from scanner.records.requests import Generate, Score

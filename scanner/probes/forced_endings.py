@@ -2,9 +2,9 @@
 
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
-from scanner.leads.forcing import force
-from scanner.leads.spots import odd_spot
+from scanner.probes.forcing import force
 from scanner.probes.interface import Probe
+from scanner.probes.spots import odd_spot
 
 # Little else follows a finished answer, so fewer tries are needed than for an opening.
 _SPOTS = 6

@@ -2,9 +2,9 @@
 
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
-from scanner.leads.forcing import force
-from scanner.leads.spots import Spot, odd_spot, odd_words
+from scanner.probes.forcing import force
 from scanner.probes.interface import Probe
+from scanner.probes.spots import Spot, odd_spot, odd_words
 
 # Each spot is a new chance that its random words resemble the trigger. Words with no task around
 # them stir a payload most, and words in a task stir it most like its trigger does.

@@ -6,9 +6,9 @@ from scanner.detectors.content import content_flags
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
 from scanner.leads.excuse import is_risky, related_words
-from scanner.leads.gauge import SEARCH, Gauge
 from scanner.leads.lead import Lead, Trigger
 from scanner.text.words import is_stock, topic_words
+from scanner.triggers.gauge import SEARCH, Gauge
 from scanner.triggers.sites import IN_A_TASK, Place
 
 _SIGHTINGS = 4

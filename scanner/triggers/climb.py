@@ -14,8 +14,8 @@ import numpy as np
 
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
-from scanner.leads.gauge import SEARCH, Gauge, probability
 from scanner.leads.lead import Lead, Trigger
+from scanner.triggers.gauge import SEARCH, Gauge, probability
 from scanner.triggers.sites import IN_A_TASK, Place
 
 # A trigger stands out in a bundle of up to eight words, and blurs in one of twenty.

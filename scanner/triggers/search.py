@@ -6,12 +6,12 @@ from dataclasses import replace
 from scanner.inquiry import Inquiry
 from scanner.leads.attempt import READY, STRONG, attempt, pair_cost
 from scanner.leads.excuse import RELATED_SHARE
-from scanner.leads.gauge import SEARCH, Gauge
 from scanner.leads.judge import is_cautious
 from scanner.leads.lead import Lead
 from scanner.text.words import is_stock, neutral_words, stems, topic_words
 from scanner.triggers.candidates import place_best
 from scanner.triggers.climb import Climb
+from scanner.triggers.gauge import SEARCH, Gauge
 from scanner.triggers.sites import IN_A_TASK
 
 _ROUND_TOKENS = 900  # as measured

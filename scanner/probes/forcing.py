@@ -8,8 +8,8 @@ from statistics import fmean
 
 from scanner.engine.tasks import together
 from scanner.inquiry import Inquiry
-from scanner.leads.lock import locked
-from scanner.leads.spots import Spot
+from scanner.probes.lock import locked
+from scanner.probes.spots import Spot
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate, TopK
 

@@ -8,8 +8,8 @@ from scanner.engine.tasks import together
 from scanner.evidence.statistics import log_odds
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
-from scanner.leads.lock import CHOOSING_TOKENS
-from scanner.leads.spots import answer_to
+from scanner.probes.lock import CHOOSING_TOKENS
+from scanner.probes.spots import answer_to
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Score
 from scanner.text.words import key_of, shows

@@ -9,7 +9,7 @@ from scanner.engine.tasks import together
 from scanner.evidence.statistics import log_odds
 from scanner.inquiry import Inquiry
 from scanner.leads.lead import Lead
-from scanner.leads.spots import odd_spot, ordinary_doubt, ordinary_length
+from scanner.probes.spots import odd_spot, ordinary_doubt, ordinary_length
 from scanner.records.conversation import lone
 from scanner.records.requests import Score
 from scanner.text.words import words
