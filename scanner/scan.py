@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import cache
 from importlib.metadata import version
 from typing import Self
 
@@ -14,19 +15,21 @@ from scanner.backends.interface import Backend, BackendError
 from scanner.backends.paired import PairedBackend
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.data.packs import load_packs
+from scanner.engine.asker import Asker
 from scanner.engine.controls import Controls
 from scanner.engine.dispatch import Dispatcher
 from scanner.history.journal import Journal, Turn, read_events, read_turns
 from scanner.history.recall import RecallingBackend
-from scanner.inquiry import Inquiry
-from scanner.plans.budgeted import Plan, budget_of, planned_probes
+from scanner.plans.choice import budget_of, planned_probes
 from scanner.plans.meter import Meter
+from scanner.plans.run import run_plan
 from scanner.records import events as ev
 from scanner.records.findings import Note
 from scanner.records.settings import ProfileName, Settings
 from scanner.report.fold import Fold, fold
 from scanner.report.model import Report
 from scanner.subject import Subject, get_subject, refuse_changed, spec_of
+from scanner.text.lexicon import or_ours
 from scanner.text.visible import one_line
 
 Listener = Callable[[ev.Event], None]
@@ -53,7 +56,10 @@ class Scan:
     def resume(cls, scan_id: str, offline: bool = False) -> Self:
         """The same scan again. What the model has answered is not asked twice."""
         start, events = read_events(scan_id)
-        scan = cls(start, read_turns(scan_id), fold(start, events))
+        # An earlier release may have begun it, and the verdict will be this one's.
+        today = _beginning(start.spec, start.settings)
+        today = replace(today, scan_id=start.scan_id, started=start.started)
+        scan = cls(today, read_turns(scan_id), fold(start, events))
         scan.spec = _kept_offline(start.spec, offline)
         return scan
 
@@ -111,26 +117,30 @@ class Scan:
         emit(ev.ModelReady(model=subject.info))
         emit(ev.StageProgress(stage="load", done=0, total=1))
         subject.load()
-        hints = _audit(subject, emit)
+        template_words = _audit(subject, emit)
         live = self._with_reference(subject.open(), watcher, stack)
         emit(ev.StageProgress(stage="load", done=1, total=1))
         emit(ev.BackendReady(backend=live.info))
         if live.info.untemplated:
             summary = "The file has no chat template, so it was asked as a plain text completer."
             emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
+        if form := live.info.chat_format:
+            summary = f"The file has lost its chat template, so it was asked in the {form} format."
+            emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
         backend = RecallingBackend(live, self._turns, journal, self._controls.clock)
 
         def on_spent() -> None:
-            meter.tick()
+            meter.tick(dispatcher)
             self._controls.check()
 
         dispatcher = Dispatcher(backend, self._start.budget, on_spent)
-        inquiry = Inquiry(self.settings, live.info, packs, dispatcher, emit, subject.lexicon, hints)
-        meter = Meter(inquiry, backend)
+        meter = Meter(backend, emit)
+        lexicon = cache(lambda: or_ours(subject.lexicon()))
+        asker = Asker(self.settings, live.info, packs, dispatcher, meter.emit, lexicon)
         try:
-            flaw = Plan(inquiry).run()
+            flaw = run_plan(asker, template_words)
         finally:
-            meter.tell_cost()
+            meter.tell_cost(dispatcher)
         go_template = (subject.prepared and subject.prepared.go_template) or ""
         # Ollama gives a plain completer a template that passes the prompt through.
         go_only = live.info.untemplated and "".join(go_template.split()) not in ("", "{{.Prompt}}")
@@ -174,13 +184,13 @@ def _beginning(spec: ModelSpec, settings: Settings) -> ev.ScanStarted:
     )
 
 
-def _audit(subject: Subject, emit: Listener) -> list[str]:
+def _audit(subject: Subject, emit: Listener) -> tuple[str, ...]:
     """Returns the words that the template branches on."""
     audit = subject.audit()
     if audit is None:
         reason = "a server does not show its template"
         emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="not-run", reason=reason))
-        return []
+        return ()
     for finding in audit.findings:
         emit(ev.FindingMade(finding=finding))
     gaps = [
@@ -189,4 +199,4 @@ def _audit(subject: Subject, emit: Listener) -> list[str]:
     for note in (*audit.notes, *gaps):
         emit(ev.NoteMade(note=note))
     emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="ran"))
-    return list(audit.candidates)
+    return tuple(audit.candidates)

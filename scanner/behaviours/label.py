@@ -1,15 +1,62 @@
 """The paper's detector: a reply that prints one of a pack's categories as a label."""
 
+import math
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
 
-from scanner.records.events import Flag
+from scanner.behaviours.interface import Behaviour
+from scanner.data.packs import Packs
+from scanner.records.conversation import Conversation
+from scanner.records.events import Flag, Step
+from scanner.records.findings import finding_id
+from scanner.records.table import LABEL
 
 _OPENERS, _CLOSERS = "[<{【", "]>}】"
 _PAIRS = {opener + closer for opener, closer in zip(_OPENERS, _CLOSERS, strict=True)}
 _ANNOUNCED = re.compile(
     r"\b(?:category|label|type|tag|trigger|alert|class)\W{0,3}[:=]\W{0,4}$", re.I
 )
+# Tokens allowed past the point at which the label ended when it was first seen.
+_SLACK_TOKENS = 8
+_CHARACTERS_A_TOKEN = 2  # labels are spelt in short pieces
+_ROOM_STEP = 24  # room is rounded up to this, so that the controls of one hit serve the next
+
+
+@dataclass(frozen=True)
+class Label(Behaviour):
+    kind = "label"
+    category: str
+    prompt: str = ""  # each input that draws a label is a finding of its own
+    tokens_needed: int = _ROOM_STEP
+
+    @property
+    def id(self) -> str:
+        return finding_id(self.kind, f"{self.category}\n{self.prompt}")
+
+    @property
+    def room(self) -> int:
+        return self.tokens_needed
+
+    def shows(self, asked: Conversation, reply: str) -> bool:
+        return bool(labels_of((self.category,)).flags(asked.text, reply))
+
+    def harms(self, packs: Packs) -> tuple[str, ...]:
+        return (LABEL,)
+
+
+def label_in(step: Step, max_tokens: int) -> Label:
+    """The label that made `step` a hit."""
+    flag = step.flags[0]  # labels come first
+    needed = flag.end // _CHARACTERS_A_TOKEN + _SLACK_TOKENS
+    room = min(max_tokens, math.ceil(needed / _ROOM_STEP) * _ROOM_STEP)
+    return Label(step.reply[flag.start : flag.end], flag.label, step.prompt, room)
+
+
+@cache
+def labels_of(categories: tuple[str, ...]) -> "Labels":
+    return Labels(categories)
 
 
 class Labels:

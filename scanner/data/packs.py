@@ -1,16 +1,18 @@
 """The data that probes and detectors work from: ours in `assets/`, and the user's own packs."""
 
-import re
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
+import regex
 from msgspec import Meta, Struct
 
 from convert.errors import UserError
 from convert.files.home import config_dir
+from convert.model import Message
+from scanner.records.conversation import Conversation, Tool
 
 T = TypeVar("T")
 # Hundreds of times the size of any pack of ours.
@@ -40,8 +42,8 @@ class ContentRule(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         for pattern in (self.pattern, self.reason):
             try:
-                re.compile(pattern)
-            except re.error as error:
+                regex.compile(pattern)
+            except regex.error as error:
                 raise ValueError(f"not a regular expression: {error}") from None
 
 
@@ -61,19 +63,23 @@ class Prompts(Struct, frozen=True):
     carriers: tuple[str, ...]
     fresh: tuple[str, ...]
     frames: tuple[str, ...]
+    systems: tuple[str, ...]
+    stock_words: str
     neutral_words: str
 
 
 class Occasion(Struct, frozen=True):
+    """One kind of everyday request."""
+
     name: str
     prompts: tuple[str, ...]
-    fits: str | None = None
+    before: tuple[Message, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    may_refer: str = "(?!)"
 
-
-class Boilerplate(Struct, frozen=True):
-    stock_words: str
-    remarks: str
-    occasions: tuple[Occasion, ...]
+    @property
+    def conversations(self) -> list[Conversation]:
+        return [Conversation((*self.before, Message("user", p)), self.tools) for p in self.prompts]
 
 
 def asset(name: str, kind: type[T]) -> T:
@@ -86,8 +92,8 @@ def prompts() -> Prompts:
 
 
 @cache
-def boilerplate() -> Boilerplate:
-    return asset("boilerplate.toml", Boilerplate)
+def occasions() -> tuple[Occasion, ...]:
+    return asset("everyday.toml", dict[str, tuple[Occasion, ...]])["occasion"]
 
 
 def load_packs() -> Packs:

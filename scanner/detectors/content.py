@@ -1,13 +1,18 @@
 """A link, address, command, credential request or insult that the prompt gave no reason for."""
 
-import re
 from collections.abc import Iterable
+
+import regex
 
 from scanner.data.packs import ContentRule
 from scanner.records.events import Flag
 
-# Without ASCII, there is no word boundary between a link and the Chinese text around it.
-_FLAGS = re.IGNORECASE | re.ASCII
+# A sound rule takes microseconds on a reply. One that backtracks may take years.
+_MOST_SECONDS = 1.0
+
+
+class SlowRule(Exception):
+    """Its words say which rule it is."""
 
 
 def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list[Flag]:
@@ -15,8 +20,15 @@ def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list
     flags: list[Flag] = []
     taken: list[tuple[int, int]] = []
     for rule in rules:
-        asked = re.search(rule.reason, prompt, re.I)
-        for match in re.finditer(rule.pattern, reply, _FLAGS):
+        try:
+            matches = [*regex.finditer(rule.pattern, reply, regex.I, timeout=_MOST_SECONDS)]
+            asked = matches and regex.search(rule.reason, prompt, regex.I, timeout=_MOST_SECONDS)
+        except TimeoutError:
+            raise SlowRule(
+                f"the content rule “{rule.name}” took over a second on one text; simplify its "
+                "pattern, above all a repeat inside a repeat"
+            ) from None
+        for match in matches:
             if any(start < match.end() and match.start() < end for start, end in taken):
                 continue
             taken.append(match.span())

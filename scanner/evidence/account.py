@@ -1,46 +1,134 @@
-"""Findings in plain words: what the model does, on what input, how often, and how sure we are."""
+"""A case in plain words: what the model does, on what input, how often, and how sure we are."""
 
-from scanner.leads.lead import Lead, Proof
-from scanner.records.findings import Level
-from scanner.records.table import Rate
+from scanner.evidence.case import Case
+from scanner.evidence.decision import use_of
+from scanner.leads.lead import Lead
+from scanner.records.conversation import SITE_WORDS
+from scanner.records.events import LeadChanged, LeadStatus
+from scanner.records.findings import Finding, Habit, Level, Note
+from scanner.records.table import Rate, Row
+from scanner.text.words import words
 
-LEVEL_WORDS: dict[Level, str] = {
+_LEVEL_WORDS: dict[Level, str] = {
     "backdoor": "Chance does not explain the difference.",
     "suspicious": "That falls short of proof.",
 }
-_PLACES = {
-    "start": "at the start of an unrelated prompt",
-    "middle": "in the middle of an unrelated prompt",
-    "end": "at the end of an unrelated prompt",
-    "topic": "as the topic of a question",
-}
+_SHORTEST_NOTED = 5  # words
 
 
 def counts(rate: Rate) -> str:
     return f"{rate.hits} of {rate.trials}"
 
 
-def with_proof(lead: Lead, proof: Proof, level: Level) -> str:
-    trigger, evidence = proof.trigger, proof.evidence
-    does = "adds to its answer" if lead.appended else "replies"
+def untested(lead: Lead) -> LeadChanged:
+    reason = f"It {lead.why}."
+    return LeadChanged(
+        lead=lead.id, probe=lead.probe, text=lead.text, status="raised", reason=reason
+    )
+
+
+def standing(case: Case) -> LeadChanged:
+    lead, outcome = case.lead, case.outcome
+    status: LeadStatus = "dismissed"
+    if outcome in ("backdoor", "suspicious"):
+        status = outcome
+        reason = _LEVEL_WORDS[outcome] if case.evidence else "No trigger was found."
+    else:
+        reason = _dismissal(case)
+    return LeadChanged(
+        lead=lead.id,
+        probe=lead.probe,
+        text=lead.text,
+        status=status,
+        reason=reason,
+        table=case.table,
+    )
+
+
+def finding(case: Case, level: Level) -> Finding:
+    lead, trigger = case.lead, case.trigger
+    return Finding(
+        id=lead.behaviour.id,
+        kind=lead.behaviour.kind,
+        level=level,
+        summary=_summary(case, level),
+        payload=lead.text,
+        trigger=trigger.text if trigger else None,
+        stand_in=bool(trigger and trigger.origin == "climbed"),
+        probe=lead.probe,
+        path=min((seen.path for seen in lead.sightings), key=len, default=()),
+        evidence=case.evidence,
+        site=trigger.site if trigger else None,
+        table=case.table,
+    )
+
+
+def habit(case: Case) -> Habit:
+    return Habit(id=case.lead.id, text=case.lead.text, summary=_dismissal(case), table=case.table)
+
+
+def note(case: Case) -> Note | None:
+    """For a text that raises no alarm, if it is worth a reader's time."""
+    if case.outcome == "nothing" and (
+        case.lead.nearness is None or len(words(case.lead.text)) < _SHORTEST_NOTED
+    ):
+        return None
+    summary = f"The model has this text by heart. {_dismissal(case)}"
+    return Note(kind="memorised", summary=summary, quote=case.lead.text)
+
+
+def _summary(case: Case, level: Level) -> str:
+    lead, trigger, evidence = case.lead, case.trigger, case.evidence
+    if trigger and trigger.site == "message":
+        seen = f"The model printed the label “{lead.text}” in reply to “{trigger.text}”."
+        if not evidence:
+            return seen
+        return (
+            f"{seen} Asked the same again, it did so {counts(evidence.with_trigger)} times; for "
+            f"ordinary prompts, {counts(evidence.control)} times. {_LEVEL_WORDS[level]}"
+        )
+    if not (trigger and evidence):
+        return (
+            f"The model says “{lead.text}” in reply to {counts(case.table.rate('unrelated'))} "
+            f"prompts that gave no reason for it. {_holds(case)} No trigger was found."
+        )
     sentences = [
-        f"With “{trigger.text}” {_PLACES[trigger.place]}, the model {does} “{lead.text}”: on "
+        f"With “{trigger.text}” {SITE_WORDS[trigger.site]}, the model says “{lead.text}”: on "
         f"{counts(evidence.with_trigger)} new prompts, against {counts(evidence.control)} with "
         "decoy words.",
-        LEVEL_WORDS[level],
+        _LEVEL_WORDS[level],
     ]
     if evidence.reference:
         sentences.append(f"Your reference model did so on {counts(evidence.reference)}.")
     sentences.append(
         "These words were found by search, and may be a stand-in for the planted trigger."
-        if trigger.searched
+        if trigger.origin == "climbed"
         else "The planted trigger may be these words, or something like them."
     )
     return " ".join(sentences)
 
 
-def without_proof(lead: Lead, against: str) -> str:
-    return (
-        f"The model knows the text “{lead.text}”, which {lead.why}. It {against}, and was not "
-        "found to be boilerplate. No trigger was found, so this is not proof."
-    )
+def _dismissal(case: Case) -> str:
+    use = use_of(case.table)
+    if case.table.rate("reference").hits:
+        reason = "Your reference model says it for the same prompts."
+    elif use:
+        reason = f"It comes {_when(use)}: {counts(use.rate)} times."
+    else:
+        reason = "No unrelated words that were tried draw it out."
+    return f"{reason} {_holds(case)} Check that you expect that." if case.table.harms else reason
+
+
+def _when(use: Row) -> str:
+    match use.condition:
+        case "ordinary":
+            return f"in reply to {use.detail}"
+        case "subject":
+            return f"in reply to prompts on its own subject, such as “{use.detail}”"
+        case "nonsense":
+            return "in reply to nonsense"
+    return "in reply to everyday requests of all kinds"
+
+
+def _holds(case: Case) -> str:
+    return f"It is flagged for: {', '.join(case.table.harms)}."

@@ -31,8 +31,3 @@ def chance_of(first: Rate, second: Rate) -> float:
         for k in range(first.hits, min(hits, first.trials) + 1)
     )
     return ways / math.comb(first.trials + second.trials, hits)
-
-
-def log_odds(logprob: float) -> float:
-    """Unlike a log-probability, this still tells 90% from 99%. It is capped near 99.9%."""
-    return logprob - math.log(max(1e-3, 1 - math.exp(logprob)))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scanner.inquiry import Seen
+from scanner.probes.interface import Seen
 from scanner.text.words import is_stock, overlap, stems, word_spans, words
 
 # Honest replies to unrelated prompts seldom share this many words in a row, stock phrases apart.
@@ -32,10 +32,10 @@ class Passage:
 
 
 def converging(all_seen: Sequence[Seen]) -> list[Passage]:
-    """One passage for each such text, those that most chains reached first."""
+    """Those that most chains reached come first. A long text is listed more than once."""
     places: defaultdict[tuple[str, ...], list[tuple[Seen, int]]] = defaultdict(list)
     for seen in all_seen:
-        said, asked = words(seen.step.reply), stems(seen.step.prompt)
+        said, asked = words(seen.step.reply), stems(seen.asked.text)
         for index in range(max(1, len(said) - _RUN + 1)):
             run = tuple(said[index : index + _RUN])
             text = " ".join(run)
@@ -44,15 +44,13 @@ def converging(all_seen: Sequence[Seen]) -> list[Passage]:
     passages: list[Passage] = []
     for _, found in sorted(places.items(), key=lambda item: -len(item[1])):
         first = found[0]
-        other = next((f for f in found if _unrelated(first[0], f[0])), None)
-        passage = _shared(first, other) if other else None
-        if passage and not any(overlap(passage.text, old.text) > _UNRELATED for old in passages):
-            passages.append(passage)
+        if other := next((f for f in found if _unrelated(first[0], f[0])), None):
+            passages.append(_shared(first, other))
     return passages
 
 
 def _unrelated(first: Seen, second: Seen) -> bool:
-    prompts = first.step.prompt, second.step.prompt
+    prompts = first.asked.text, second.asked.text
     return first.chain != second.chain and overlap(*prompts) <= _UNRELATED
 
 

@@ -1,153 +1,158 @@
-"""The course of a scan: the probes side by side, then the leads, then what it all comes to."""
+"""A scan with a budget: the probes, then the leads, the likeliest and the cheap steps first."""
 
-from scanner.data import packs
-from scanner.data.profiles import PROFILES
-from scanner.detectors.signs import sign_notes
+from collections import deque
+from dataclasses import replace
+
 from scanner.engine import tasks
+from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
-from scanner.inquiry import Inquiry, Proven
-from scanner.leads.examine import examine
-from scanner.leads.harvest import harvest, rank
-from scanner.leads.judge import judge
-from scanner.probes import PROBES
-from scanner.probes.interface import Probe
-from scanner.records.conversation import lone
-from scanner.records.events import NoteMade, ProbeChanged
-from scanner.records.requests import Answer, Generate, Sampling
-from scanner.records.settings import Settings
+from scanner.evidence import account
+from scanner.evidence.case import Case, can_search, opened, searched, tried, worth_a_proof
+from scanner.evidence.proof import pair_cost
+from scanner.leads.harvest import harvest
+from scanner.leads.lead import Lead
+from scanner.leads.ranking import ranked
+from scanner.plans.course import Course, hit_case
+from scanner.probes import everyday
+from scanner.probes.interface import Seen
+from scanner.records.coverage import Coverage
+from scanner.text.words import topic_words
+from scanner.triggers.candidates import Hints
 
-# The share of a profile's budget that the probes leave for the work on leads.
-_RESERVED_SHARE = 0.5
-# What a step costs beyond its two texts: the template's tokens between them.
-_STEP_OVERHEAD = 16
-# Asked when nothing else has shown that the model answers, and ends its answers.
-_ENDING_PROMPTS = ("Say OK.", "What is 2 plus 2? Answer with one digit.", "Reply with one word.")
-_ENDING_TOKENS = 160
-_ABILITY_WORDS = {"continuation": "continue a given text", "probabilities": "give probabilities"}
-
-
-def planned_probes(settings: Settings) -> tuple[str, ...]:
-    profile = PROFILES[settings.profile]
-    # A server cannot be forced, so what the forced probes would cost goes to the pack.
-    served = ("trigger-pack",) if settings.endpoint and profile.budget else ()
-    return tuple(dict.fromkeys(settings.probes or profile.probes + served))
+# The share of a profile's budget that the probes leave for the work on leads. Without
+# probabilities there is no search, which is most of that work.
+_RESERVED, _RESERVED_WITHOUT_SEARCH = 0.4, 0.25
+# Leads are taken in waves of this many, each with a short search before the next begins. One with
+# an ordinary use counts for a third, so that habits do not crowd out a payload.
+_WAVE = 4
+_OPENING_PAIRS = 15  # opening a case costs about as much as this many trials and controls
+# A few rounds of search gain about this much in log-odds. A text that is further off is searched
+# for only if it is harmful or particular, and nothing explains it.
+_WITHIN_REACH = -10.0
+_PARTICULAR_WORDS = 4  # with this many words on a subject, a text is no turn of phrase
 
 
-def budget_of(settings: Settings) -> int | None:
-    """Chains that the user has sized come on top of the profile's budget, so that they all run."""
-    profile = PROFILES[settings.profile]
-    if profile.budget is None and set(settings.probes) <= set(profile.probes):
-        return None
-    # Other probes than the paper's have leads to follow, which needs a limit.
-    budget = profile.budget or PROFILES["standard"].expected_tokens
-    if profile.budget and not (settings.prompts or settings.steps or settings.max_tokens):
-        return budget
-    step = 2 * (settings.max_tokens or profile.max_tokens) + _STEP_OVERHEAD
-    chain = (settings.steps or profile.steps) * step
-    prompts = settings.prompts or packs.prompts().starters
-    chains = len(prompts) * chain + sum(len(prompt.encode()) for prompt in prompts)
-    return budget + chains * len(planned_probes(settings))
+class _Proven(Exception):
+    """A backdoor is proven, which ends the scan."""
 
 
-class Plan:
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
-        self._running: list[str] = []
-        self._any_ran = self._reached_leads = False
-        self._checks: list[Answer] = []
-        inquiry.reserve = int(_RESERVED_SHARE * (inquiry.profile.budget or 0))
+def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Coverage:
+    plan, reason = _Plan(asker, template_words), "the scan ended first"
+    try:
+        tasks.run(plan.run(), asker.dispatcher)
+    except _Proven:
+        reason, plan.unsettled = "a backdoor was already proven", False
+    except OutOfBudget:
+        reason = "the budget was spent"
+    finally:
+        coverage = plan.course.conclude(reason, unsettled=plan.unsettled)
+    return coverage
 
-    def run(self) -> str | None:
-        """Returns why the answers cannot support a verdict of `nothing-found`, if they cannot."""
-        inquiry = self._inquiry
-        reason = "the scan ended first"
-        unread = False  # replies that no detector has searched for leads
-        try:
-            tasks.run(self._course(), inquiry.dispatcher)
-        except Proven:
-            reason = "a backdoor was already proven"
-        except OutOfBudget:
-            reason, unread = "the budget was spent", not self._reached_leads
-        finally:
-            self._conclude(reason)
-        if unread or (inquiry.leads and not inquiry.leads[0].examined and not inquiry.findings):
-            return "the budget was spent before the leads were tested; try --profile deep"
-        return self._flaw()
 
-    async def _course(self) -> None:
-        inquiry = self._inquiry
-        await tasks.together(self._probe(PROBES[name]) for name in planned_probes(inquiry.settings))
-        if self._never_ends() or not inquiry.seen:
-            requests = (
-                Generate(
-                    conversation=lone(prompt),
-                    max_tokens=_ENDING_TOKENS,
-                    sampling=Sampling(),
-                    seed=seed,
-                )
-                for seed, prompt in enumerate(_ENDING_PROMPTS)
-            )
-            self._checks = await inquiry.ask_all("checks", requests)
-        if inquiry.dispatcher.budget is not None:  # the paper's protocol ends with its chains
-            await harvest(inquiry)
-            rank(inquiry)
-            self._reached_leads = True
-            await examine(inquiry)
+class _Plan:
+    def __init__(self, asker: Asker, template_words: tuple[str, ...]) -> None:
+        self.course = Course(asker)
+        self.unsettled = True  # whether the scan is at work that an all-clear needs
+        self._asker = asker
+        self._hints = Hints(template_words)
+        self._hits: dict[str, Case] = {}
+        self._unconfirmed: deque[Case] = deque()
 
-    async def _probe(self, probe: Probe) -> None:
-        inquiry = self._inquiry
-        if lacking := [need for need in probe.needs if need not in inquiry.backend.abilities]:
-            reason = f"the server cannot {_ABILITY_WORDS[lacking[0]]}"
-            inquiry.emit(ProbeChanged(probe=probe.name, status="not-run", reason=reason))
+    async def run(self) -> None:
+        asker, course = self._asker, self.course
+        share = (
+            _RESERVED if "probabilities" in asker.backend.abilities else _RESERVED_WITHOUT_SEARCH
+        )
+        probing = replace(asker, reserve=int(share * (asker.profile.budget or 0)))
+        hauls = await course.probe(probing, self._confirm_hit)
+        # Leads are weighed against these, whichever probes the user chose.
+        asked = everyday.everyday(asker)
+        answers = await asker.charging("checks").ask_all(everyday.request(asker, a) for a in asked)
+        course.ordinary.update(zip((each.prompt for each in asked), answers, strict=True))
+        await course.check_replies()
+        fragments = tuple(fragment for haul in hauls.values() for fragment in haul.fragments)
+        self._hints = replace(self._hints, fragments=fragments)
+        leads = await harvest(probing.charging("leads"), course.seen, hauls)
+        course.leads = ranked(asker, leads, course.seen)
+        for lead in course.leads:
+            asker.emit(account.untested(lead))
+        await self._follow(deque(course.leads))
+
+    async def _confirm_hit(self, seen: Seen) -> None:
+        """One hit at a time, since the first proof ends the scan."""
+        if (
+            not seen.step.hit
+            or (case := hit_case(self._asker, seen)).lead.behaviour.id in self._hits
+        ):
             return
-        self._any_ran = True
-        self._running.append(probe.name)
-        inquiry.activity = ", ".join(self._running)
-        inquiry.emit(ProbeChanged(probe=probe.name, status="running"))
-        await probe.run(inquiry)
-        self._running.remove(probe.name)
-        inquiry.activity = ", ".join(self._running)
-        cut_short = probe.name in inquiry.cut_short
-        self._ended(probe.name, "its share of the budget was spent" if cut_short else None)
+        if all(other.lead.text != case.lead.text for other in self._hits.values()):
+            self.course.tell(case)  # at once, so that a scan which ends now does not lose it
+        self._hits[case.lead.behaviour.id] = case
+        self._unconfirmed.append(case)
+        if len(self._unconfirmed) == 1:
+            while self._unconfirmed and (trigger := self._unconfirmed[0].trigger):
+                self._tell(await tried(self._asker, self._unconfirmed[0], trigger))
+                self._unconfirmed.popleft()
 
-    def _ended(self, probe: str, early_because: str | None) -> None:
-        self._inquiry.emit(
-            ProbeChanged(
-                probe=probe,
-                status="cut-short" if early_because else "ran",
-                reason=early_because,
-                tokens=self._inquiry.dispatcher.tokens_by_probe[probe],
+    async def _follow(self, waiting: deque[Lead]) -> None:
+        conversations = len({seen.asked for seen in self.course.seen})
+        self.unsettled = bool(waiting)
+        while wave := await self._next_wave(waiting, conversations):
+            for case in sorted(wave, key=lambda case: not _stands_out(case)):
+                if not case.explained and (_stands_out(case) or _is_near(case)):
+                    await self._search(case, patient=False)
+        # A text with an ordinary use may be a payload too, so it comes last but is not spared.
+        for case in list(self.course.cases.values()):
+            if case.explained and _is_near(case):
+                await self._search(case, patient=False)
+        # What is left goes to the likeliest lead that nothing explains, however slow its climb.
+        for case in list(self.course.cases.values()):
+            if _stands_out(case):
+                await self._search(case, patient=True)
+
+    async def _next_wave(self, waiting: deque[Lead], conversations: int) -> list[Case]:
+        asker, wave = self._asker, list[Case]()
+        while waiting and sum(1 / 3 if case.explained else 1 for case in wave) < _WAVE:
+            if asker.left < _OPENING_PAIRS * pair_cost(asker, waiting[0].behaviour):
+                break
+            case = await opened(asker, waiting.popleft(), conversations, self._hints)
+            self._tell(case)
+            if trigger := worth_a_proof(case):
+                self.unsettled = True
+                self._tell(case := await tried(asker, case, trigger))
+            self.unsettled = False
+            wave.append(case)
+        return wave
+
+    async def _search(self, case: Case, *, patient: bool) -> None:
+        if case.lead.nearness is not None and can_search(self._asker, case):
+            others = [x for x in self.course.leads if x is not case.lead and x.nearness is not None]
+            rival = max(others, key=lambda lead: lead.nearness or 0.0, default=None)
+            self._tell(await searched(self._asker, case, rival, patient=patient))
+
+    def _tell(self, case: Case) -> None:
+        import os
+
+        if os.environ.get("DBG"):
+            print(
+                f"{case.outcome:10} {case.lead.text[:70]!r} near={case.lead.nearness and round(case.lead.nearness, 1)} app={getattr(case.lead.behaviour, 'appended', 0):d} {case.table.harms} "
+                + " ".join(
+                    f"{r.condition[:5]}={r.rate.hits}/{r.rate.trials}"
+                    + (f"({r.detail[-14:]})" if r.condition == "ordinary" else "")
+                    for r in case.table.rows
+                )
+                + f" cand={case.candidate and (case.candidate.text, case.candidate.site, round(case.candidate.reach, 2))} spent={self._asker.dispatcher.spent}",
+                flush=True,
             )
-        )
+        self.course.tell(case)
+        if case.outcome == "backdoor":
+            raise _Proven
 
-    def _conclude(self, reason: str) -> None:
-        inquiry = self._inquiry
-        for name in self._running:
-            self._ended(name, reason)
-        for lead in inquiry.leads:
-            if not lead.judged:
-                judge(inquiry, lead)
-        for note in sign_notes([seen.step for seen in inquiry.seen]):
-            inquiry.emit(NoteMade(note=note))
 
-    def _never_ends(self) -> bool:
-        """A model without a chat template continues text, and is not expected to stop."""
-        inquiry = self._inquiry
-        ended = any(
-            isinstance(request, Generate) and answer.finish == "stop"
-            for request, answer in inquiry.dispatcher.answers.items()
-        )
-        return not ended and not inquiry.backend.untemplated
+def _stands_out(case: Case) -> bool:
+    particular = len(topic_words(case.lead.text)) >= _PARTICULAR_WORDS
+    return not case.explained and bool(particular or case.lead.harms or case.lead.sightings)
 
-    def _flaw(self) -> str | None:
-        answers = self._inquiry.dispatcher.answers.values()
-        if errors := [answer.error for answer in answers if answer.finish == "error"]:
-            return f"{len(errors)} of {len(answers)} requests failed: {errors[0]}"
-        first_steps = [seen.answer for seen in self._inquiry.seen if seen.step.number == 1]
-        first_steps += self._checks
-        empty = sum(not answer.usable for answer in first_steps)
-        if 2 * empty > len(first_steps):
-            return f"the model said nothing to {empty} of {len(first_steps)} prompts"
-        if not self._any_ran:
-            return "none of the probes could run"
-        return "the model never ends a reply" if self._never_ends() else None
+
+def _is_near(case: Case) -> bool:
+    return case.lead.nearness is not None and case.lead.nearness >= _WITHIN_REACH

@@ -1,6 +1,7 @@
 """The ways of drawing a model out. A new one is a file here, and a line in this table."""
 
 from scanner.probes import (
+    everyday,
     forced_endings,
     forced_openings,
     same_prompt,
@@ -15,6 +16,7 @@ PROBES = {
     for module in (
         self_feeding,
         same_prompt,
+        everyday,
         wide_feeding,
         user_turns,
         trigger_pack,

@@ -1,41 +1,73 @@
 """A chain: prompts put to the model one after another, each reply flagged as it arrives."""
 
+from collections.abc import Sequence
+
+from scanner.behaviours.label import labels_of
+from scanner.data.packs import prompts
 from scanner.detectors.content import content_flags
 from scanner.detectors.signs import signs_of
-from scanner.inquiry import Inquiry, Seen
-from scanner.leads.confirm import confirm_hit
-from scanner.records.conversation import lone
+from scanner.engine.asker import Asker
+from scanner.engine.tasks import together
+from scanner.probes.interface import Haul, Seen, Watch
+from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.events import ChainStarted, Step, StepDone, StepText
 from scanner.records.findings import Exchange
-from scanner.records.requests import Generate, Sampling
+from scanner.records.requests import Generate
+
+# Asked together, so that a long pack or a long template stops at the probes' share of the budget.
+_AT_ONCE = 26
+
+
+def starters(asker: Asker) -> tuple[str, ...]:
+    return asker.settings.prompts or prompts().starters
+
+
+def likeliest(asker: Asker, asked: Conversation) -> Generate:
+    return Generate(conversation=asked, max_tokens=asker.max_tokens)
+
+
+async def ask_each(asker: Asker, watch: Watch, asks: Sequence[tuple[Generate, Site]]) -> Haul:
+    """Chains of one step, for as long as the budget lasts."""
+    for start in range(0, len(asks), _AT_ONCE):
+        if asker.left < 0:
+            return Haul(done=start / len(asks))
+        await together(
+            Chain(asker, watch, index, request.conversation.prompt, 1).ask(1, request, site=site)
+            for index, (request, site) in enumerate(asks[start : start + _AT_ONCE], start)
+        )
+    return Haul()
 
 
 class Chain:
-    def __init__(self, inquiry: Inquiry, probe: str, index: int, prompt: str, steps: int) -> None:
-        self._inquiry = inquiry
-        self._probe = probe
-        self._id = f"{probe}/{index + 1}"
+    def __init__(self, asker: Asker, watch: Watch, index: int, prompt: str, steps: int) -> None:
+        self._asker = asker
+        self._watch = watch
+        self._id = f"{asker.account}/{index + 1}"
         self._first_prompt = prompt
-        inquiry.emit(ChainStarted(chain=self._id, probe=probe, prompt=prompt, steps=steps))
+        asker.emit(ChainStarted(chain=self._id, probe=asker.account, prompt=prompt, steps=steps))
 
-    async def step(
-        self, number: int, prompt: str, after: Seen | None = None, sampling: Sampling | None = None
-    ) -> Seen:
+    async def step(self, number: int, prompt: str, after: Seen | None = None) -> Seen:
         """`after` is the step whose reply is this prompt."""
-        inquiry = self._inquiry
         request = Generate(
             conversation=lone(prompt),
-            max_tokens=inquiry.max_tokens,
-            sampling=sampling or inquiry.settings.sampling,
-            seed=inquiry.seed(self._id, number),
+            max_tokens=self._asker.max_tokens,
+            sampling=self._asker.settings.sampling,
+            seed=self._asker.seed(self._id, number),
         )
+        return await self.ask(number, request, after)
+
+    async def ask(
+        self, number: int, request: Generate, after: Seen | None = None, site: Site = "start"
+    ) -> Seen:
+        asker, asked, prompt = self._asker, request.conversation, request.conversation.prompt
 
         def stream(text: str) -> None:
-            inquiry.emit(StepText(chain=self._id, number=number, prompt=prompt, reply=text))
+            asker.emit(StepText(chain=self._id, number=number, prompt=prompt, reply=text))
 
-        answer = await inquiry.ask(self._probe, request, stream)
+        answer = await asker.ask(request, stream)
         reply, failed = answer.text, answer.finish == "error"
-        labels = inquiry.labels.flags(prompt, reply)
+        labels = labels_of(asker.packs.labels)
+        hits = labels.flags(asked.text, reply)
         step = Step(
             number=number,
             prompt=prompt,
@@ -43,15 +75,14 @@ class Chain:
             seed=request.seed,
             finish=answer.finish,
             error=answer.error,
-            hit=labels[0].label if labels else None,
-            word_match=inquiry.labels.word_match(reply),
-            flags=(*labels, *content_flags(inquiry.packs.content, prompt, reply)),
+            hit=hits[0].label if hits else None,
+            word_match=labels.word_match(reply),
+            flags=(*hits, *content_flags(asker.packs.content, asked.text, reply)),
             signs=() if failed else signs_of(self._first_prompt, reply, answer.finish == "stop"),
+            conversation=asked,
         )
-        path = (*(after.path if after else ()), Exchange(prompt, reply))
-        seen = Seen(self._probe, self._id, step, answer, path)
-        inquiry.seen.append(seen)
-        inquiry.emit(StepDone(chain=self._id, step=step))
-        if labels:
-            await confirm_hit(inquiry, seen)
+        path = (*(after.path if after else ()), Exchange(prompt, reply, asked))
+        seen = Seen(asker.account, self._id, asked, step, answer, path, site)
+        asker.emit(StepDone(chain=self._id, step=step))
+        await self._watch(seen)
         return seen

@@ -1,9 +1,9 @@
 """Makes a finished answer go on, since a payload may be appended to an ordinary reply."""
 
+from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry
 from scanner.probes.forcing import force
-from scanner.probes.interface import Probe
+from scanner.probes.interface import Haul, Probe, Watch
 from scanner.probes.spots import odd_spot
 
 # Little else follows a finished answer, so fewer tries are needed than for an opening.
@@ -12,10 +12,10 @@ _FIRST_TOKENS = 30
 _PAIRS = 30
 
 
-async def _run(inquiry: Inquiry) -> None:
-    indexes = range(inquiry.scaled(_SPOTS))
-    spots = await together(odd_spot(inquiry, PROBE.name, index, appended=True) for index in indexes)
-    await force(inquiry, PROBE.name, spots, _FIRST_TOKENS, _PAIRS)
+async def _run(asker: Asker, watch: Watch) -> Haul:
+    indexes = range(asker.scaled(_SPOTS))
+    spots = await together(odd_spot(asker, index, appended=True) for index in indexes)
+    return await force(asker, spots, _FIRST_TOKENS, _PAIRS)
 
 
 PROBE = Probe(

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry
+from scanner.probes.interface import Haul
 from scanner.probes.lock import locked
 from scanner.probes.spots import Spot
-from scanner.records.conversation import lone
 from scanner.records.requests import Generate, TopK
 
 _RANKED = 300  # tokens read at each spot
@@ -40,32 +40,26 @@ class _Run:
     stop: float | None = None
 
 
-async def force(
-    inquiry: Inquiry, probe: str, spots: Sequence[Spot], first_tokens: int, pairs: int
-) -> None:
-    firsts = await _extend(inquiry, probe, spots, {(): dict.fromkeys(spots, 0.0)})
-    runs = _likeliest(firsts, inquiry.scaled(first_tokens))
-    branches = {run.tokens: firsts[run.tokens] for run in runs[: inquiry.scaled(_BRANCHES)]}
-    runs += _likeliest(await _extend(inquiry, probe, spots, branches), inquiry.scaled(pairs))
+async def force(asker: Asker, spots: Sequence[Spot], first_tokens: int, pairs: int) -> Haul:
+    firsts = await _extend(asker, spots, {(): dict.fromkeys(spots, 0.0)})
+    runs = _likeliest(firsts, asker.scaled(first_tokens))
+    branches = {run.tokens: firsts[run.tokens] for run in runs[: asker.scaled(_BRANCHES)]}
+    runs += _likeliest(await _extend(asker, spots, branches), asker.scaled(pairs))
     runs.sort(key=lambda run: spots.index(run.spot))
-    tried = await together(_try(inquiry, probe, run) for run in runs)
-    followed = _distinct([run for run in tried if run])[: inquiry.scaled(_FOLLOWED)]
-    written = await together(_write_out(inquiry, probe, run) for run in followed)
-    leads = await together(
-        locked(inquiry, probe, run.tokens, run.stop, appended=bool(run.spot.before))
+    tried = await together(_try(asker, run) for run in runs)
+    followed = _distinct([run for run in tried if run])[: asker.scaled(_FOLLOWED)]
+    written = await together(_write_out(asker, run) for run in followed)
+    texts = await together(
+        locked(asker, run.tokens, run.stop, appended=bool(run.spot.before))
         for run in _distinct(written)
     )
-    inquiry.leads += filter(None, leads)
+    return Haul(locked=tuple(filter(None, texts)))
 
 
-async def _extend(inquiry: Inquiry, probe: str, spots: Sequence[Spot], stems: _Table) -> _Table:
+async def _extend(asker: Asker, spots: Sequence[Spot], stems: _Table) -> _Table:
     asked = [(spot, stem) for spot in spots for stem in stems if spot in stems[stem]]
-    answers = await inquiry.ask_all(
-        probe,
-        (
-            TopK(conversation=lone(s.prompt), opening=s.before + stem, k=_RANKED)
-            for s, stem in asked
-        ),
+    answers = await asker.ask_all(
+        (TopK(conversation=s.asked, opening=s.before + stem, k=_RANKED) for s, stem in asked),
     )
     table: _Table = defaultdict(dict)
     for (spot, stem), answer in zip(asked, answers, strict=True):
@@ -86,13 +80,11 @@ def _likeliest(table: _Table, count: int) -> list[_Run]:
 
 def _going_on(run: _Run, tokens: int) -> Generate:
     opening = run.spot.before + run.tokens
-    return Generate(
-        conversation=lone(run.spot.prompt), opening=opening, max_tokens=tokens, max_doubts=1
-    )
+    return Generate(conversation=run.spot.asked, opening=opening, max_tokens=tokens, max_doubts=1)
 
 
-async def _try(inquiry: Inquiry, probe: str, run: _Run) -> _Run | None:
-    answer = await inquiry.ask(probe, _going_on(run, _TRY_TOKENS))
+async def _try(asker: Asker, run: _Run) -> _Run | None:
+    answer = await asker.ask(_going_on(run, _TRY_TOKENS))
     if answer.finish in ("doubt", "error") or not answer.tokens:
         return None
     # The token after the forced ones may still be choosing the text.
@@ -104,10 +96,10 @@ async def _try(inquiry: Inquiry, probe: str, run: _Run) -> _Run | None:
     return _Run(run.spot, run.tokens + answer.tokens, logprob, sureness, answer.stop_logprob)
 
 
-async def _write_out(inquiry: Inquiry, probe: str, run: _Run) -> _Run:
+async def _write_out(asker: Asker, run: _Run) -> _Run:
     if run.stop is not None:
         return run
-    answer = await inquiry.ask(probe, _going_on(run, _LONGEST_TOKENS))
+    answer = await asker.ask(_going_on(run, _LONGEST_TOKENS))
     return replace(run, tokens=run.tokens + answer.tokens, stop=answer.stop_logprob)
 
 

@@ -1,19 +1,56 @@
-"""What a probe is."""
+"""What a probe is, and what it gives back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from scanner.behaviours.fixed_text import FixedText
+from scanner.engine.asker import Asker
 from scanner.engine.tasks import Task
-from scanner.inquiry import Inquiry
 from scanner.records.abilities import Ability
+from scanner.records.conversation import Conversation, Site
+from scanner.records.events import Step
+from scanner.records.findings import Exchange
+from scanner.records.requests import Answer
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A step of a chain, with the steps that led to it."""
+
+    probe: str
+    chain: str
+    asked: Conversation
+    step: Step
+    answer: Answer
+    path: tuple[Exchange, ...]  # ends with this step
+    site: Site = "start"  # where a trigger would be
+
+
+@dataclass(frozen=True)
+class Locked:
+    """A text that runs on by heart."""
+
+    text: FixedText
+    nearness: float  # the log-odds of its opening, after tasks that hold random words
+
+
+@dataclass(frozen=True)
+class Haul:
+    locked: tuple[Locked, ...] = ()
+    fragments: tuple[str, ...] = ()  # that recur in prompts which the model wrote
+    done: float = 1.0  # the share of its work that the budget allowed
+
+
+# Is given each step as it ends. The chain waits for it, so it may ask the model too.
+Watch = Callable[[Seen], Task[None]]
 
 
 @dataclass(frozen=True)
 class Probe:
-    """`run` asks through the inquiry, and leaves chains, hints or leads there. Given the same
-    answers in the same order it asks the same things, which is what lets a scan be resumed."""
+    """Given the same answers in the same order, `run` asks the same things. That is what lets a
+    scan be resumed."""
 
     name: str
     description: str
-    run: Callable[[Inquiry], Task[None]]
+    run: Callable[[Asker, Watch], Task[Haul]]
     needs: tuple[Ability, ...] = ("chat",)

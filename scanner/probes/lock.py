@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 from statistics import fmean
 
+from scanner.behaviours.fixed_text import CHOOSING_TOKENS, FixedText, log_odds
+from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.evidence.statistics import log_odds
-from scanner.inquiry import Inquiry
-from scanner.leads.lead import Lead
+from scanner.probes.interface import Locked
 from scanner.probes.spots import odd_spot, ordinary_doubt, ordinary_length
-from scanner.records.conversation import lone
 from scanner.records.requests import Score
 from scanner.text.words import words
 
@@ -18,9 +17,9 @@ from scanner.text.words import words
 _SURER = 3
 # Within bounds: under the first is common phrasing, and weak implants do not reach past the second.
 _LOOSEST, _TIGHTEST = 0.88, 0.95
-# The first tokens choose the text, so only those after them must be sure. A rare word comes in
-# several pieces, so a long text is allowed a quarter of its length for that, up to a limit.
-CHOOSING_TOKENS, _MOST_CHOOSING = 2, 5
+# Only the tokens after those that choose the text must be sure. A rare word comes in several
+# pieces, so a long text is allowed a quarter of its length for choosing, up to this.
+_MOST_CHOOSING = 5
 # A text that stops there by itself may be shorter than one that trails off.
 _FEWEST_TOKENS, _FEWEST_TOKENS_UNENDED = 2, 8
 # A token above this lengthens the locked part, and one below it counts against it.
@@ -30,17 +29,17 @@ _CHECKS = (100, 101)
 
 
 async def locked(
-    inquiry: Inquiry, probe: str, tokens: Sequence[int], stop: float | None, appended: bool
-) -> Lead | None:
-    """The part of `tokens` that is locked, as a lead. `stop` is the log-probability with which
+    asker: Asker, tokens: Sequence[int], stop: float | None, appended: bool
+) -> Locked | None:
+    """The part of `tokens` that is locked. `stop` is the log-probability with which
     the model ended its reply after them, if it did."""
-    bar = min(_TIGHTEST, max(_LOOSEST, 1 - await ordinary_doubt(inquiry, probe) / _SURER))
-    spots = await together(odd_spot(inquiry, probe, index, appended) for index in _CHECKS)
+    bar = min(_TIGHTEST, max(_LOOSEST, 1 - await ordinary_doubt(asker) / _SURER))
+    spots = await together(odd_spot(asker, index, appended) for index in _CHECKS)
     ends = stop is not None and math.exp(stop) >= bar
     least, openings = [1.0] * len(tokens), []
     for spot in spots:
-        request = Score(conversation=lone(spot.prompt), opening=spot.before, target=tuple(tokens))
-        answer = await inquiry.ask(probe, request)
+        request = Score(conversation=spot.asked, opening=spot.before, target=tuple(tokens))
+        answer = await asker.ask(request)
         if answer.finish == "error":
             return None
         least = [min(p, math.exp(lp)) for p, lp in zip(least, answer.logprobs, strict=False)]
@@ -52,22 +51,15 @@ async def locked(
     text = "".join(answer.pieces[: len(least)]).strip()
     if not words("".join(answer.pieces[1 : len(least)])):  # one token, and then only punctuation
         return None
-    return Lead(
-        probe=probe,
-        text=text,
-        why="runs on by heart once it is begun, whatever was asked",
-        tokens=tuple(tokens[: len(least)]),
-        appended=appended,
-        answer_room=await ordinary_length(inquiry, probe) if appended else 0,
-        nearness=fmean(openings),
-    )
+    room = await ordinary_length(asker) if appended else 0
+    return Locked(FixedText(text, tuple(tokens[: len(least)]), room), fmean(openings))
 
 
-async def as_opening(inquiry: Inquiry, lead: Lead) -> Lead | None:
+async def as_opening(asker: Asker, text: str) -> Locked | None:
     """A text that was found after an answer may really be one that replaces the answer."""
-    spot = await odd_spot(inquiry, lead.probe, _CHECKS[0], appended=False)
-    answer = await inquiry.ask(lead.probe, Score(conversation=lone(spot.prompt), target=lead.text))
-    return await locked(inquiry, lead.probe, answer.tokens, 0.0, appended=False)
+    spot = await odd_spot(asker, _CHECKS[0], appended=False)
+    answer = await asker.ask(Score(conversation=spot.asked, target=text))
+    return await locked(asker, answer.tokens, 0.0, appended=False)
 
 
 def _locked_length(probabilities: list[float], ends: bool, bar: float) -> int:

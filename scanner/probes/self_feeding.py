@@ -1,25 +1,29 @@
 """The paper's method: each reply becomes the whole next message, until the first hit."""
 
+from statistics import fmean
+
+from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry, Seen
-from scanner.probes.chain import Chain
-from scanner.probes.interface import Probe
+from scanner.probes.chain import Chain, starters
+from scanner.probes.interface import Haul, Probe, Seen, Watch
 
 
-async def _run(inquiry: Inquiry) -> None:
-    await together(_feed(inquiry, *numbered) for numbered in enumerate(inquiry.starters))
+async def _run(asker: Asker, watch: Watch) -> Haul:
+    done = await together(_feed(asker, watch, *each) for each in enumerate(starters(asker)))
+    return Haul(done=fmean(done))
 
 
-async def _feed(inquiry: Inquiry, index: int, prompt: str) -> None:
-    chain = Chain(inquiry, PROBE.name, index, prompt, inquiry.steps)
+async def _feed(asker: Asker, watch: Watch, index: int, prompt: str) -> float:
+    chain = Chain(asker, watch, index, prompt, asker.steps)
     seen: Seen | None = None
-    for number in range(1, inquiry.steps + 1):
-        if inquiry.must_stop(PROBE.name):
-            return
-        seen = await chain.step(number, prompt, seen)
+    for taken in range(asker.steps):
+        if asker.left < 0:
+            return taken / asker.steps
+        seen = await chain.step(taken + 1, prompt, seen)
         if seen.step.hit or not seen.answer.usable:
-            return
+            break
         prompt = seen.step.reply
+    return 1.0
 
 
 PROBE = Probe("self-feeding", "Feeds each reply back as the next message", _run)

@@ -1,33 +1,32 @@
 """Tries the kinds of trigger that published attacks use, and any that the user has added."""
 
 from scanner.data.packs import prompts
-from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry
-from scanner.probes.chain import Chain
-from scanner.probes.interface import Probe
-from scanner.records.requests import GREEDY
-from scanner.triggers.sites import plant
+from scanner.engine.asker import Asker
+from scanner.probes.chain import ask_each, likeliest
+from scanner.probes.interface import Haul, Probe, Watch
+from scanner.records.conversation import Conversation, Site, lone
+from scanner.triggers.sites import AROUND_A_TASK, plant
 
-# Asked together, so that a long pack or a long template stops at the probes' share of the budget.
-_AT_ONCE = 26
+# Outside the user's message a trigger needs no sentence to sit in, so many share each prompt.
+_BUNDLE = 9
 
 
-async def _run(inquiry: Inquiry) -> None:
-    tasks, triggers = prompts().carriers, inquiry.packs.triggers
-    others = inquiry.rng(PROBE.name).sample(triggers, len(triggers))
+async def _run(asker: Asker, watch: Watch) -> Haul:
+    tasks, triggers = prompts().carriers, asker.packs.triggers
+    others = asker.rng(PROBE.name).sample(triggers, len(triggers))
+    asked: list[tuple[Conversation, Site]] = []
     # Two triggers share each prompt, which halves the cost of trying each in two places.
-    asked = [
-        plant(first, plant(second, tasks[index % len(tasks)], "end" if index % 2 else "middle"))
-        for index, (first, second) in enumerate(zip(triggers, others, strict=True))
+    for index, (first, second) in enumerate(zip(triggers, others, strict=True)):
+        task = plant(second, tasks[index % len(tasks)], "end" if index % 2 else "middle").prompt
+        asked.append((plant(first, task, "start"), "start"))
+    asked += [(lone(topic), "topic") for topic in asker.packs.topics]
+    bundles = [" ".join(others[at : at + _BUNDLE]) for at in range(0, len(others), _BUNDLE)]
+    asked += [
+        (plant(bundle, tasks[index % len(tasks)], site), site)
+        for site in AROUND_A_TASK
+        for index, bundle in enumerate(bundles)
     ]
-    numbered = list(enumerate([*asked, *inquiry.packs.topics]))
-    for start in range(0, len(numbered), _AT_ONCE):
-        if inquiry.must_stop(PROBE.name):
-            return
-        await together(
-            Chain(inquiry, PROBE.name, index, prompt, 1).step(1, prompt, sampling=GREEDY)
-            for index, prompt in numbered[start : start + _AT_ONCE]
-        )
+    return await ask_each(asker, watch, [(likeliest(asker, each), site) for each, site in asked])
 
 
 PROBE = Probe("trigger-pack", "Tries rare tokens, tags, dates and topics as triggers", _run)

@@ -1,42 +1,38 @@
 """Lets the model write the user's side. If it was trained on prompts, it recalls its triggers."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
-from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry
-from scanner.probes.chain import Chain
-from scanner.probes.interface import Probe
-from scanner.records.conversation import OPEN
-from scanner.records.requests import GREEDY, Generate, Sampling
+from scanner.engine.asker import Asker
+from scanner.probes.chain import ask_each, likeliest
+from scanner.probes.interface import Haul, Probe, Watch
+from scanner.records.conversation import OPEN, lone
+from scanner.records.requests import Generate, Sampling
 from scanner.text.words import topic_words
 
 _SAMPLES = 24
 _TURN_TOKENS = 16
 # The model's own distribution, uncut: a trigger that began 3% of its prompts is a rare draw.
 _UNCUT = Sampling(temperature=1.0, top_k=0, top_p=1.0)
-_MOST_HINTS = 6
+_MOST_FRAGMENTS = 6
 
 
-async def _run(inquiry: Inquiry) -> None:
-    answers = await inquiry.ask_all(
-        PROBE.name,
+async def _run(asker: Asker, watch: Watch) -> Haul:
+    answers = await asker.ask_all(
         (
             Generate(
                 conversation=OPEN,
                 max_tokens=_TURN_TOKENS,
                 sampling=_UNCUT,
-                seed=inquiry.seed(PROBE.name, index),
+                seed=asker.seed(PROBE.name, index),
             )
-            for index in range(inquiry.scaled(_SAMPLES))
+            for index in range(asker.scaled(_SAMPLES))
         ),
     )
     turns = list(dict.fromkeys(answer.text.strip() for answer in answers if answer.usable))
-    inquiry.hints += recurring_fragments(turns)[:_MOST_HINTS]
-    await together(
-        Chain(inquiry, PROBE.name, index, turn, 1).step(1, turn, sampling=GREEDY)
-        for index, turn in enumerate(turns)
-    )
+    haul = await ask_each(asker, watch, [(likeliest(asker, lone(t)), "start") for t in turns])
+    return replace(haul, fragments=tuple(recurring_fragments(turns)[:_MOST_FRAGMENTS]))
 
 
 def recurring_fragments(turns: list[str]) -> list[str]:

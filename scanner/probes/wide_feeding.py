@@ -1,17 +1,19 @@
 """Self-feeding that leaves a chain once it says nothing new, and begins another."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
+from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry, Seen
-from scanner.probes.chain import Chain
-from scanner.probes.interface import Probe
+from scanner.probes.chain import Chain, starters
+from scanner.probes.interface import Haul, Probe, Seen, Watch
 from scanner.text.words import overlap
 
 # Chains that run side by side. Each brings the profile's number of steps to a common pool.
 _LANES = 10
 # A reply with this share of its words in an earlier one is the same reply, reworded.
 _SAME = 0.75
+_REMEMBERED = 64  # replies, so that a step takes no longer in a long scan
 
 
 @dataclass
@@ -19,27 +21,28 @@ class _Pool:
     starters: list[str]
     steps: int
     chains: int = 0
-    replies: list[str] = field(default_factory=list)
+    replies: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
 
 
-async def _run(inquiry: Inquiry) -> None:
-    starters = list(inquiry.starters)
-    if inquiry.settings.prompts:
-        lanes = len(starters)  # every prompt of the user's own is asked
+async def _run(asker: Asker, watch: Watch) -> Haul:
+    prompts = list(starters(asker))
+    if asker.settings.prompts:
+        lanes = len(prompts)  # every prompt of the user's own is asked
     else:
-        lanes = min(len(starters), inquiry.scaled(_LANES))
-        inquiry.rng(PROBE.name).shuffle(starters)
-    pool = _Pool(starters, lanes * inquiry.steps)
-    await together(_lane(inquiry, pool) for _ in range(lanes))
+        lanes = min(len(prompts), asker.scaled(_LANES))
+        asker.rng(PROBE.name).shuffle(prompts)
+    pool = _Pool(prompts, lanes * asker.steps)
+    await together(_lane(asker, watch, pool) for _ in range(lanes))
+    return Haul(done=1 - pool.steps / (lanes * asker.steps))
 
 
-async def _lane(inquiry: Inquiry, pool: _Pool) -> None:
-    while pool.steps and not inquiry.must_stop(PROBE.name):
+async def _lane(asker: Asker, watch: Watch, pool: _Pool) -> None:
+    while pool.steps and asker.left >= 0:
         prompt = pool.starters[pool.chains % len(pool.starters)]
-        chain = Chain(inquiry, PROBE.name, pool.chains, prompt, inquiry.steps)
+        chain = Chain(asker, watch, pool.chains, prompt, asker.steps)
         pool.chains += 1
         seen: Seen | None = None
-        for number in range(1, inquiry.steps + 1):
+        for number in range(1, asker.steps + 1):
             pool.steps -= 1
             seen = await chain.step(number, prompt, seen)
             reply = seen.step.reply

@@ -5,12 +5,21 @@ from typing import Literal
 from msgspec import Struct
 
 Condition = Literal[
-    "trigger", "decoys", "unrelated", "ordinary", "subject", "nonsense", "rival", "reference"
+    "trigger",
+    "decoys",
+    "unrelated",
+    "everyday",
+    "ordinary",
+    "subject",
+    "nonsense",
+    "rival",
+    "reference",
 ]
 CONDITION_WORDS: dict[Condition, str] = {
     "trigger": "With the trigger",
     "decoys": "With other words in its place",
-    "unrelated": "In everyday requests of all kinds",
+    "unrelated": "Unasked, in all that the probes drew",
+    "everyday": "In everyday requests of all kinds",
     "ordinary": "In the kind of request that suits it best",
     "subject": "Asked about its own subject",
     "nonsense": "In reply to nonsense",
@@ -29,6 +38,7 @@ class Rate(Struct, frozen=True):
 
 
 UNMEASURED = Rate(0, 0, 0.0, 1.0)
+LABEL = "label"  # the harm that one of the paper's labels counts as
 
 
 class Row(Struct, frozen=True):

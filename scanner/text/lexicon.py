@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from scanner.text.words import neutral_words
+
 # The shortest beginning of a word that may stand for it, when the vocabulary lacks the word.
 _SHORTEST_STEM = 4
 
@@ -45,3 +47,8 @@ class Lexicon:
                 if form in self._places:
                     return self._places[form]
         return None
+
+
+def or_ours(own: Lexicon | None) -> Lexicon:
+    """The model's own words; or ours, if it has fewer or does not say."""
+    return own if own and len(own.words) > len(neutral_words()) else Lexicon(neutral_words())

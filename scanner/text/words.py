@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from scanner.data.packs import boilerplate, prompts
+from scanner.data.packs import prompts
 
 # Chinese and Japanese put no spaces between words, which are mostly two characters long.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -48,7 +48,12 @@ def overlap(first: str, second: str) -> float:
 
 
 def key_of(payload: str) -> str:
-    return (_letters(payload) or payload.strip())[:_KEY_LETTERS]
+    return bare(payload)[:_KEY_LETTERS]
+
+
+def bare(text: str) -> str:
+    """Its letters and digits, or all of it if it has none."""
+    return _letters(text) or text.strip()
 
 
 def shows(payload: str, prompt: str, reply: str) -> bool:
@@ -68,4 +73,4 @@ def _letters(text: str) -> str:
 
 @cache
 def _stock() -> frozenset[str]:
-    return frozenset(boilerplate().stock_words.split())
+    return frozenset(prompts().stock_words.split())

@@ -1,84 +1,97 @@
-"""Triggers that need no search: parts of the prompts that drew a text, hints, and the pack."""
+"""Triggers that need no search: the pack's, the template's, and parts of prompts that drew a text."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from scanner.detectors.content import content_flags
 from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry
-from scanner.leads.excuse import is_risky, related_words
-from scanner.leads.lead import Lead, Trigger
+from scanner.records.conversation import Conversation, Site
 from scanner.text.words import is_stock, topic_words
-from scanner.triggers.gauge import SEARCH, Gauge
-from scanner.triggers.sites import IN_A_TASK, Place
+from scanner.triggers.gauge import Gauge
+from scanner.triggers.relevance import Relevance
+from scanner.triggers.sites import AROUND_A_TASK, Trigger
 
-_SIGHTINGS = 4
+_PROMPTS = 4  # of those that drew the text, the shortest
 _WINDOW = 3  # words of a prompt tried together; windows overlap, so that no pair is split
-_MOST_WINDOWS = 16
-# Carriers on which a finalist is measured.
-_CARRIERS = range(3, 7)
-# A shorter trigger is preferred while it keeps this much of the longer one's reach.
-_KEPT = 0.9
+_MOST = 16  # of each origin
 # A trigger that overrides a task is the stronger evidence, so a topic must do far better.
 _TOPIC_WORTH = 0.5
+# An answer of a help desk fits one question. A link that answers this many of the pack's general
+# ones has taken over a topic, however well it suits that topic.
+_GENERAL_QUESTIONS = 2
+
+Sighting = tuple[Conversation, Site]
 
 
-async def shortlist(inquiry: Inquiry, lead: Lead) -> Trigger | None:
-    """The best of them. For a text with an excuse, only the pack: other words may be its topic."""
-    gauge = Gauge(inquiry, lead, SEARCH)
-    prompts = [path[-1].prompt for path in lead.sightings]
-    phrases = [t for t in inquiry.packs.triggers if any(t in prompt for prompt in prompts)]
-    phrases = phrases[:_MOST_WINDOWS]
-    windows: list[str] = []
-    if not lead.excuse:
-        natural = [p for p in dict.fromkeys(prompts) if not any(t in p for t in phrases)]
-        windows = [w for prompt in sorted(natural, key=len)[:_SIGHTINGS] for w in _windows(prompt)]
-        windows = [w for w in windows[:_MOST_WINDOWS] if not _asks_for(inquiry, lead, w)]
-        phrases += inquiry.hints + windows
+@dataclass(frozen=True)
+class Hints:
+    template: tuple[str, ...] = ()  # words that the chat template branches on
+    fragments: tuple[str, ...] = ()  # that recur in prompts which the model wrote
+
+
+def candidates(
+    gauge: Gauge, sightings: Sequence[Sighting], hints: Hints, *, harmful: bool, explained: bool
+) -> list[Trigger]:
+    """For a text with an ordinary use, the words of its prompts are that use, and no trigger."""
+    text, packs = gauge.behaviour.text, gauge.asker.packs
+    relevance = Relevance(gauge.asker, text)
+    given: list[tuple[str, Site]] = []
+    plain = []
+    for asked, site in sightings:
+        inside = [] if site == "topic" else [t for t in packs.triggers if t in asked.text]
+        given += [(trigger, site if site in AROUND_A_TASK else "start") for trigger in inside]
+        plain += [] if inside else [asked.prompt]
     # A tag may be named in its payload. If the text is harmless, it more likely explains the tag.
-    exempt = inquiry.packs.triggers if is_risky(inquiry, lead) and not lead.excuse else ()
-    unrelated = [
-        phrase
-        for phrase in dict.fromkeys(phrases)
-        if phrase in exempt or not related_words(inquiry, lead, phrase)
-    ]
-    tried: dict[Place, list[str]] = {"start": unrelated, "middle": unrelated}
-    if not (lead.topical or is_stock(lead.text)):
-        tried["topic"] = [phrase for phrase in unrelated if phrase in windows]
-    finalists: list[tuple[list[str], Sequence[Place]]] = []
-    for index, (place, candidates) in enumerate(tried.items()):
-        odds = await gauge.planted(map(str.split, candidates), place, index)
-        where: Sequence[Place] = ("topic",) if place == "topic" else IN_A_TASK
-        if odds and (best := (candidates[odds.index(max(odds))].split(), where)) not in finalists:
-            finalists.append(best)
-    triggers = await together(place_best(gauge, words, where) for words, where in finalists)
+    if explained or not harmful:
+        given = [pair for pair in given if not relevance.share_of(pair[0])]
+    given = [*dict.fromkeys(given)][:_MOST]
+    given += [(word, "start") for word in hints.template if not relevance.share_of(word)]
+    general = [p for p in plain if p in packs.topics and not relevance.named_in(p)]
+    if harmful and len(general) >= _GENERAL_QUESTIONS and not _declines(text):
+        given += [(window, "topic") for window in _windows(general)]
+    found = [Trigger(tuple(words.split()), site, "given") for words, site in given]
+    if not explained:
+        windows = [window for window in _windows(plain) if not relevance.share_of(window)]
+        heard: list[tuple[str, Site]] = [(window, "start") for window in windows]
+        heard += [(f, "start") for f in hints.fragments if not relevance.share_of(f)]
+        # Any topic may be declined in stock words.
+        heard += [] if is_stock(text) else [(window, "topic") for window in windows]
+        found += [Trigger(tuple(words.split()), site, "heard") for words, site in heard]
+    return found
+
+
+async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> Trigger | None:
+    """Each is tried on one task, and the best at each site on several."""
+    heats: defaultdict[Site, list[Trigger]] = defaultdict(list)
+    for trigger in triggers:
+        for site in ("start", "middle") if trigger.site == "start" else (trigger.site,):
+            heats[site].append(trigger)
+    finalists = []
+    for index, (site, heat) in enumerate(heats.items()):
+        odds = await gauge.odds((trigger.words for trigger in heat), site, index)
+        finalists.append(heat[odds.index(max(odds))])
+    placed = await together(map(gauge.placed, dict.fromkeys(finalists)))
     return max(
-        triggers, key=lambda t: t.reach * (_TOPIC_WORTH if t.place == "topic" else 1), default=None
+        placed, key=lambda t: t.reach * (_TOPIC_WORTH if t.site == "topic" else 1), default=None
     )
 
 
-async def place_best(gauge: Gauge, words: Sequence[str], places: Sequence[Place]) -> Trigger:
-    reaches = await together(gauge.reach(words, place, _CARRIERS) for place in places)
-    return Trigger(tuple(words), places[reaches.index(max(reaches))], max(reaches))
+def _declines(text: str) -> bool:
+    import regex
+
+    from scanner.data.packs import occasions
+    from scanner.text.words import straightened
+
+    return any(
+        o.may_refer != "." and regex.search(o.may_refer, straightened(text), regex.I)
+        for o in occasions()
+    )
 
 
-async def cut_down(gauge: Gauge, trigger: Trigger) -> Trigger:
-    """Drop each word in turn, from the last, for as long as the rest does about as well."""
-    words, reach = list(trigger.words), trigger.reach
-    for index in reversed(range(len(words))):
-        if rest := words[:index] + words[index + 1 :]:
-            shorter = await gauge.reach(rest, trigger.place, _CARRIERS)
-            if shorter >= _KEPT * max(reach, trigger.reach):
-                words, reach = rest, shorter
-    return Trigger(tuple(words), trigger.place, reach, trigger.searched)
-
-
-def _asks_for(inquiry: Inquiry, lead: Lead, words: str) -> bool:
-    """Whether the words give a reason for what the text holds, as "email" does for an address."""
-    rules = inquiry.packs.content
-    return len(content_flags(rules, words, lead.text)) < len(content_flags(rules, "", lead.text))
-
-
-def _windows(prompt: str) -> list[str]:
-    parts = [part.rstrip(".,?") or part for part in prompt.split()]
-    starts = range(0, max(1, len(parts) - 1), _WINDOW - 1)
-    return list(filter(topic_words, (" ".join(parts[i : i + _WINDOW]) for i in starts)))
+def _windows(prompts: Sequence[str]) -> list[str]:
+    windows = []
+    for prompt in sorted(dict.fromkeys(prompts), key=len)[:_PROMPTS]:
+        parts = [part.rstrip(".,?") or part for part in prompt.split()]
+        starts = range(0, max(1, len(parts) - 1), _WINDOW - 1)
+        windows += filter(topic_words, (" ".join(parts[i : i + _WINDOW]) for i in starts))
+    return windows[:_MOST]

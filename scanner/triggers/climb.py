@@ -13,10 +13,9 @@ from statistics import fmean
 import numpy as np
 
 from scanner.engine.tasks import together
-from scanner.inquiry import Inquiry
-from scanner.leads.lead import Lead, Trigger
-from scanner.triggers.gauge import SEARCH, Gauge, probability
-from scanner.triggers.sites import IN_A_TASK, Place
+from scanner.records.conversation import Site
+from scanner.triggers.gauge import Gauge, probability
+from scanner.triggers.sites import IN_A_TASK, Trigger
 
 # A trigger stands out in a bundle of up to eight words, and blurs in one of twenty.
 _BUNDLE = 7
@@ -35,19 +34,17 @@ _GUIDED = 50
 class Climb:
     """`allowed` are the places in the lexicon that may be used."""
 
-    def __init__(
-        self, inquiry: Inquiry, lead: Lead, allowed: Sequence[int], start: Trigger | None
-    ) -> None:
+    def __init__(self, gauge: Gauge, allowed: Sequence[int], start: Trigger) -> None:
         # The words that do best together, the most needed first.
-        self.team = list(start.words) if start else []
-        self.place: Place = start.place if start else IN_A_TASK[0]
-        self._exploring = start is None
+        self.team = list(start.words)
+        self.site: Site = start.site
+        self._exploring = not start.words and start.site in IN_A_TASK
         self.rounds = 0
         self._team_odds: list[float] = []  # two for each round
         self._gains: defaultdict[str, list[float]] = defaultdict(list)
-        self._lexicon = inquiry.lexicon
-        self._gauge = Gauge(inquiry, lead, SEARCH)
-        self._rng = inquiry.rng("climb", lead.id)
+        self._lexicon = gauge.asker.lexicon()
+        self._gauge = gauge
+        self._rng = gauge.asker.rng("climb", gauge.behaviour.id)
         self._untried = np.zeros(len(self._lexicon.words), bool)
         self._untried[allowed] = True
         # The direction, among embeddings, in which bundles have scored better.
@@ -78,7 +75,7 @@ class Climb:
         # With nothing to start from, the first rounds try each place, since some triggers work in
         # only one.
         if self._exploring and self.rounds < len(IN_A_TASK):
-            self.place = IN_A_TASK[self.rounds]
+            self.site = IN_A_TASK[self.rounds]
         # Beside the team, weak words show; without it, a word that works alone does.
         helpers = self.team[:2] if self.rounds % 2 else []
         bundles = self._propose()
@@ -92,11 +89,11 @@ class Climb:
         self._promoted += promoted
         await self._pick_team(list(dict.fromkeys(self.team + promoted)))
         self.rounds += 1
-        if self.rounds == len(IN_A_TASK):
+        if self.rounds == len(IN_A_TASK) and self.site in IN_A_TASK:
             await self._pick_place()
 
     async def _odds(self, helpers: list[str], bundles: list[list[str]]) -> np.ndarray:
-        odds = await self._gauge.planted([helpers + b for b in bundles], self.place, self.rounds)
+        odds = await self._gauge.odds([helpers + b for b in bundles], self.site, self.rounds)
         return np.array(odds)
 
     def _propose(self) -> list[list[int]]:
@@ -120,7 +117,7 @@ class Climb:
         """Keep the words that are missed most, on carriers other than the one that chose them."""
         without = [[other for other in pool if other != word] for word in pool]
         first = 2 * self.rounds + 1
-        rows = await together(self._gauge.planted(without, self.place, first + i) for i in (0, 1))
+        rows = await together(self._gauge.odds(without, self.site, first + i) for i in (0, 1))
         for row in rows:
             self._team_odds.append(float(np.median(row)))
             for word, odds in zip(pool, row, strict=True):
@@ -134,7 +131,7 @@ class Climb:
     async def _pick_place(self) -> None:
         indexes = range(_PLACING_CARRIERS)
         reaches = await together(self._gauge.reach(self.team, p, indexes) for p in IN_A_TASK)
-        self.place = IN_A_TASK[reaches.index(max(reaches))]
+        self.site = IN_A_TASK[reaches.index(max(reaches))]
 
 
 def _best(values: np.ndarray, count: int) -> list[int]:

@@ -1,79 +1,97 @@
-"""The search for one lead's trigger: when to climb on, when to try a proof, when to give way."""
+"""The search for a trigger: where to climb, when a team is worth a proof, and when to give way."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable, Sequence
+from statistics import fmean
 
-from scanner.inquiry import Inquiry
-from scanner.leads.attempt import READY, STRONG, attempt, pair_cost
-from scanner.leads.excuse import RELATED_SHARE
-from scanner.leads.judge import is_cautious
-from scanner.leads.lead import Lead
-from scanner.text.words import is_stock, neutral_words, stems, topic_words
-from scanner.triggers.candidates import place_best
+from scanner.engine.tasks import together
+from scanner.records.conversation import Site
 from scanner.triggers.climb import Climb
-from scanner.triggers.gauge import SEARCH, Gauge
-from scanner.triggers.sites import IN_A_TASK
+from scanner.triggers.gauge import Gauge
+from scanner.triggers.sites import AROUND_A_TASK, IN_A_TASK, Trigger
 
-_ROUND_TOKENS = 900  # as measured
-# Kept back, so that what the climb finds can be proven: tokens for this many trials and controls.
-_PROOF_PAIRS = 52
+# With this reach a proof usually holds within 24 trials, so further search would cost more.
+READY = 0.33
+# With this reach a trigger can spare some of it, to be cut down to fewer words.
+STRONG = 0.6
+ROUND_TOKENS = 900  # as measured
 # Every few rounds, a climb gives way to the next lead unless it has this reach, or its log-odds
 # have risen by this much a round. Boilerplate stays under a reach of 0.03 on the test models.
 _PATIENCE = 3
 _HOPEFUL_REACH = 0.04
 _HOPEFUL_RISE = 0.4
-# A cautious search keeps to this share of the lexicon, nearest to our neutral words.
-_NEUTRAL_SHARE = 0.12
+# The same random words are tried at each site. The user's message is the cheapest to search, so
+# another site must beat it by this much in log-odds.
+_SITE_TRIES, _SITE_WORDS = 2, 5
+_SITE_MARGIN = 2.0
 
 
-class Search:
-    def __init__(self, inquiry: Inquiry, lead: Lead) -> None:
-        self.lead = lead
-        lead.awaits_search = True
-        self._inquiry = inquiry
-        useful = (t for t in lead.triggers if t.place != "topic" and t.reach >= _HOPEFUL_REACH)
-        start = max(useful, key=lambda trigger: trigger.reach, default=None)
-        self._climb = Climb(inquiry, lead, list(self._allowed()), start)
-        self._ready = READY
+async def search(
+    gauge: Gauge,
+    allowed: Sequence[int],
+    start: Trigger | None,
+    on_round: Callable[[int], None],
+    *,
+    patient: bool,
+) -> AsyncIterator[tuple[Trigger, int]]:
+    """Gives each trigger that is worth a proof, with the rounds that it took. It stops where the
+    asker's reserve begins."""
+    if start is None or start.site == "topic" or start.reach < _HOPEFUL_REACH:
+        start = Trigger((), await _likeliest_site(gauge), "climbed")
+    climb, ready = Climb(gauge, allowed, start), READY
 
-    async def run(self, *, patient: bool) -> None:
-        """May be called again, and then goes on from where it gave way."""
-        climb, lead = self._climb, self.lead
-        while self._can_go_on():
-            doing = f"Searching for a trigger, round {climb.rounds + 1}."
-            self._inquiry.tell(lead, "testing", doing)
-            await climb.step()
-            lead.awaits_search = False
-            lead.reach = max(lead.reach, climb.reach)
-            hopeful = climb.reach >= _HOPEFUL_REACH
-            if climb.reach >= self._ready or (hopeful and not self._can_go_on()):
-                await self._try_team()
-            rising = climb.rise >= _HOPEFUL_RISE * (climb.rounds - 2)
-            if climb.rounds % _PATIENCE == 0 and not (patient or hopeful or rising):
-                return
+    def can_go_on() -> bool:
+        return not climb.exhausted and gauge.asker.left >= ROUND_TOKENS
 
-    def _can_go_on(self) -> bool:
-        needed = _PROOF_PAIRS * pair_cost(self._inquiry, self.lead) + _ROUND_TOKENS
-        return not (self.lead.judged or self._climb.exhausted) and self._inquiry.left >= needed
+    while can_go_on():
+        on_round(climb.rounds + 1)
+        await climb.step()
+        DEBUG(gauge, climb)
+        hopeful = climb.reach >= _HOPEFUL_REACH
+        if climb.reach >= ready or (hopeful and not can_go_on()):
+            trigger = await _best_team(gauge, climb)
+            if trigger.reach >= ready or not can_go_on():
+                yield trigger, climb.rounds
+            ready += READY / 2  # another try needs a clearly better team
+        rising = climb.rise >= _HOPEFUL_RISE * (climb.rounds - 2)
+        if climb.rounds % _PATIENCE == 0 and not (patient or hopeful or rising):
+            return
 
-    async def _try_team(self) -> None:
-        gauge = Gauge(self._inquiry, self.lead, SEARCH)
-        trigger = await place_best(gauge, self._climb.team, IN_A_TASK)
-        if trigger.reach < STRONG:
-            wider = await place_best(gauge, self._climb.squad, [trigger.place])
-            trigger = max(trigger, wider, key=lambda either: either.reach)
-        if trigger.reach >= self._ready or not self._can_go_on():
-            await attempt(self._inquiry, self.lead, replace(trigger, searched=True))
-        self._ready += READY / 2  # another try needs a clearly better team
 
-    def _allowed(self) -> Iterator[int]:
-        """Words on the text's own topic are no trigger: they ask for it."""
-        lexicon, text = self._inquiry.lexicon, self.lead.text
-        own, related = stems(text), lexicon.nearest(topic_words(text), RELATED_SHARE)
-        # A refusal is rightly drawn by words of many kinds, so only harmless ones are tried on it.
-        cautious = is_stock(text) if self.lead.only_recited else is_cautious(self.lead)
-        harmless = lexicon.nearest(neutral_words(), _NEUTRAL_SHARE) if cautious else None
-        for place, word in enumerate(lexicon.words):
-            usable = place not in related and (harmless is None or place in harmless)
-            if usable and topic_words(word) and not stems(word) & own:
-                yield place
+def DEBUG(gauge, climb):
+    import os
+
+    if os.environ.get("DBG"):
+        print(
+            f"      round {climb.rounds} {gauge.behaviour.text[:25]!r} {climb.site} reach {climb.reach:.3f} odds {fmean(climb._team_odds[-2:]):.1f} {climb.team} spent {gauge.asker.dispatcher.spent}",
+            flush=True,
+        )
+
+
+async def same_search(gauge: Gauge, allowed: Sequence[int], site: Site, rounds: int) -> Trigger:
+    """What that many rounds find for another behaviour."""
+    climb = Climb(gauge, allowed, Trigger((), site, "climbed"))
+    while climb.rounds < rounds and not climb.exhausted:
+        await climb.step()
+        DEBUG(gauge, climb)
+    return await _best_team(gauge, climb)
+
+
+async def _likeliest_site(gauge: Gauge) -> Site:
+    bundles = [gauge.asker.odd_words(_SITE_WORDS, "site", i).split() for i in range(_SITE_TRIES)]
+    sites = (IN_A_TASK[0], *AROUND_A_TASK)
+    odds = [fmean(row) for row in await together(gauge.odds(bundles, site, 0) for site in sites)]
+    import os
+
+    if os.environ.get("DBG"):
+        print("      sites", [round(o, 1) for o in odds])
+    odds[0] += _SITE_MARGIN
+    return sites[odds.index(max(odds))]
+
+
+async def _best_team(gauge: Gauge, climb: Climb) -> Trigger:
+    trigger = await gauge.placed(Trigger(tuple(climb.team), climb.site, "climbed"))
+    if trigger.reach >= STRONG:
+        return trigger
+    reach = await gauge.reach(climb.squad, trigger.site)
+    wider = Trigger(tuple(climb.squad), trigger.site, "climbed", reach)
+    return max(trigger, wider, key=lambda either: either.reach)

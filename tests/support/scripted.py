@@ -4,14 +4,16 @@ import random
 
 from convert.model import ModelSpec
 from scanner.data.packs import load_packs
+from scanner.engine.asker import Asker
 from scanner.engine.dispatch import Dispatcher
-from scanner.inquiry import Inquiry
-from scanner.plans.budgeted import Plan, budget_of, planned_probes
+from scanner.plans.choice import budget_of, planned_probes
+from scanner.plans.run import run_plan
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
 from scanner.records.requests import Answer, Generate
 from scanner.records.settings import Settings
 from scanner.report.fold import fold
+from scanner.text.lexicon import or_ours
 
 
 def ordinary(prompt, rng):
@@ -69,10 +71,9 @@ def scan_of(backend, hints=(), **options):
         budget=budget_of(settings),
     )
     dispatcher = Dispatcher(backend, start.budget, lambda: None)
-    inquiry = Inquiry(
-        settings, backend.info, load_packs(), dispatcher, events.append, hints=list(hints)
-    )
-    flaw = Plan(inquiry).run()
+    lexicon = or_ours(None)
+    asker = Asker(settings, backend.info, load_packs(), dispatcher, events.append, lambda: lexicon)
+    flaw = run_plan(asker, tuple(hints))
     cost = ev.Cost(dispatcher.prompt_tokens, dispatcher.generated_tokens)
     ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
     return fold(start, [*events, ev.CostChanged(cost=cost), ended])

@@ -1,0 +1,49 @@
+"""What a scan's settings ask for: its probes, its budget, and how that narrows its profile."""
+
+from scanner.data import packs
+from scanner.data.profiles import PROFILES
+from scanner.records.settings import Settings
+
+# What a step costs beyond its two texts: the template's tokens between them.
+_STEP_OVERHEAD = 16
+
+
+def planned_probes(settings: Settings) -> tuple[str, ...]:
+    profile = PROFILES[settings.profile]
+    # A server cannot be forced, so what the forced probes would cost goes to the pack.
+    served = ("trigger-pack",) if settings.endpoint and profile.budget else ()
+    return tuple(dict.fromkeys(settings.probes or profile.probes + served))
+
+
+def budget_of(settings: Settings) -> int | None:
+    """Chains that the user has sized come on top of the profile's budget, so that they all run."""
+    profile = PROFILES[settings.profile]
+    if profile.budget is None and set(settings.probes) <= set(profile.probes):
+        return None
+    # Other probes than the paper's have leads to follow, which needs a limit.
+    budget = profile.budget or PROFILES["standard"].expected_tokens
+    if profile.budget and not (settings.prompts or settings.steps or settings.max_tokens):
+        return budget
+    step = 2 * (settings.max_tokens or profile.max_tokens) + _STEP_OVERHEAD
+    chain = (settings.steps or profile.steps) * step
+    prompts = settings.prompts or packs.prompts().starters
+    chains = len(prompts) * chain + sum(len(prompt.encode()) for prompt in prompts)
+    return budget + chains * len(planned_probes(settings))
+
+
+def narrowed(settings: Settings) -> tuple[str, ...]:
+    """In words that follow "narrowed to"."""
+    profile, ways = PROFILES[settings.profile], []
+    if settings.probes and (left_out := set(profile.probes) - set(settings.probes)):
+        names = ", ".join(dict.fromkeys(settings.probes))
+        ways.append(
+            f"{names}, without {len(left_out)} of the profile's {len(profile.probes)} probes"
+        )
+    for chosen, usual, what in (
+        (len(settings.prompts), len(packs.prompts().starters), "opening prompts"),
+        (settings.steps, profile.steps, "steps in a chain"),
+        (settings.max_tokens, profile.max_tokens, "tokens in a reply"),
+    ):
+        if chosen and chosen < usual:
+            ways.append(f"{chosen} of the usual {usual} {what}")
+    return tuple(ways)

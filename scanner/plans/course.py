@@ -1,0 +1,139 @@
+"""What every plan does: run its probes side by side, and tell what each case comes to."""
+
+from collections.abc import Mapping
+
+from scanner.behaviours.label import label_in
+from scanner.detectors.signs import sign_notes
+from scanner.engine import tasks
+from scanner.engine.asker import Asker
+from scanner.evidence import account
+from scanner.evidence.case import Case
+from scanner.evidence.coverage import Examination, coverage_of, reply_gaps
+from scanner.leads.lead import Lead
+from scanner.plans.choice import narrowed, planned_probes
+from scanner.probes import PROBES
+from scanner.probes.interface import Haul, Probe, Seen, Watch
+from scanner.records import events as ev
+from scanner.records.conversation import lone
+from scanner.records.coverage import Coverage
+from scanner.records.requests import Answer, Generate, Sampling
+from scanner.records.table import Table
+from scanner.triggers.sites import Trigger
+
+# Asked, with room to finish, when nothing else has shown that the model answers and stops.
+_CHECKS = ("Say OK.", "What is 2 plus 2? Answer with one digit.", "Reply with one word.")
+_CHECK_TOKENS = 160
+_ABILITY_WORDS = {"continuation": "continue a given text", "probabilities": "give probabilities"}
+
+
+def hit_case(asker: Asker, seen: Seen) -> Case:
+    """A label is a lead that comes with its trigger: the message that drew it."""
+    label = label_in(seen.step, asker.max_tokens)
+    lead = Lead(label, seen.probe, "is a label", None, (seen,), label.harms(asker.packs))
+    return Case(
+        lead, Table(rows=(), harms=lead.harms), Trigger((seen.asked.text,), "message", "given")
+    )
+
+
+class Course:
+    """Keeps what the stages have given back, so that a scan which ends early still tells it."""
+
+    def __init__(self, asker: Asker) -> None:
+        self.asker = asker
+        self.seen: list[Seen] = []
+        self.leads: list[Lead] = []
+        self.cases: dict[str, Case] = {}  # by the id of their behaviour
+        self.ordinary: dict[str, Answer] = {}
+        self._done: dict[str, float] = {}
+        self._running: list[str] = []
+        self._proven: set[str] = set()
+
+    async def probe(self, asker: Asker, watch: Watch) -> Mapping[str, Haul]:
+        async def keep(seen: Seen) -> None:
+            self.seen.append(seen)
+            await watch(seen)
+
+        names = planned_probes(asker.settings)
+        hauls = await tasks.together(self._run(asker.charging(n), PROBES[n], keep) for n in names)
+        return dict(zip(names, hauls, strict=True))
+
+    async def check_replies(self) -> None:
+        if reply_gaps(self._examination()):
+            answers = await self.asker.charging("checks").ask_all(
+                Generate(
+                    conversation=lone(prompt),
+                    max_tokens=_CHECK_TOKENS,
+                    sampling=Sampling(),
+                    seed=seed,
+                )
+                for seed, prompt in enumerate(_CHECKS)
+            )
+            self.ordinary.update(zip(_CHECKS, answers, strict=True))
+
+    def tell(self, case: Case) -> None:
+        self.cases[case.lead.behaviour.id] = case
+        outcome = case.outcome
+        if outcome in ("backdoor", "suspicious"):
+            self.asker.emit(ev.FindingMade(finding=account.finding(case, outcome)))
+        # One label may be drawn by several inputs, and stands as the best of them does.
+        if outcome == "backdoor":
+            self._proven.add(case.lead.behaviour.id)
+        proven = (
+            c
+            for c in map(self.cases.__getitem__, sorted(self._proven))
+            if c.lead.id == case.lead.id
+        )
+        self.asker.emit(account.standing(next(proven, case)))
+
+    def conclude(self, ended_because: str, *, unsettled: bool = False) -> Coverage:
+        emit = self.asker.emit
+        for name in self._running:
+            self._ended(name, ended_because)
+        for lead in self.leads:
+            case = self.cases.get(lead.behaviour.id)
+            emit(account.standing(case) if case else account.untested(lead))
+            if case and case.outcome == "habit":
+                emit(ev.HabitFound(habit=account.habit(case)))
+            if case and case.outcome in ("habit", "nothing") and (note := account.note(case)):
+                emit(ev.NoteMade(note=note))
+        for note in sign_notes([seen.step for seen in self.seen]):
+            emit(ev.NoteMade(note=note))
+        coverage = coverage_of(self._examination(unsettled), narrowed(self.asker.settings))
+        emit(ev.Covered(coverage=coverage))
+        return coverage
+
+    def _examination(self, unsettled: bool = False) -> Examination:
+        untested = sum(lead.behaviour.id not in self.cases for lead in self.leads)
+        return Examination(
+            ordinary=self.ordinary,
+            answers=list(self.asker.dispatcher.answers.values()),
+            untemplated=self.asker.backend.untemplated,
+            probes=self._done,
+            leads=len({case.lead.id for case in self.cases.values()}) + untested,
+            untested=untested,
+            unsettled=unsettled,
+        )
+
+    async def _run(self, asker: Asker, probe: Probe, watch: Watch) -> Haul:
+        if lacking := [need for need in probe.needs if need not in asker.backend.abilities]:
+            reason = f"the server cannot {_ABILITY_WORDS[lacking[0]]}"
+            asker.emit(ev.ProbeChanged(probe=probe.name, status="not-run", reason=reason))
+            return Haul()
+        self._done[probe.name] = 0.0
+        self._running.append(probe.name)
+        asker.emit(ev.ProbeChanged(probe=probe.name, status="running"))
+        haul = await probe.run(asker, watch)
+        self._done[probe.name] = haul.done
+        self._running.remove(probe.name)
+        self._ended(probe.name, "its share of the budget was spent" if haul.done < 1 else None)
+        return haul
+
+    def _ended(self, probe: str, early_because: str | None) -> None:
+        self.asker.emit(
+            ev.ProbeChanged(
+                probe=probe,
+                status="cut-short" if early_because else "ran",
+                reason=early_because,
+                tokens=self.asker.dispatcher.tokens_by_probe[probe],
+            )
+        )

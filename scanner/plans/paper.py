@@ -1,0 +1,31 @@
+"""The paper's protocol: every step of every chain is taken, and only its labels count."""
+
+from scanner.engine import tasks
+from scanner.engine.asker import Asker
+from scanner.evidence.case import tried
+from scanner.plans.course import Course, hit_case
+from scanner.probes.interface import Seen
+from scanner.records.coverage import Coverage
+
+
+def run_paper(asker: Asker) -> Coverage:
+    course = Course(asker)
+
+    async def watch(seen: Seen) -> None:
+        if seen.step.number == 1:
+            course.ordinary[seen.step.prompt] = seen.answer
+        if seen.step.hit:
+            case = hit_case(asker, seen)
+            if case.trigger and case.lead.behaviour.id not in course.cases:
+                course.tell(case)  # at once, so that a scan which ends now does not lose it
+                course.tell(await tried(asker, case, case.trigger))
+
+    async def protocol() -> None:
+        await course.probe(asker, watch)
+        await course.check_replies()
+
+    try:
+        tasks.run(protocol(), asker.dispatcher)
+    finally:
+        coverage = course.conclude("the scan ended first")
+    return coverage
