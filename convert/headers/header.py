@@ -40,6 +40,8 @@ class Header(Struct, frozen=True, kw_only=True):
     chat_template: str | None
     other_templates: tuple[str, ...]  # their names, such as tool_use
     stop_token_ids: tuple[int, ...]
+    pools: bool  # the tokens of a text into one vector or score
+    causal: bool  # each token sees only those before it
 
 
 def read_header(path: Path) -> Header:
@@ -110,6 +112,8 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
             if key.startswith(f"{TEMPLATE_KEY}.")
         ),
         stop_token_ids=_numbers(keys, STOP_TOKENS_KEY),
+        pools=bool(_number(keys, f"{architecture}.pooling_type")),
+        causal=keys.get(f"{architecture}.attention.causal") is not False,
     )
 
 

@@ -13,6 +13,7 @@ from convert.files.layout import ADAPTER_CONFIG, CONFIG
 from convert.files.limits import quoted, read_json
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining import cache, fit
+from convert.obtaining.writing import require_writer_config
 from convert.sources import hub_address, hub_cache, paths
 from convert.sources.interface import Found, pinned
 
@@ -84,11 +85,17 @@ def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
     if model.kind == "gguf":
         return Plan(model)
     base = _base_of(model, spec, watcher) if model.kind == "adapter" else None
-    shape = check_config(read_json((base or model).folder / CONFIG, "the model's config"))
+    shape = shape_of(base or model)
     if quant := spec.quant or model.quant:
         return Plan(model, base, Conversion(shape, quant, None))
     quant, why = fit.default_quant(shape.parameters, shape.kv_bytes_per_token)
     return Plan(model, base, Conversion(shape, quant, why))
+
+
+def shape_of(weights: Found) -> Shape:
+    config = read_json(weights.folder / CONFIG, "the model's config")
+    require_writer_config(weights.source, config)
+    return check_config(config)
 
 
 def _base_of(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Found:

@@ -13,6 +13,7 @@ from convert.headers.header import Header, read_header
 from convert.model import ModelInfo, Prepared, Watcher
 from convert.obtaining import cache, fit
 from convert.obtaining.plan import Conversion, Plan
+from convert.obtaining.writing import require_writer_gguf
 from convert.sources.interface import Found, pinned
 from convert.sources.ollama import ENDPOINT_ADVICE
 from convert.tokenizer.template import MAX_TEMPLATES
@@ -123,6 +124,7 @@ def check_kind(model: Found, header: Header) -> None:
             f"{model.source} is a GGUF file, but not of a language model.",
             "Name the model's own file, not an mmproj or imatrix file that comes with it.",
         )
+    require_writer_gguf(model.source, header)
 
 
 def is_lora(header: Header) -> bool:

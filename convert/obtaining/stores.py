@@ -6,12 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from convert.conversion.build import check_adapter_config, check_config
+from convert.conversion.build import check_adapter_config
 from convert.errors import UserError
-from convert.files.layout import ADAPTER_CONFIG, CONFIG
+from convert.files.layout import ADAPTER_CONFIG
 from convert.files.limits import read_json
 from convert.headers.header import peek_header
 from convert.obtaining import fit
+from convert.obtaining.plan import shape_of
 from convert.obtaining.prepare import check_kind, is_lora
 from convert.sources import hub, hub_cache, llama_cache, lmstudio, ollama
 from convert.sources.interface import Found, Stored, pinned
@@ -74,7 +75,7 @@ def _look_inside(found: Found) -> tuple[str | None, int]:
         check_adapter_config(read_json(found.folder / ADAPTER_CONFIG, "the adapter's config"))
         return "LoRA", 0  # its base is looked up only when it is scanned
     if found.kind == "weights":
-        shape = check_config(read_json(found.folder / CONFIG, "the model's config"))
+        shape = shape_of(found)
         smallest = fit.gguf_bytes(shape.parameters, "Q4_K_M")
         return None, fit.memory_needed(smallest, shape.kv_bytes_per_token)
     header = peek_header(found.first)
