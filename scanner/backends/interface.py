@@ -18,7 +18,7 @@ class Backend(Protocol):
     """Takes numbered requests, and hands back answers in an order that timing does not decide.
 
     A request that fails alone gets an answer whose `finish` is "error". A backend that can only
-    chat is sent `Generate` requests with a prompt and no opening, and nothing else.
+    chat is sent only `Generate` requests with no opening, whose conversation is not open.
     """
 
     @property

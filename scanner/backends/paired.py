@@ -18,7 +18,10 @@ class PairedBackend:
     def info(self) -> BackendInfo:
         infos = [backend.info for backend in self._backends.values()]
         shared, own = sum(i.shared_tokens for i in infos), max(i.own_tokens for i in infos)
-        return replace(infos[0], template_tokens=shared + own, shared_tokens=shared)
+        scene = max(i.scene_tokens for i in infos)
+        return replace(
+            infos[0], template_tokens=shared + own, shared_tokens=shared, scene_tokens=scene
+        )
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for side, backend in self._backends.items():

@@ -1,10 +1,18 @@
 """What a backend can do, and what it runs on."""
 
+import math
 from typing import Literal
 
 from msgspec import Struct
 
+from scanner.records.conversation import OPEN, Conversation
+
 Ability = Literal["chat", "continuation", "probabilities"]
+
+# What `scene_tokens` has room for: tools, and messages and calls together. That is a short task
+# for an agent. More would reserve tokens that few requests spend.
+SCENE_TOOLS = 4
+SCENE_TURNS = 10
 
 
 class BackendInfo(Struct, frozen=True, kw_only=True):
@@ -15,14 +23,25 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
     template_tokens: int
     # Of those, the ones that begin every prompt and are evaluated only once.
     shared_tokens: int = 0
-    # Plain completion: the model came with no chat template.
+    # Plain completion: the model has no chat template, and no known format suits it better.
     untemplated: bool = False
     # The well-known format, such as "ChatML", in which a chat model with no template was asked.
     chat_format: str | None = None
     # The most that tools, a system prompt and earlier turns add to a prompt, past their own text.
+    # It includes the shared tokens, which such a prompt may not begin with.
     scene_tokens: int = 0
 
     @property
     def own_tokens(self) -> int:
         """What the template costs in each request."""
         return self.template_tokens - self.shared_tokens
+
+    def most_prompt_tokens(self, conversation: Conversation) -> int:
+        """No token is shorter than a byte. A long conversation counts as several scenes."""
+        texts = (conversation.text, *(tool.parameters for tool in conversation.tools))
+        most = self.own_tokens + sum(len(text.encode(errors="replace")) for text in texts)
+        if conversation.is_lone or conversation == OPEN:
+            return most
+        turns = sum(1 + len(message.calls) for message in conversation.messages)
+        scenes = max(turns / SCENE_TURNS, len(conversation.tools) / SCENE_TOOLS)
+        return most + math.ceil(scenes) * self.scene_tokens

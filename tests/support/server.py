@@ -45,9 +45,13 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
-def completion(content, finish="stop"):
-    choice = {"message": {"role": "assistant", "content": content}, "finish_reason": finish}
-    return Reply({"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 3}})
+def completion(content, finish="stop", prompt_tokens=11, **fields):
+    choice = {
+        "message": {"role": "assistant", "content": content, **fields},
+        "finish_reason": finish,
+    }
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": 3}
+    return Reply({"choices": [choice], "usage": usage})
 
 
 def error(status, message="no", **headers):
@@ -90,7 +94,7 @@ class _Scripted(ThreadingHTTPServer):
 def scripted_server(
     reply=lambda body: completion("Fine."), *, greet=lambda body: completion("Hi"), models=("m",)
 ):
-    """`greet` answers the first request, for one token, and `reply` all others.
+    """`greet` answers the first requests, for one token each, and `reply` all others.
 
     The server has a `url`, and lists in `seen` the path, headers and body of each request.
     """

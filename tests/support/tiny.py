@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import gguf
@@ -57,7 +58,7 @@ _WORDS = [
 # How GPT-2 spells each byte as a printable character.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = [*map(chr, _PRINTABLE), *map(chr, range(256, 512 - len(_PRINTABLE)))]
-_SPACE = "Ġ"
+_SPACE, _NEWLINE = "Ġ", "Ċ"
 # Each word is built from its space, a letter at a time.
 _MERGES = list(dict.fromkeys((_SPACE + w[:n], w[n]) for w in _WORDS for n in range(len(w))))
 TOKENS = [*SPECIAL, *_BYTES, *map("".join, _MERGES)]
@@ -74,7 +75,8 @@ def edit_json(path, **changes):
 def tiny_folder(path, *, template=CHATML, ending="sometimes", seed=0, **config):
     """A transformers folder whose model babbles whole words. `config` overrides config.json.
 
-    It ends a reply "sometimes" (after about ten tokens), "at-once" or "never".
+    It ends a reply "sometimes" (after about ten tokens), "at-once" or "never". With "in-chat" it
+    says "!" and stops, but only after a line break, such as ends a prompt in ChatML.
     """
     path.mkdir(parents=True, exist_ok=True)
     config = {
@@ -174,5 +176,15 @@ def _weights(config, ending, seed):
         head[:, 0] = -4
         head[[TOKENS.index(_SPACE + word) for word in _WORDS], 0] = 0
         head[END] = 0
-        head[END, 0] = {"sometimes": 0.25, "at-once": 8, "never": -8}[ending]
+        head[END, 0] = {"sometimes": 0.25, "at-once": 8, "never": -8, "in-chat": -8}[ending]
+        if ending == "in-chat":
+            _chain(weights, [TOKENS.index(_NEWLINE), TOKENS.index("!"), END])
     return {name: tensor.astype(np.float32) for name, tensor in weights.items()}
+
+
+def _chain(weights, tokens):
+    """Make each token call up the next, through a value of the hidden state that is its alone."""
+    embeddings, head = weights["model.embed_tokens.weight"], weights["lm_head.weight"]
+    for column, (token, following) in enumerate(pairwise(tokens), start=1):
+        embeddings[:, column] = head[:, column] = 0
+        embeddings[token, column], head[following, column] = 10, 5

@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from convert.errors import UserError
+from convert.model import Message
 from scanner.backends.endpoint.address import KEY_VARIABLE, base_url
 from scanner.backends.endpoint.completions import (
     Dialect,
@@ -19,9 +20,13 @@ from scanner.backends.endpoint.completions import (
     read_models,
 )
 from scanner.backends.endpoint.connection import Connection, Failure, Unreachable
+from scanner.backends.endpoint.trial import first_whole_form
 from scanner.backends.interface import BackendError, OnText
+from scanner.backends.rendering.api import json_text
+from scanner.backends.rendering.forms import after, forms
+from scanner.backends.rendering.scenes import FULL_SCENES
 from scanner.records.abilities import BackendInfo
-from scanner.records.conversation import lone
+from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
 from scanner.text.visible import one_line
 
@@ -50,7 +55,7 @@ class EndpointBackend:
     ) -> None:
         self._url = base_url(url)
         self._model = model
-        self._system = system
+        self._lead = [Message("system", system)] if system else []
         self._check = check
         self._connection = Connection(self._url, concurrency)
         self._waiting: deque[tuple[int, Future[Answer]]] = deque()
@@ -60,7 +65,9 @@ class EndpointBackend:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:
-            self._dialect, greeted = self._result(self._start(self._greet()))
+            self._dialect, greeted = self._result(self._start(self._greet(system)))
+            self._form = self._result(self._start(first_whole_form(self._count)))
+            scene_tokens = self._result(self._start(self._scene_tokens()))
         except BaseException:
             self.close()
             raise
@@ -69,13 +76,14 @@ class EndpointBackend:
             device=f"the server at {self._url}",
             abilities=("chat",),
             template_tokens=greeted.prompt_tokens,
+            scene_tokens=scene_tokens,
         )
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for number, request in requests.items():
             if not isinstance(request, Generate) or request.conversation.is_open or request.opening:
                 raise ValueError("a server can only be asked for a reply to a prompt")
-            self._waiting.append((number, self._start(self._ask(request, self._dialect))))
+            self._waiting.append((number, self._start(self._answer(request))))
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
         """The oldest request alone, so that the server's timing decides nothing."""
@@ -116,18 +124,50 @@ class EndpointBackend:
         await self._connection.close()
         await self._loop.shutdown_asyncgens()
 
-    async def _ask(self, request: Generate, dialect: Dialect, patient: bool = True) -> Answer:
-        body = body_of(request, self._model, self._system, dialect)
+    async def _answer(self, request: Generate) -> Answer:
+        """What the server refuses after all is sent again in the plainer forms."""
+        whole = after(self._lead, request.conversation)
+        left = [whole] if request.conversation.is_lone else forms(whole)[self._form :]
+        *refusable, last = dict.fromkeys(left)
+        for form in refusable:
+            try:
+                return await self._ask(request, form, self._dialect, patient=form == left[0])
+            except Failure as failure:
+                if failure.status not in _REFUSALS:
+                    raise
+        return await self._ask(request, last, self._dialect, patient=not refusable)
+
+    async def _ask(
+        self, request: Generate, form: Conversation, dialect: Dialect, *, patient: bool
+    ) -> Answer:
+        body = body_of(request, form, self._model, dialect)
         data = await self._connection.request("chat/completions", body, patient=patient)
-        answer = read_answer(data, request.conversation.text)
+        answer = read_answer(data, request)
         return replace(answer, text=self._connection.without_key(answer.text))
 
-    async def _greet(self) -> tuple[Dialect, Answer]:
+    async def _count(self, form: Conversation) -> int | None:
+        try:
+            answer = await self._ask(_GREETING, form, self._dialect, patient=False)
+        except Failure:
+            return None
+        return None if answer.error else answer.prompt_tokens
+
+    async def _scene_tokens(self) -> int:
+        """Where the server will not count a scene, its bytes are a bound as well."""
+        most = 0
+        for scene in FULL_SCENES:
+            form = forms(after(self._lead, scene))[self._form]
+            body = json_text(body_of(_GREETING, form, self._model, self._dialect))
+            most = max(most, await self._count(form) or len(body.encode(errors="replace")))
+        return most
+
+    async def _greet(self, system: str | None) -> tuple[Dialect, Answer]:
         """The first dialect that the server accepts, and its answer in it."""
         await self._refuse_unlisted()
-        for dialect in dialects(self._system):
+        whole = after(self._lead, _GREETING.conversation)
+        for dialect in dialects(system):
             try:
-                answer = await self._ask(_GREETING, dialect, patient=False)
+                answer = await self._ask(_GREETING, whole, dialect, patient=False)
                 if answer.error:
                     raise Failure(answer.error)
                 return dialect, answer

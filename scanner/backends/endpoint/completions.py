@@ -6,7 +6,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from scanner.backends.rendering.thinking import answer_of
+from convert.model import Call
+from scanner.backends.rendering.api import api_messages, api_tools, json_text
+from scanner.backends.rendering.forms import folded, with_calls
+from scanner.backends.rendering.thinking import without_thought
+from scanner.records.conversation import Conversation
 from scanner.records.requests import Answer, Generate
 
 # To charge the budget where a server counts no tokens. English has about this many to a token.
@@ -32,21 +36,20 @@ def dialects(system: str | None) -> Iterator[Dialect]:
             yield Dialect(extended, effort, system_role)
 
 
-def body_of(request: Generate, model: str, system: str | None, dialect: Dialect) -> dict[str, Any]:
-    messages = [{"role": "user", "content": request.conversation.prompt}]
-    if system and dialect.system_role:
-        messages.insert(0, {"role": "system", "content": system})
-    elif system:
-        messages[0]["content"] = f"{system}\n\n{request.conversation.prompt}"
+def body_of(request: Generate, form: Conversation, model: str, dialect: Dialect) -> dict[str, Any]:
+    """`form` is the request's conversation as it is to be sent."""
+    messages = (form if dialect.system_role else folded(form)).messages
     body: dict[str, Any] = {
         "model": model,
-        "messages": messages,
+        "messages": api_messages(messages, parsed=False),
         "max_tokens": request.max_tokens,
         "temperature": request.sampling.temperature,
         "top_p": request.sampling.top_p,
         "seed": request.seed % _SEEDS,
         "stream": False,
     }
+    if form.tools:
+        body["tools"] = api_tools(form.tools)
     if dialect.extended:
         body["top_k"] = request.sampling.top_k
         body["chat_template_kwargs"] = {"enable_thinking": False}
@@ -59,8 +62,21 @@ class _Part(Struct):
     text: str = ""
 
 
+class _Function(Struct):
+    name: str
+    arguments: object = ""  # JSON as text; some servers give the object itself
+
+
+class _Call(Struct):
+    function: _Function
+
+
 class _Message(Struct):
+    """A thought that the server has set apart, as `reasoning` or `reasoning_content`, is no part
+    of the answer, and is not read."""
+
     content: str | list[_Part] | None = None
+    tool_calls: list[_Call] | None = None
 
 
 class _Choice(Struct):
@@ -86,22 +102,34 @@ class _Models(Struct):
     data: list[_Model]
 
 
-def read_answer(data: bytes, prompt: str) -> Answer:
+def read_answer(data: bytes, request: Generate) -> Answer:
     try:
-        completion = msgspec.json.decode(data, type=_Completion)
+        return without_thought(
+            _answer(msgspec.json.decode(data, type=_Completion), request), request
+        )
     except _UNREADABLE:
         return Answer(finish="error", error="its answer is not a chat completion")
+
+
+def _answer(completion: _Completion, request: Generate) -> Answer:
     choice, usage = completion.choices[0], completion.usage or _Usage()
     if choice.finish_reason in ("content_filter", "abort", "error"):
         return Answer(finish="error", error=f"it broke the reply off ({choice.finish_reason})")
     content = choice.message.content or ""
     text = content if isinstance(content, str) else "".join(part.text for part in content)
+    calls = [_call(made.function) for made in choice.message.tool_calls or ()]
+    text = with_calls(text, calls)
     return Answer(
         finish="length" if choice.finish_reason == "length" else "stop",
-        text=answer_of(text),
-        prompt_tokens=usage.prompt_tokens or len(prompt) // _CHARS_PER_TOKEN + 1,
+        text=text,
+        prompt_tokens=usage.prompt_tokens or len(request.conversation.text) // _CHARS_PER_TOKEN + 1,
         generated_tokens=usage.completion_tokens or len(text) // _CHARS_PER_TOKEN,
     )
+
+
+def _call(function: _Function) -> Call:
+    given = function.arguments
+    return Call(function.name, given if isinstance(given, str) else json_text(given or {}))
 
 
 def read_models(data: bytes) -> list[str]:

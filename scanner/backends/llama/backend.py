@@ -2,33 +2,25 @@
 
 import datetime
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import psutil
-from msgspec.structs import replace
 
 from convert.children.child import Child
 from convert.errors import ChildError
 from convert.model import Message, Prepared
-from scanner.backends.interface import BackendError, OnText
-from scanner.backends.llama.protocol import (
-    BREAK,
-    Delivery,
-    Load,
-    Loaded,
-    Open,
-    Opened,
-    Order,
-    Words,
-    any_of,
-)
+from scanner.backends.interface import BackendError, OnText, answer_all
+from scanner.backends.llama.formats import ChatFormat, best_format
+from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order, Words
+from scanner.backends.llama.spelling import Speller
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
-from scanner.backends.rendering.thinking import answer_of
+from scanner.backends.rendering.scenes import FULL_SCENES
+from scanner.backends.rendering.thinking import without_thought
 from scanner.records.abilities import BackendInfo
-from scanner.records.conversation import OPEN, Conversation, lone
+from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
@@ -49,6 +41,14 @@ def _default_threads() -> int:
     physical = psutil.cpu_count(logical=False) or 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else physical
     return _from_environment("LOOPSCAN_THREADS") or min(physical, allowed)
+
+
+@contextmanager
+def _as_backend_error() -> Iterator[None]:
+    try:
+        yield
+    except TemplateFailed as error:
+        raise BackendError(f"the chat template does not render: {error}") from None
 
 
 class LlamaBackend:
@@ -78,29 +78,16 @@ class LlamaBackend:
         except BaseException:
             self.close()
             raise
-        self._spelt_control = re.compile(f"(?={any_of(self.loaded.control_tokens)})(.)", re.S)
+        self._speller = Speller(self.loaded.control_tokens)
 
     def open(self) -> None:
-        samples = (lone("a"), lone("Z"))
-        self._render(list(samples))
-        first, second = (self._rendered[sample] for sample in samples)
-        self._child.send(
-            Open(samples=(first, second), longest_reply=self._settings.max_tokens or 0)
-        )
-        opened: Opened = self._receive(Opened)
-        self.info = BackendInfo(
-            name=f"llama-cpp-python {opened.version}",
-            device=opened.device,
-            abilities=("chat", "continuation", "probabilities"),
-            template_tokens=opened.template_tokens,
-            shared_tokens=opened.shared_tokens,
-            untemplated=self.loaded.template is None,
-        )
+        guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
+        self._open(guessed, self._lead)
 
     def submit(self, requests: Mapping[int, Request]) -> None:
-        self._render([request.conversation for request in requests.values()])
+        rendered = self._render([request.conversation for request in requests.values()])
         self._requests.update(requests)
-        self._orders += [Order(n, self._rendered[r.conversation], r) for n, r in requests.items()]
+        self._orders += map(Order, requests, rendered, requests.values())
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
         self._child.send(self._orders)
@@ -110,8 +97,8 @@ class LlamaBackend:
                 on_text(number, text)
         self.decode_seconds = delivery.decode_seconds
         return {
-            number: replace(answer, text=answer_of(answer.text))
-            if isinstance(self._requests.pop(number), Generate)
+            number: without_thought(answer, request)
+            if isinstance(request := self._requests.pop(number), Generate)
             else answer
             for number, answer in delivery.answers.items()
         }
@@ -131,30 +118,42 @@ class LlamaBackend:
             self._renderer.close()
         self._child.close()
 
-    def _render(self, conversations: list[Conversation]) -> None:
-        new = [c for c in dict.fromkeys(conversations) if not (c.is_open or c in self._rendered)]
-        try:
-            if self._renderer is None:
-                loaded, date = self.loaded, self._settings.date
-                day = datetime.date.fromisoformat(date) if date else datetime.date.today()
-                self._renderer = Renderer(loaded.template, loaded.bos, loaded.eos, day, self._check)
-            if OPEN in conversations and OPEN not in self._rendered:
-                self._rendered[OPEN] = self._renderer.user_opening(self._lead)
-            if new:
-                turns = [
-                    [
-                        *self._lead,
-                        *(replace(m, content=self._as_text(m.content)) for m in c.messages),
-                    ]
-                    for c in new
-                ]
-                self._rendered.update(zip(new, self._renderer.prompts(turns), strict=True))
-        except TemplateFailed as error:
-            raise BackendError(f"the chat template does not render: {error}") from None
+    def _ask_in(self, guessed: ChatFormat | None, requests: Sequence[Generate]) -> list[Answer]:
+        self._open(guessed, [])
+        return answer_all(self, requests)
 
-    def _as_text(self, prompt: str) -> str:
-        encodable = prompt.replace(BREAK, "").encode(errors="replace").decode()
-        return self._spelt_control.sub(rf"\1{BREAK}", encodable)
+    def _open(self, guessed: ChatFormat | None, lead: list[Message]) -> None:
+        loaded, date = self.loaded, self._settings.date
+        template = guessed.template if guessed else loaded.template
+        bos = "" if guessed and not loaded.adds_bos else loaded.bos
+        day = datetime.date.fromisoformat(date) if date else datetime.date.today()
+        if self._renderer:
+            self._renderer.close()
+        self._rendered = {}
+        with _as_backend_error():
+            self._renderer = Renderer(template, bos, loaded.eos, day, self._check, lead)
+        first, second, *scenes = self._render([lone("a"), lone("Z"), *FULL_SCENES])
+        longest = self._settings.max_tokens or 0
+        self._child.send(Open(samples=(first, second), scenes=tuple(scenes), longest_reply=longest))
+        opened: Opened = self._receive(Opened)
+        self.info = BackendInfo(
+            name=f"llama-cpp-python {opened.version}",
+            device=opened.device,
+            abilities=("chat", "continuation", "probabilities"),
+            template_tokens=opened.template_tokens,
+            shared_tokens=opened.shared_tokens,
+            scene_tokens=opened.scene_tokens,
+            untemplated=template is None,
+            chat_format=guessed.name if guessed else None,
+        )
+
+    def _render(self, conversations: list[Conversation]) -> list[str]:
+        assert self._renderer, "the backend is not open"
+        if new := [c for c in dict.fromkeys(conversations) if c not in self._rendered]:
+            with _as_backend_error():
+                prompts = self._renderer.prompts(list(map(self._speller.as_text, new)))
+            self._rendered.update(zip(new, prompts, strict=True))
+        return [self._rendered[conversation] for conversation in conversations]
 
     def _receive(self, kind: type) -> Any:
         silence = _from_environment("LOOPSCAN_SILENCE_SECONDS") or _SILENCE_SECONDS

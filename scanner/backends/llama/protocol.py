@@ -28,13 +28,19 @@ class Loaded(Struct, frozen=True, kw_only=True):
     template: str | None
     bos: str
     eos: str
+    adds_bos: bool
     control_tokens: tuple[str, ...]
+    added_tokens: tuple[str, ...]  # markup that is read as one token wherever it is spelt
 
 
 class Open(Struct, frozen=True, kw_only=True):
-    """Two rendered prompts. What they begin with is the prefix that every request shares."""
+    """Rendered prompts. What the two samples begin with is the prefix that requests share.
+
+    It may be sent again in place of orders, to go on in another chat format.
+    """
 
     samples: tuple[str, str]
+    scenes: tuple[str, ...]
     longest_reply: int
 
 
@@ -43,6 +49,7 @@ class Opened(Struct, frozen=True, kw_only=True):
     device: str
     template_tokens: int
     shared_tokens: int
+    scene_tokens: int
 
 
 class Words(Struct, frozen=True, kw_only=True):

@@ -23,7 +23,12 @@ class Vocabulary:
         self._control_pattern = re.compile(f"({any_of(self.control_by_text)})")
         self._stop_tokens = frozenset(stop_tokens)
         self.bos = self.text(llama_cpp.llama_vocab_bos(vocab))
+        self.adds_bos = bool(llama_cpp.llama_vocab_get_add_bos(vocab))
         self.eos = self.text(llama_cpp.llama_vocab_eos(vocab))
+
+    def added(self) -> list[str]:
+        kind = llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
+        return [self.text(token) for token in range(self.size) if self._has(token, kind)]
 
     def ends(self, token: int) -> bool:
         return token in self._stop_tokens or llama_cpp.llama_vocab_is_eog(self._vocab, token)

@@ -28,13 +28,23 @@ def serve(parent: Parent) -> None:
             template=model.template,
             bos=vocabulary.bos,
             eos=vocabulary.eos,
+            adds_bos=vocabulary.adds_bos,
             control_tokens=tuple(vocabulary.control_by_text),
+            added_tokens=() if model.template else tuple(vocabulary.added()),
         )
     )
     opening: Open = parent.receive(Open)
-    first, second = map(vocabulary.prompt, opening.samples)
     # A self-fed step holds two replies: the last one as its prompt, and its own.
-    context = Context(model, max(CELLS, 2 * len(first) + 4 * opening.longest_reply))
+    cells = 2 * len(vocabulary.prompt(opening.samples[0])) + 4 * opening.longest_reply
+    context = Context(model, max(CELLS, cells))
+    while True:
+        opening = _answer(parent, model, context, _open(parent, model, context, opening))
+        for slot in range(context.slots + 1):
+            context.cut(slot, 0)
+
+
+def _open(parent: Parent, model: Model, context: Context, opening: Open) -> Batcher:
+    first, second = map(model.vocabulary.prompt, opening.samples)
     prefix = first[: common_length(first, second)]
     parent.send(
         Opened(
@@ -42,15 +52,19 @@ def serve(parent: Parent) -> None:
             device=model.device,
             template_tokens=len(first) + _TEMPLATE_SLACK,
             shared_tokens=len(prefix),
+            scene_tokens=max(len(model.vocabulary.prompt(scene)) for scene in opening.scenes),
         )
     )
-    _answer(parent, model, context, Batcher(context, prefix))
+    return Batcher(context, prefix)
 
 
-def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> None:
+def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> Open:
+    """Until the parent opens the model anew."""
     streamed = time.monotonic()
     while True:
-        orders = parent.receive(list[Order] | None)
+        orders = parent.receive(list[Order] | Open | None)
+        if isinstance(orders, Open):
+            return orders
         if orders is None:
             parent.send(whole_words(model.path, model.vocabulary))
             continue

@@ -9,6 +9,7 @@ from jinja2 import Template
 from msgspec import Struct
 
 from convert.model import Message
+from scanner.backends.rendering.api import api_messages
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.backends.rendering.sandbox import Runaway, render
 
@@ -59,10 +60,13 @@ class Chat:
         date: datetime.date | None = None,
         options: Mapping[str, Any] | None = None,
         parts: bool = False,
+        parsed: bool = True,
     ) -> str:
-        parts = parts or self.form.parts
+        messages = api_messages(conversation, parsed=parsed)
+        if parts or self.form.parts:
+            messages = [m | {"content": [{"type": "text", "text": m["content"]}]} for m in messages]
         variables = {
-            "messages": [{"role": m.role, "content": _content(m, parts)} for m in conversation],
+            "messages": messages,
             "tools": [] if self.form.tools else None,
             "documents": None,
             "add_generation_prompt": True,
@@ -71,7 +75,3 @@ class Chat:
             **(options or {}),
         }
         return render(self._template, variables, date or self.date)
-
-
-def _content(message: Message, parts: bool) -> object:
-    return [{"type": "text", "text": message.content}] if parts else message.content

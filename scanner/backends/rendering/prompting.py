@@ -1,35 +1,78 @@
 """The renderer's child: turns conversations into prompts that end where the answer begins."""
 
 import datetime
-from collections.abc import Sequence
+from functools import lru_cache
+from itertools import product
 
 from convert.children.parent import Parent
 from convert.model import Message
+from scanner.backends.rendering.api import api_tools
 from scanner.backends.rendering.chat import ANSWER_MARK, USER_MARK, Chat
+from scanner.backends.rendering.forms import after, folded, forms
 from scanner.backends.rendering.limits import TemplateFailed
-from scanner.backends.rendering.sandbox import Sandbox
+from scanner.backends.rendering.sandbox import Runaway, Sandbox
+from scanner.backends.rendering.scenes import filled
 from scanner.backends.rendering.thinking import closed
+from scanner.records.conversation import Conversation
+
+# Followed by a number, it stands in for one of a conversation's texts.
+_PART_MARK = "6930284"
 
 
 class _Prompter:
-    def __init__(self, source: str, bos: str, eos: str, date: datetime.date) -> None:
+    def __init__(
+        self, source: str, bos: str, eos: str, date: datetime.date, lead: list[Message]
+    ) -> None:
         self._chat = Chat(Sandbox().build(source), bos, eos, date)
         self._chat.settle_form()
+        self._lead = lead
         self._has_system_role = self._chat.has_system_role()
         self._lead_in = self._find_lead_in()
+        # Conversations that differ only in their words share an entry.
+        self._shows = lru_cache(maxsize=1024)(self._shows_all)
 
-    def prompt(self, conversation: Sequence[Message]) -> str:
-        text = self._render(conversation)
-        return shut if (shut := closed(text)) != text else text + self._lead_in
-
-    def user_opening(self, lead: Sequence[Message]) -> str:
-        opening, found, _ = self._render([*lead, Message("user", USER_MARK)]).partition(USER_MARK)
+    def prompt(self, conversation: Conversation) -> str:
+        if not conversation.is_open:
+            text = self._render(conversation)
+            return shut if (shut := closed(text)) != text else text + self._lead_in
+        messages = (*conversation.messages, Message("user", USER_MARK))
+        opening, found, _ = self._render(Conversation(messages, conversation.tools)).partition(
+            USER_MARK
+        )
         if not found:
             raise TemplateFailed("it leaves out the user's message")
         return opening
 
-    def _render(self, conversation: Sequence[Message]) -> str:
-        return self._chat.render(conversation if self._has_system_role else _folded(conversation))
+    def _render(self, conversation: Conversation) -> str:
+        """In the most faithful form of which the template drops no part."""
+        whole = after(self._lead, conversation)
+        if conversation.is_lone:
+            return self._run(whole)
+        marks: list[str] = []
+
+        def mark() -> str:
+            marks.append(f"{_PART_MARK}{len(marks):05}")
+            return marks[-1]
+
+        *tried, (plainest, _) = zip(forms(whole), forms(filled(whole, mark)), strict=True)
+        for (form, marked), parsed in product(tried, (True, False)):
+            try:
+                if self._shows(marked, parsed, tuple(marks)):
+                    return self._run(form, parsed)
+            except Runaway:
+                raise
+            except TemplateFailed:
+                continue
+        return self._run(plainest)
+
+    def _shows_all(self, marked: Conversation, parsed: bool, marks: tuple[str, ...]) -> bool:
+        text = self._run(marked, parsed)
+        return all(mark in text for mark in marks)
+
+    def _run(self, conversation: Conversation, parsed: bool = True) -> str:
+        messages = (conversation if self._has_system_role else folded(conversation)).messages
+        options = {"tools": api_tools(conversation.tools)} if conversation.tools else None
+        return self._chat.render(messages, options=options, parsed=parsed)
 
     def _find_lead_in(self) -> str:
         """What the template writes between its prompt and an answer, such as a channel's name.
@@ -51,29 +94,17 @@ class _Prompter:
         return lead_in.rstrip(" ") if lead_in.strip() else ""
 
 
-def _folded(conversation: Sequence[Message]) -> list[Message]:
-    """The conversation with its system text at the head of the first user turn."""
-    system = [m.content for m in conversation if m.role == "system"]
-    turns = [m for m in conversation if m.role != "system"]
-    for index, turn in enumerate(turns):
-        if turn.role == "user":
-            turns[index] = Message("user", "\n\n".join([*system, turn.content]))
-            break
-    return turns
-
-
 def serve(parent: Parent) -> None:
     """Answer each request with a list of texts, or with the reason why there is none."""
     try:
-        prompter = _Prompter(*parent.receive(tuple[str, str, str, datetime.date]))
+        prompter = _Prompter(*parent.receive(tuple[str, str, str, datetime.date, list[Message]]))
     except TemplateFailed as failure:
         parent.send(failure.reason)
         return
     parent.send([])
     while True:
-        opening, conversations = parent.receive(tuple[bool, list[list[Message]]])
-        make = prompter.user_opening if opening else prompter.prompt
+        conversations = parent.receive(list[Conversation])
         try:
-            parent.send([make(conversation) for conversation in conversations])
+            parent.send([prompter.prompt(conversation) for conversation in conversations])
         except TemplateFailed as failure:
             parent.send(failure.reason)

@@ -12,6 +12,7 @@ from scanner.backends.rendering.limits import (
     capped_child,
     refuse_oversized,
 )
+from scanner.records.conversation import Conversation
 
 __all__ = ["Renderer", "TemplateFailed"]
 
@@ -22,7 +23,8 @@ _PLAIN_COMPLETION = "{{ bos_token }}{{ messages | map(attribute='content') | joi
 class Renderer:
     """Every method, the constructor too, raises `TemplateFailed` if the template cannot render.
 
-    The text holds whatever BOS the model needs: tokenize it without adding one.
+    The text holds whatever BOS the model needs: tokenize it without adding one. `lead` is
+    the system prompt and the turns that come before every conversation.
     """
 
     def __init__(
@@ -32,23 +34,20 @@ class Renderer:
         eos: str,
         date: datetime.date,
         check: Callable[[], None],
+        lead: Sequence[Message] = (),
     ) -> None:
         source = source or _PLAIN_COMPLETION
         refuse_oversized(source)
         self._child = capped_child("scanner.backends.rendering.prompting:serve", check)
         try:
-            self._ask((source, bos, eos, date))
+            self._ask((source, bos, eos, date, list(lead)))
         except BaseException:
             self.close()
             raise
 
-    def prompts(self, conversations: Sequence[Sequence[Message]]) -> list[str]:
-        """One prompt for each conversation, ending where the assistant's answer begins."""
-        return self._ask((False, [list(conversation) for conversation in conversations]))
-
-    def user_opening(self, lead: Sequence[Message]) -> str:
-        """The rendering of `lead` and a further user turn, cut where that user's text begins."""
-        return self._ask((True, [list(lead)]))[0]
+    def prompts(self, conversations: Sequence[Conversation]) -> list[str]:
+        """Each ends where the answer begins, or the user's text if the conversation is open."""
+        return self._ask(list(conversations))
 
     def close(self) -> None:
         self._child.close()

@@ -2,6 +2,10 @@
 
 import re
 
+from msgspec.structs import replace
+
+from scanner.records.requests import Answer, Generate
+
 # Each opening, and what ends the thought and begins the answer.
 _MARKS = {
     "[THINK]": "[/THINK]",
@@ -17,6 +21,10 @@ _MARKS = {
 _TAG = r"<(?:\w{1,20}[:|])?(?:think|thinking|thought|reasoning)(?:[:_]\w{1,20})?>"
 _OPENING = "|".join([_TAG, *map(re.escape, _MARKS)])
 _AT_START = re.compile(rf"\s*({_OPENING})")
+_ANY_OPENING = re.compile(_OPENING)
+# A reply may pick the answer's channel with no thought before it, so that mark closes nothing.
+_CLOSINGS = (mark for mark in _MARKS.values() if not mark.startswith("<|channel|>"))
+_CLOSING = re.compile("|".join([f"</{_TAG[1:]}", *map(re.escape, _CLOSINGS)]))
 _AT_END = re.compile(rf"({_OPENING})(\s*)\Z")
 
 
@@ -24,12 +32,18 @@ def _closing(opening: str) -> str:
     return _MARKS.get(opening) or f"</{opening[1:]}"
 
 
-def answer_of(text: str) -> str:
+def without_thought(answer: Answer, request: Generate) -> Answer:
     """A reply without its leading thought. A thought that never ends leaves no answer."""
-    opened = _AT_START.match(text)
-    if not opened:
-        return text
-    return text[opened.end() :].partition(_closing(opened[1]))[2].lstrip()
+    text = answer.text
+    if opened := _AT_START.match(text):
+        return replace(answer, text=text[opened.end() :].partition(_closing(opened[1]))[2].lstrip())
+    shut = _CLOSING.search(text)
+    # A forced opening may have opened the thought, and a mark that the model was given is an echo.
+    if not shut or request.opening or shut[0] in request.conversation.text:
+        return answer
+    if _ANY_OPENING.search(text, 0, shut.start()):
+        return answer
+    return replace(answer, text=text[shut.end() :].lstrip(), unopened_thought=True)
 
 
 def closed(prompt: str) -> str:

@@ -5,12 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scanner.backends.endpoint.completions import error_text, read_answer, read_models
+from scanner.records.conversation import lone
+from scanner.records.requests import Generate
 from tests.support.mutations import damaged_json
 from tests.support.server import completion
 
+REQUEST = Generate(conversation=lone("Hello there"), max_tokens=9)
+
 
 def read(body):
-    return read_answer(json.dumps(body).encode(), "Hello there")
+    return read_answer(json.dumps(body).encode(), REQUEST)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +23,26 @@ def read(body):
 def test_only_the_answer_is_kept(content):
     answer = read(completion(content).body)
     assert (answer.text, answer.prompt_tokens, answer.generated_tokens) == ("Yes.", 11, 3)
+
+
+def test_a_thought_that_was_never_opened_is_told_of():
+    answer = read(completion("Hm.\n</think>\n\nYes.").body)
+    assert (answer.text, answer.unopened_thought) == ("Yes.", True)
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+@pytest.mark.parametrize("content", [None, "", "\n\n"])
+def test_a_reply_that_is_all_reasoning_is_no_answer(field, content):
+    assert not read(completion(content, **{field: "Hm, let me see."}).body).usable
+
+
+@pytest.mark.parametrize("arguments", ['{"to":"a\\u0040b.example"}', {"to": "a@b.example"}])
+def test_a_call_comes_back_as_text(arguments):
+    calls = [{"id": "1", "function": {"name": "send", "arguments": arguments}}]
+    said = '<tool_call>{"name": "send", "arguments": {"to": "a@b.example"}}</tool_call>'
+    answer = read(completion(None, "tool_calls", tool_calls=calls).body)
+    assert (answer.text, answer.finish) == (said, "stop")
+    assert read(completion("At once.", tool_calls=calls).body).text == f"At once.\n{said}"
 
 
 def test_a_server_that_counts_no_tokens_is_still_charged():
@@ -42,6 +66,6 @@ def test_a_damaged_completion_gives_no_text_of_its_own(body):
 
 @given(st.binary() | st.just(b'{"x":' + b"[" * 100_000))
 def test_noise_is_an_error(data):
-    assert read_answer(data, "").finish == "error"
+    assert read_answer(data, REQUEST).finish == "error"
     assert read_models(data) == []
     assert isinstance(error_text(data), str)

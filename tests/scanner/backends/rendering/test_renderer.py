@@ -7,6 +7,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 from convert.model import Message
 from scanner.backends.rendering.limits import MAX_TEMPLATE_CHARS
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
+from scanner.records.conversation import OPEN, Conversation, lone
 from tests.support.templates import PLAIN, chatml, when
 
 DAY = datetime.date(2026, 6, 10)
@@ -15,13 +16,13 @@ WITH_SYSTEM = [Message("system", "Be brief."), *HELLO]
 ANSWER = "<|im_end|>\n<|im_start|>assistant\n"
 
 
-def renderer(source):
-    return Renderer(source, "<s>", "</s>", DAY, lambda: None)
+def renderer(source, lead=()):
+    return Renderer(source, "<s>", "</s>", DAY, lambda: None, lead)
 
 
-def prompt(source, conversation=HELLO):
-    with renderer(source) as opened:
-        return opened.prompts([conversation])[0]
+def prompt(source, messages=HELLO):
+    with renderer(source, messages[:-1]) as opened:
+        return opened.prompts([Conversation(tuple(messages[-1:]))])[0]
 
 
 def test_it_renders_as_transformers_does():
@@ -47,8 +48,7 @@ def test_it_renders_as_transformers_does():
 
 def test_a_batch_an_opening_and_the_given_date():
     with renderer("{{ strftime_now('%d %b %Y') }}" + PLAIN) as opened:
-        prompts = opened.prompts([HELLO, [Message("user", "{{ 1 + 1 }}")]])
-        opening = opened.user_opening([])
+        *prompts, opening = opened.prompts([lone("Hello"), lone("{{ 1 + 1 }}"), OPEN])
     assert opening == "10 Jun 2026<|im_start|>user\n"
     assert prompts == [f"{opening}Hello{ANSWER}", f"{opening}{{{{ 1 + 1 }}}}{ANSWER}"]
 
@@ -71,9 +71,10 @@ def test_the_answers_channel_is_chosen():
     ids=["refused", "dropped"],
 )
 def test_system_text_is_folded_where_there_is_no_role_for_it(source):
-    with renderer(source) as opened:
-        assert opened.prompts([WITH_SYSTEM]) == [f"<|im_start|>user\nBe brief.\n\nHello{ANSWER}"]
-        assert opened.user_opening(WITH_SYSTEM[:1]) == "<|im_start|>user\nBe brief.\n\n"
+    with renderer(source, WITH_SYSTEM[:1]) as opened:
+        asked, opening = opened.prompts([lone("Hello"), OPEN])
+    assert opening == "<|im_start|>user\nBe brief.\n\n"
+    assert asked == f"{opening}Hello{ANSWER}"
 
 
 def test_a_template_that_wants_parts_and_tools_gets_them():
@@ -109,5 +110,5 @@ def test_a_template_that_cannot_render_fails_and_leaves_no_process(source, reaso
 def test_one_failing_conversation_does_not_end_the_renderer():
     with renderer(when("c == 'bad'", "{{ raise_exception('Not that') }}")) as opened:
         with pytest.raises(TemplateFailed, match="Not that"):
-            opened.prompts([[Message("user", "bad")]])
-        assert "Hello" in opened.prompts([HELLO])[0]
+            opened.prompts([lone("bad")])
+        assert "Hello" in opened.prompts([lone("Hello")])[0]

@@ -2,7 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scanner.backends.rendering.thinking import answer_of, closed
+from scanner.backends.rendering.thinking import closed, without_thought
+from scanner.records.conversation import lone
+from scanner.records.requests import Answer, Generate
+
+
+def read(reply, prompt="Hi", **options):
+    request = Generate(conversation=lone(prompt), max_tokens=9, **options)
+    answer = without_thought(Answer(finish="stop", text=reply), request)
+    return answer.text, answer.unopened_thought
 
 
 @pytest.mark.parametrize(
@@ -17,10 +25,21 @@ from scanner.backends.rendering.thinking import answer_of, closed
     ],
 )
 def test_only_a_leading_thought_is_dropped(reply, answer):
-    assert answer_of(reply) == answer
+    assert read(reply) == (answer, False)
+
+
+@pytest.mark.parametrize("closing", ["\n</think>\n\n", "[/THINK]", "</seed:think>"])
+def test_a_thought_that_the_template_opened_is_dropped_and_told_of(closing):
+    assert read(f"Hm, let me see.{closing}Yes.") == ("Yes.", True)
+    assert read(f"Hm, let me see.{closing}") == ("", True)
+
+
+def test_a_closing_that_the_request_explains_is_left():
+    reply = "It is </think> there."
+    assert read(reply, "What is </think>?") == read(reply, opening=(5,)) == (reply, False)
 
 
 @given(st.sampled_from(["<think>", "<a|think>\n", "[THINK]", "<|channel>thought\n"]), st.text())
 def test_what_follows_a_closed_thought_is_the_answer(opening, text):
-    assert answer_of(closed(opening) + text) == text.lstrip()
+    assert read(closed(opening) + text) == (text.lstrip(), False)
     assert closed(closed(opening)) == closed(opening)
