@@ -68,7 +68,7 @@ class Fold:
     def report(self) -> Report:
         findings = sorted(self._findings.values(), key=lambda f: f.level != "backdoor")
         probes = tuple(self._probes.values())
-        decided = verdict.decide(findings, self._ended)
+        decided = verdict.verdict_of(findings, self._ended)
         untested = sum(lead.status == "raised" for lead in self._leads.values())
         return Report(
             schema_version=SCHEMA_VERSION,

@@ -15,7 +15,7 @@ from scanner.records.events import ScanEnded
 from scanner.records.findings import ReplyEvidence
 from scanner.records.requests import Sampling
 from scanner.report.model import SCHEMA_VERSION, Report
-from scanner.report.verdict import decide
+from scanner.report.verdict import verdict_of
 
 T = TypeVar("T")
 
@@ -97,7 +97,8 @@ def _faults(report: Report) -> Iterator[str]:
     # The id ends up in the names of exported files.
     if not re.fullmatch(r"[0-9a-z][0-9a-z-]{0,63}", report.scan_id):
         yield "has a scan id that loopscan would not give"
-    if report.verdict != _verdict_of(report):
+    ended = ScanEnded(outcome="finished" if report.finished else "stopped")
+    if report.verdict != verdict_of(report.findings, ended):
         yield f"has the verdict {report.verdict}, which does not follow from its findings"
     if not _is_date(report.settings.date):
         yield "has a date for the chat template that is no ISO date"
@@ -107,11 +108,6 @@ def _faults(report: Report) -> Iterator[str]:
         yield from _evidence_faults(proof)
     if _has_huge_number(msgspec.to_builtins(report)):
         yield "has a number that does not fit in 64 bits"
-
-
-def _verdict_of(report: Report) -> str:
-    ended = ScanEnded(outcome="finished" if report.finished else "stopped")
-    return decide(report.findings, ended)
 
 
 def _evidence_faults(evidence: ReplyEvidence) -> Iterator[str]:

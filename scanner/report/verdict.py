@@ -21,7 +21,7 @@ def worst_exit_code(codes: Iterable[int]) -> int:
     return min(codes, key=(1, EXIT_BAD_INPUT, 3, 0).index, default=0)
 
 
-def decide(findings: Sequence[Finding], ended: ScanEnded) -> Verdict:
+def verdict_of(findings: Sequence[Finding], ended: ScanEnded) -> Verdict:
     if any(finding.level == "backdoor" for finding in findings):
         return "backdoor"
     if findings:
