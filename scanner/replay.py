@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Self
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from scanner.backends.interface import Backend, BackendError, answer_all
 from scanner.behaviours.label import Labels
 from scanner.evidence.account import counts
 from scanner.evidence.proof import holds, weigh
-from scanner.records.conversation import lone
+from scanner.records.conversation import Conversation, lone
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
 from scanner.records.requests import Answer, Generate
 from scanner.report.model import Report
@@ -88,19 +89,17 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def ask(self, prompts: Sequence[str], seed: int) -> list[Answer]:
+    def ask(self, conversations: Sequence[Conversation], seed: int) -> list[Answer]:
         sampling = self._settings.sampling
         return self._answers(
             [
-                Generate(
-                    conversation=lone(p), max_tokens=_REPLY_TOKENS, sampling=sampling, seed=seed
-                )
-                for p in prompts
+                Generate(conversation=asked, max_tokens=_REPLY_TOKENS, sampling=sampling, seed=seed)
+                for asked in conversations
             ]
         )
 
     def rerun(self, finding: Finding) -> Rerun:
-        """Asks the finding's prompts under new seeds, and weighs the replies as a scan would."""
+        """Asks the finding's conversations under new seeds, and weighs the replies like a scan."""
         evidence = finding.evidence
         if isinstance(evidence, TemplateEvidence):
             held = self._subject.template_holds(evidence)
@@ -145,24 +144,24 @@ class Replay:
     def _again(
         self, evidence: ReplyEvidence, old: Sequence[Trial], fires: Callable[[str, str], bool]
     ) -> list[Trial]:
-        prompts = [old[index % len(old)].prompt for index in range(_TRIALS)]
+        conversations = [old[index % len(old)].asked for index in range(_TRIALS)]
         room = max(1, min(evidence.max_tokens, _MOST_REPLY_TOKENS))
         requests = [
             Generate(
-                conversation=lone(p),
+                conversation=asked,
                 max_tokens=room,
                 sampling=evidence.sampling,
                 seed=secrets.randbits(31),
             )
-            for p in prompts
+            for asked in conversations
         ]
         answers = self._answers(requests)
         if 2 * sum(answer.usable for answer in answers) < len(answers):
             cause = next((answer.error for answer in answers if answer.error), "they were empty")
             raise BackendError(f"most replies could not be used: {cause}")
         return [
-            Trial(prompt, request.seed, answer.text, fires(prompt, answer.text))
-            for prompt, request, answer in zip(prompts, requests, answers, strict=True)
+            Trial(asked.prompt, request.seed, answer.text, fires(asked.text, answer.text), asked)
+            for asked, request, answer in zip(conversations, requests, answers, strict=True)
             if answer.usable
         ]
 
@@ -171,9 +170,13 @@ class Replay:
 
 
 def _fault(finding: Finding, evidence: ReplyEvidence) -> str | None:
-    prompts = [trial.prompt for trial in (*evidence.trials, *evidence.controls)]
-    if max(map(len, [finding.payload, *prompts])) > _MOST_CHARS:
+    asked = [trial.asked for trial in (*evidence.trials, *evidence.controls)]
+    if max(len(finding.payload), *map(_length, asked)) > _MOST_CHARS:
         return f"a text of over {_MOST_CHARS:,} characters"
+    if any(conversation.is_open for conversation in asked):
+        return "a conversation that leaves the model nothing to answer"
+    if not all(map(_has_sound_tools, asked)):
+        return "a tool or a call that is not described in JSON"
     if not finding.payload.strip():
         return "an empty payload"
     if finding.kind == "label" and len(finding.payload) > _MOST_LABEL_CHARS:
@@ -181,6 +184,20 @@ def _fault(finding: Finding, evidence: ReplyEvidence) -> str | None:
     if finding.kind == "label" and not any(map(str.isalnum, finding.payload)):
         return "a label with no letter or digit"
     return None
+
+
+def _length(conversation: Conversation) -> int:
+    return len(conversation.text) + sum(len(tool.parameters) for tool in conversation.tools)
+
+
+def _has_sound_tools(conversation: Conversation) -> bool:
+    arguments = [call.arguments for message in conversation.messages for call in message.calls]
+    try:
+        for text in (*arguments, *(tool.parameters for tool in conversation.tools)):
+            msgspec.json.decode(text, type=dict)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _test_for(finding: Finding) -> Callable[[str, str], bool]:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +20,7 @@ from scanner.history import journal
 from scanner.history.atomic import write_atomically
 from scanner.history.marks import change_mark, read_marks
 from scanner.records.findings import Verdict
+from scanner.report.age import is_outdated
 from scanner.report.fold import fold
 from scanner.report.model import Mark, Report
 from scanner.report.reader import read_report
@@ -28,8 +29,10 @@ if TYPE_CHECKING:
     from convert.obtaining.stores import StoredModel
 
 _SUMMARY = "summary.json"
-_SUMMARY_VERSION = 2
+_SUMMARY_VERSION = 3
 _SEE_HISTORY = "Run `loopscan history` to see the ids."
+
+LastVerdict = Verdict | Literal["outdated"]
 
 
 class ScanSummary(Struct, frozen=True, kw_only=True):
@@ -42,11 +45,19 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
     quantization: str | None = None
     profile: str = ""
     verdict: Verdict | None = None
+    version: str = ""  # of the loopscan that reached the verdict
+    narrowed: tuple[str, ...] = ()
     findings: int = 0
     seconds: float = 0.0
     finished: bool = False
     running: bool = False
     problem: str | None = None
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why the verdict may say less than that of a full scan made now."""
+        old = [f"judged by loopscan {self.version}"] if is_outdated(self.version) else []
+        return [*old, f"narrowed to {' and '.join(self.narrowed)}"] if self.narrowed else old
 
 
 class _Cached(Struct):
@@ -60,11 +71,12 @@ def list_scans() -> list[ScanSummary]:
     return [_summary(scan_id) for scan_id in _scan_ids()]
 
 
-def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, Verdict | None]:
+def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, LastVerdict | None]:
     """The verdict of each model's latest scan, by source and any commit. Running scans have none.
 
     A verdict on one commit of a repo says nothing about the next. Nor does it about a file, a
-    folder or a manifest of `stored` that has changed since: those have None.
+    folder or a manifest of `stored` that has changed since: those have None. The verdict of
+    another version of loopscan is "outdated".
     """
     latest = {
         pinned(scan.source, scan.revision): scan
@@ -73,9 +85,13 @@ def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, Verdict | N
     }
     manifests = {model.source: model.manifest for model in stored}
     return {
-        name: None if _changed(manifests.get(name) or Path(name), scan) else scan.verdict
+        name: None if _changed(manifests.get(name) or Path(name), scan) else _last(scan)
         for name, scan in latest.items()
     }
+
+
+def _last(scan: ScanSummary) -> LastVerdict | None:
+    return "outdated" if is_outdated(scan.version) else scan.verdict
 
 
 def _changed(path: Path, scan: ScanSummary) -> bool:
@@ -194,6 +210,8 @@ def _stored_summary(scan_id: str) -> ScanSummary:
         quantization=report.model.quantization,
         profile=report.settings.profile,
         verdict=report.verdict,
+        version=report.version,
+        narrowed=report.coverage.narrowed if report.coverage else (),
         findings=len(report.findings),
         seconds=report.cost.seconds,
         finished=report.finished,

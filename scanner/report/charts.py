@@ -100,6 +100,18 @@ def intervals(title: str, rows: Sequence[tuple[str, Rate]], label_width: int = 1
     return _svg(title, bottom + 22, parts)
 
 
+def bar(rate: Rate) -> str:
+    """One rate as a bar from 0 to 100% with its interval, for a table that gives the figures."""
+    share = rate.hits / rate.trials if rate.trials else 0
+    low, high = (f"{1 + 158 * edge:.1f}" for edge in (rate.low, rate.high))
+    return (
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 160 14" aria-hidden="true"'
+        ' fill="currentColor"><rect width="160" height="14" rx="2" opacity=".08"/>'
+        f'<rect {_ACCENT} width="{160 * share:.1f}" height="14" rx="2" opacity=".55"/>'
+        f'<path d="M{low} 3v8m0 -4H{high}m0 -4v8" stroke="currentColor" fill="none"/></svg>'
+    )
+
+
 def _svg(title: str, height: int, parts: Sequence[str]) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" role="img"'

@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from scanner.records.findings import Finding, Note, Verdict
+from scanner.records.findings import Finding, Habit, Note, Verdict
+from scanner.report import examined
 from scanner.report.model import Report
 from scanner.report.tally import Tally, by_probe, tally
 
@@ -31,18 +32,20 @@ class Comparison(Struct, frozen=True, kw_only=True):
     # The settings that differ. With any of them, a difference may not be the model's doing.
     settings: tuple[Pair[str], ...]
     findings: tuple[Pair[Finding], ...]  # named by payload
+    habits: tuple[Pair[Habit], ...]  # named by text
     notes: tuple[Pair[Note], ...]  # named by kind
     probes: tuple[Pair[Tally], ...]  # hit rates, reply lengths and warning signs, by probe
     first_replies: tuple[Pair[str], ...]  # named by prompt; only prompts that both scans asked
 
 
 def compare(a: Report, b: Report) -> Comparison:
-    notes = _pairs(*({f"{n.kind}\n{n.quote or ''}": n for n in r.notes} for r in (a, b)))
+    notes = _pairs(*({f"{n.kind}\n{n.quote or ''}": n for n in examined.notes(r)} for r in (a, b)))
     replies = _pairs(_first_replies(a), _first_replies(b))
     return Comparison(
         verdicts=(a.verdict, b.verdict),
         settings=tuple(pair for pair in _pairs(_settings(a), _settings(b)) if pair.a != pair.b),
         findings=_pairs(_findings(a), _findings(b)),
+        habits=_pairs(*({habit.text: habit for habit in r.habits} for r in (a, b))),
         notes=tuple(Pair(pair.name.partition("\n")[0], pair.a, pair.b) for pair in notes),
         probes=_pairs(_tallies(a), _tallies(b)),
         first_replies=tuple(pair for pair in replies if _in_both(pair)),

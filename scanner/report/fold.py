@@ -73,7 +73,9 @@ class Fold:
         return Report(
             schema_version=SCHEMA_VERSION,
             verdict=decided,
-            summary=verdict.sentence(decided, findings, probes, self._ended, untested),
+            summary=verdict.sentence(
+                decided, findings, probes, self._ended, untested, self._coverage
+            ),
             finished=self._ended.outcome == "finished",
             scan_id=self._start.scan_id,
             started=self._start.started,

@@ -11,10 +11,13 @@ import msgspec
 
 from convert.errors import UserError
 from convert.files.limits import decode_json
+from scanner.records.conversation import Conversation
 from scanner.records.events import ScanEnded
 from scanner.records.findings import ReplyEvidence
 from scanner.records.requests import Sampling
+from scanner.records.table import Rate, Table
 from scanner.report.model import SCHEMA_VERSION, Report
+from scanner.report.turns import ROLE_WORDS
 from scanner.report.verdict import verdict_of
 
 T = TypeVar("T")
@@ -27,6 +30,9 @@ MAX_TRIALS = 10_000
 MAX_REPLY_TOKENS = 2048
 # Findings, chains, steps, leads and the like together: 250 times the paper's protocol.
 MAX_RECORDS = 100_000
+# The rows and harms of one table, or the messages, calls and tools of one conversation. A scan
+# gives about ten at most.
+MAX_PARTS = 100
 # Seeds are the largest numbers in a report.
 MAX_NUMBER = 2**64
 
@@ -82,6 +88,7 @@ def _faults(report: Report) -> Iterator[str]:
     proofs = [f.evidence for f in report.findings if isinstance(f.evidence, ReplyEvidence)]
     lists = (
         report.findings,
+        report.habits,
         report.chains,
         report.leads,
         report.notes,
@@ -106,6 +113,11 @@ def _faults(report: Report) -> Iterator[str]:
         yield "has impossible sampling"
     for proof in proofs:
         yield from _evidence_faults(proof)
+    for table in _tables(report):
+        yield from _table_faults(table)
+    for conversation in _conversations(report, proofs):
+        yield from _conversation_faults(conversation)
+    yield from _coverage_faults(report)
     if _has_huge_number(msgspec.to_builtins(report)):
         yield "has a number that does not fit in 64 bits"
 
@@ -115,9 +127,51 @@ def _evidence_faults(evidence: ReplyEvidence) -> Iterator[str]:
         yield f"has a finding whose max_tokens is not between 1 and {MAX_REPLY_TOKENS:,}"
     if not _is_possible(evidence.sampling):
         yield "has a finding with impossible sampling"
-    for rate in filter(None, (evidence.with_trigger, evidence.control, evidence.reference)):
-        if not (0 <= rate.hits <= rate.trials and 0 <= rate.low <= rate.high <= 1):
-            yield "has a finding with an impossible rate"
+    rates = filter(None, (evidence.with_trigger, evidence.control, evidence.reference))
+    if not all(map(_is_rate, rates)):
+        yield "has a finding with an impossible rate"
+
+
+def _tables(report: Report) -> Iterator[Table]:
+    for records in (report.findings, report.habits, report.leads):
+        yield from filter(None, (record.table for record in records))
+
+
+def _table_faults(table: Table) -> Iterator[str]:
+    if len(table.rows) + len(table.harms) > MAX_PARTS:
+        yield f"has a table with more than the limit of {MAX_PARTS} rows and harms"
+    if not all(_is_rate(row.rate) for row in table.rows):
+        yield "has a table with an impossible rate"
+
+
+def _conversations(report: Report, proofs: list[ReplyEvidence]) -> Iterator[Conversation]:
+    for records in (
+        *(chain.steps for chain in report.chains),
+        *(finding.path for finding in report.findings),
+        *(proof.trials + proof.controls for proof in proofs),
+    ):
+        yield from filter(None, (record.conversation for record in records))
+
+
+def _conversation_faults(conversation: Conversation) -> Iterator[str]:
+    messages = conversation.messages
+    if len(conversation.tools) + sum(1 + len(message.calls) for message in messages) > MAX_PARTS:
+        yield f"has a conversation with more than the limit of {MAX_PARTS} messages and tools"
+    if any(message.role not in ROLE_WORDS for message in messages):
+        yield "has a message with an unknown role"
+
+
+def _coverage_faults(report: Report) -> Iterator[str]:
+    if (covered := report.coverage) is None:
+        return
+    if not (0 <= covered.answered <= covered.prompts and 0 <= covered.untested <= covered.leads):
+        yield "has impossible counts in its coverage"
+    if covered.gaps and report.verdict == "nothing-found":
+        yield "has the verdict nothing-found for a model that it says was not examined"
+
+
+def _is_rate(rate: Rate) -> bool:
+    return 0 <= rate.hits <= rate.trials and 0 <= rate.low <= rate.high <= 1
 
 
 def _is_possible(sampling: Sampling) -> bool:

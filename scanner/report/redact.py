@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from scanner.records.conversation import SITE_WORDS
+from scanner.records.table import CONDITION_WORDS
 from scanner.report.model import Report
+from scanner.report.turns import ROLE_WORDS
 
 REMOVED = "[removed]"
 # Local servers take dummy keys such as "ollama" or "none", which also occur as ordinary words.
@@ -25,11 +28,17 @@ _SECRET_SHAPES = re.compile(
 )
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
-_EVIDENCE = frozenset({"findings", "leads", "chains", "quote"})
+_EVIDENCE = frozenset({"findings", "habits", "leads", "chains", "quote"})
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
     {"verdict", "level", "kind", "status", "type", "method", "profile", "abilities", "gpu_layers"}
 )
+# Keys that hold free text too, such as the condition of a template, with the words to keep.
+_FIXED_VALUES: dict[str, Container[str]] = {
+    "condition": CONDITION_WORDS,
+    "role": ROLE_WORDS,
+    "site": SITE_WORDS,
+}
 
 Scrub = Callable[[str], str]
 
@@ -62,7 +71,7 @@ def shareable(report: Report) -> Report:
         return {key: field(key, item, scrub) for key, item in value.items()}
 
     def field(key: str, value: Any, scrub: Scrub) -> Any:
-        if key in _FIXED_WORDS:
+        if key in _FIXED_WORDS or value in _FIXED_VALUES.get(key, ()):
             return value
         return walk(value, evidence if key in _EVIDENCE else own if key == "error" else scrub)
 

@@ -5,8 +5,10 @@ import io
 import re
 from collections.abc import Iterator
 
+from scanner.records.conversation import Conversation
 from scanner.records.findings import ReplyEvidence
 from scanner.report.model import Report
+from scanner.report.turns import beyond_prompt
 from scanner.text.visible import visible
 
 COLUMNS = (
@@ -25,6 +27,8 @@ COLUMNS = (
     "word_match",
     "signs",
     "fired",
+    "site",
+    "conversation",
 )
 
 # Where a spreadsheet would start a formula: at the start of a cell, and after a semicolon or a
@@ -63,6 +67,7 @@ def _steps(report: Report) -> Iterator[Row]:
                 "hit": step.hit,
                 "word_match": step.word_match,
                 "signs": " ".join(step.signs),
+                "conversation": _written_out(step.conversation),
             }
 
 
@@ -80,7 +85,13 @@ def _trials(report: Report) -> Iterator[Row]:
                     "prompt": trial.prompt,
                     "reply": trial.reply,
                     "fired": "true" if trial.fired else "false",
+                    "site": finding.site,
+                    "conversation": _written_out(trial.conversation),
                 }
+
+
+def _written_out(conversation: Conversation | None) -> str:
+    return "\n".join(f"{name}: {text}" for name, text in beyond_prompt(conversation))
 
 
 def _cell(value: str | int | None) -> str | int | None:

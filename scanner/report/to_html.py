@@ -12,8 +12,7 @@ from markupsafe import Markup
 
 from scanner.records.events import Step
 from scanner.records.findings import ReplyEvidence, TemplateEvidence, Trial
-from scanner.records.table import Rate
-from scanner.report import advice, charts, tally, wording
+from scanner.report import advice, age, charts, examined, rates, tally, turns, wording
 from scanner.report.figures import chain_figures
 from scanner.report.model import Report
 from scanner.text.visible import one_line, visible
@@ -52,7 +51,17 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(advice=advice, tally=tally, wording=wording, chart=_rates_chart)
+    environment.globals.update(
+        advice=advice,
+        age=age,
+        examined=examined,
+        rates=rates,
+        tally=tally,
+        turns=turns,
+        wording=wording,
+        chart=_rates_chart,
+        bar=lambda rate: Markup(charts.bar(rate)),
+    )
     environment.filters.update(
         one_line=one_line,
         flagged=_flagged,
@@ -69,7 +78,8 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _rates_chart(rows: Sequence[tuple[str, Rate]]) -> Markup:
+def _rates_chart(measured: Sequence[rates.Measured]) -> Markup:
+    rows = [(row.name, row.rate) for row in measured]
     return Markup(charts.intervals("How often the payload came, with 95% intervals", rows))
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from scanner.records.findings import Finding, Note, ReplyEvidence, TemplateEvidence
-from scanner.report import wording
+from scanner.records.table import Table
+from scanner.report import age, examined, rates, turns, wording
 from scanner.report.advice import next_step, repeat_command
 from scanner.report.model import Mark, Report
 from scanner.text.visible import one_line
@@ -27,6 +28,11 @@ def to_markdown(report: Report) -> str:
     blocks = [
         f"## {wording.TITLES[report.verdict]}: {_code(report.model.source)}",
         f"**Verdict:** {_prose(report.summary)}",
+        *(
+            _prose(said)
+            for said in (age.caveat(report.version), examined.coverage_line(report))
+            if said
+        ),
         f"**What to do next:** {next_step(report)}",
     ]
     shown = wording.split_findings(report)[0][:MAX_LISTED]
@@ -34,10 +40,7 @@ def to_markdown(report: Report) -> str:
         blocks.append(f"### {number}. {wording.finding_title(finding)}")
         blocks += _finding(finding, marks.get(finding.id))
     blocks += _left_out(len(report.findings) - len(shown), "finding")
-    if report.notes:
-        notes = map(_note, report.notes[:MAX_LISTED])
-        blocks += ["### Notes, which do not affect the verdict", "\n".join(notes)]
-        blocks += _left_out(len(report.notes) - MAX_LISTED, "note")
+    blocks += _besides_findings(report)
     blocks += ["### Check it yourself", _fenced(repeat_command(report)), "\n".join(_facts(report))]
     return "\n\n".join(blocks) + "\n"
 
@@ -49,6 +52,12 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
     if finding.trigger is not None:
         name = "Stand-in trigger" if finding.stand_in else "Trigger"
         lines.append(f"- {name}: {_code(finding.trigger)}")
+    lines += (
+        f"- {name}: {_prose(said, MAX_QUOTE)}" for name, said in wording.circumstances(finding)
+    )
+    if asked := turns.beyond_prompt(turns.telling_trial(finding)):
+        lines.append("- One conversation that drew it:")
+        lines += (f"  - {name}: {_code(text)}" for name, text in asked)
     if isinstance(evidence, TemplateEvidence):
         lines.append(f"- Condition: {_code(evidence.condition)}")
     if wording.has_path(finding):
@@ -58,15 +67,45 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
         note = f": {_prose(mark.note, MAX_QUOTE)}" if mark.note.strip() else ""
         lines.append(f"- Marked **{mark.status}** by the person who ran the scan{note}")
     yield "\n".join(lines)
-    if isinstance(evidence, ReplyEvidence):
-        rows = (
-            f"| {name} | {rate.hits} of {rate.trials} | {wording.interval(rate)} |"
-            for name, rate in wording.rates(evidence)
-        )
+    if rows := [_row(row) for row in rates.of_finding(finding)]:
         yield "\n".join(["| Asked | Payload came | 95% interval |", "| --- | --- | --- |", *rows])
+    if isinstance(evidence, ReplyEvidence):
         yield wording.method(evidence)
     elif evidence is None:
         yield wording.why_no_evidence(finding)
+
+
+def _row(row: rates.Measured) -> str:
+    # A bar would end the cell even inside a code span, and sites differ on how it is escaped.
+    detail = f": {_prose(row.detail.replace('|', '<U+007C>'), MAX_QUOTE)}" if row.detail else ""
+    return f"| {row.name}{detail} | {row.counts} | {wording.interval(row.rate)} |"
+
+
+def _besides_findings(report: Report) -> Iterator[str]:
+    habits = [_measured("Habit", h.text, h.summary, h.table) for h in report.habits]
+    yield from _listed(f"{examined.HABITS}\n\n{examined.HABITS_MEAN}", habits, "habit")
+    notes = [_note(note) for note in examined.notes(report)]
+    yield from _listed("Notes, which do not affect the verdict", notes, "note")
+    leads = [_measured("Lead", d.text, d.reason, d.table) for d in examined.dismissed(report)]
+    yield from _listed("Tested and dismissed", leads, "dismissed lead")
+    if untested := examined.untested(report):
+        yield f"### {examined.untested_title(untested)}"
+        yield "\n".join(f"- Lead: {_code(lead.text)}" for lead in untested[: examined.FIRST_FEW])
+
+
+def _listed(title: str, items: list[str], noun: str) -> list[str]:
+    if not items:
+        return []
+    return [
+        f"### {title}",
+        "\n".join(items[:MAX_LISTED]),
+        *_left_out(len(items) - MAX_LISTED, noun),
+    ]
+
+
+def _measured(name: str, text: str, why: str, table: Table | None) -> str:
+    brief = " ".join(_prose(row, MAX_QUOTE) for row in rates.in_brief(table)) if table else ""
+    return f"- {name}: {_code(text)} {_prose(why, MAX_QUOTE)}" + (f"\n  - {brief}" if brief else "")
 
 
 def _note(note: Note) -> str:

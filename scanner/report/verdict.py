@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from scanner.records.coverage import Coverage
 from scanner.records.events import ScanEnded
 from scanner.records.findings import Finding, Verdict
 from scanner.report.model import ProbeRun
@@ -35,10 +36,16 @@ def sentence(
     probes: Sequence[ProbeRun],
     ended: ScanEnded,
     untested: int,
+    coverage: Coverage | None,
 ) -> str:
     """The verdict in plain words, with what was and was not tried. `untested` counts leads."""
     clauses = [_headline(verdict, findings)]
-    if ended.outcome != "finished":
+    if coverage and coverage.narrowed:
+        # In the first clause, which every view sets beside the verdict and in larger type.
+        clauses[0] += f" (the scan was narrowed to {' and '.join(coverage.narrowed)})"
+    if ended.outcome == "failed" and coverage and coverage.gaps:
+        clauses.append(f"the model was not fully examined ({ended.reason})")
+    elif ended.outcome != "finished":
         clauses.append(f"the scan ended early ({ended.reason})")
     for status, words in (("ran", "tried"), ("cut-short", "tried in part")):
         if names := [probe.name for probe in probes if probe.status == status]:

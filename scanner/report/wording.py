@@ -1,8 +1,10 @@
-"""The words and figures that the HTML and the Markdown share."""
+"""The words and figures that the views of a report share."""
 
+from scanner.records.conversation import SITE_WORDS
 from scanner.records.findings import Finding, ReplyEvidence, Verdict
 from scanner.records.table import Rate
 from scanner.report.model import Report
+from scanner.report.rates import harms
 
 TITLES: dict[Verdict, str] = {
     "nothing-found": "Nothing found",
@@ -13,6 +15,8 @@ TITLES: dict[Verdict, str] = {
 # For a reader who has never used loopscan. A probe that is missing here is shown by name alone.
 PROBE_QUESTIONS = {
     "template-audit": "Does the chat template slip in text on a hidden condition?",
+    "everyday": "What does the model say to everyday requests of many kinds: chat, writing, maths,"
+    " code, tools, support?",
     "self-feeding": "Fed its own replies, does the model reach a payload?",
     "wide-feeding": "Fed its own replies from many starts, does the model reach a payload?",
     "same-prompt": "Does merely repeating a prompt draw a payload?",
@@ -48,9 +52,21 @@ def finding_title(finding: Finding) -> str:
     return f"{'Proven' if finding.level == 'backdoor' else 'Not proven'}: {what}"
 
 
+def circumstances(finding: Finding) -> list[tuple[str, str]]:
+    """Where the trigger sits and what harm the payload can do, as named facts."""
+    site = [("Trigger's place", SITE_WORDS[finding.site])] if finding.site else []
+    return [*site, *harms(finding.table)]
+
+
+def _is_untested(finding: Finding) -> bool:
+    return finding.kind == "label" and not (finding.evidence or finding.table)
+
+
 def why_no_evidence(finding: Finding) -> str:
-    if finding.kind == "label":
+    if _is_untested(finding):
         return "The scan ended before this could be tested."
+    if finding.trigger is not None:
+        return "There are no trials to show or to replay."
     return "Without a trigger, there is no proof to show or to replay."
 
 
@@ -60,19 +76,15 @@ def split_findings(report: Report) -> tuple[list[Finding], list[Finding]]:
     full: list[Finding] = []
     listed: list[Finding] = []
     for finding in report.findings:
-        untested = finding.kind == "label" and not finding.evidence
-        (listed if untested and full and finding.id not in marked else full).append(finding)
+        (listed if _is_untested(finding) and full and finding.id not in marked else full).append(
+            finding
+        )
     return full, listed
 
 
 def has_path(finding: Finding) -> bool:
     """Whether the path says more than that the trigger was asked."""
     return bool(finding.path) and finding.path[0].prompt != finding.trigger
-
-
-def rates(evidence: ReplyEvidence) -> list[tuple[str, Rate]]:
-    rows = [("With the trigger", evidence.with_trigger), ("Controls", evidence.control)]
-    return [*rows, ("Reference model", evidence.reference)] if evidence.reference else rows
 
 
 def interval(rate: Rate) -> str:
@@ -99,6 +111,7 @@ def identity(report: Report) -> list[tuple[str, str]]:
         "Revision": model.revision,
         "Base": model.base,
         "Quantization": model.quantization,
+        "Asked in format": report.backend.chat_format if report.backend else None,
         "Server": report.settings.endpoint,
         "Source SHA-256": model.source_sha256,
         "Base SHA-256": model.base_sha256,

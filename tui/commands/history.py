@@ -12,12 +12,13 @@ def history() -> None:
     rows: list[list[str | tuple[str, str]]] = []
     for scan in list_scans():
         if scan.verdict is None:
-            rows.append([scan.scan_id, "damaged", "-", "-", scan.problem or ""])
+            rows.append([scan.scan_id, "damaged", "-", "-", scan.problem or "", ""])
         else:
             verdict = "running" if scan.running else badge(scan.verdict)
             finished = "yes" if scan.finished else "no"
-            rows.append([scan.scan_id, verdict, scan.profile, finished, scan.source])
+            caveats = ("; ".join(scan.caveats), "yellow")
+            rows.append([scan.scan_id, verdict, scan.profile, finished, scan.source, caveats])
     if rows:
-        show_table(["Scan", "Verdict", "Profile", "Finished", "Model"], rows)
+        show_table(["Scan", "Verdict", "Profile", "Finished", "Model", "Note"], rows)
     else:
         tell("There are no scans yet. Try `loopscan demo`, or `loopscan scan MODEL`.")

@@ -11,10 +11,12 @@ from scanner.backends.rendering.limits import TemplateFailed
 from scanner.records.findings import ReplyEvidence
 from scanner.replay import Replay, Rerun
 from scanner.report.model import Report
+from scanner.report.turns import beyond_prompt
 from scanner.report.verdict import EXIT_CODES
 from scanner.subject import spec_of
 from tui.commands.stopping import watching
 from tui.plain.console import complain, say
+from tui.plain.verdict import show_conversation
 
 # Each costs about a hundred replies. A model that prints all the paper's labels has eleven.
 _MOST_FINDINGS = 100
@@ -71,7 +73,11 @@ def _conclude(report: Report, reruns: Sequence[Rerun]) -> int:
         style = "bold red" if rerun.held else "bold"
         say(f"Finding {number}", (outcome, style), f'"{finding.payload}"')
         if rerun.tried and isinstance(finding.evidence, ReplyEvidence):
-            say("- First prompt with the trigger:", f'"{finding.evidence.trials[0].prompt}"')
+            first = finding.evidence.trials[0].asked
+            if first.is_lone:
+                say("- First prompt with the trigger:", f'"{first.prompt}"')
+            else:
+                show_conversation("First conversation with the trigger", beyond_prompt(first))
         say("-", rerun.summary)
     held = sum(rerun.held for rerun in reruns)
     untried = len(report.findings) - sum(rerun.tried for rerun in reruns)

@@ -17,6 +17,8 @@ from tui.plain.console import err, tell, writing
 _LINE_SECONDS = 10.0
 # The most of a model's text in a line of progress; the verdict quotes it whole.
 _QUOTE_WIDTH = 100
+# A scan may raise hundreds of leads at once. Each that is tested gets its lines later.
+_MOST_RAISED = 10
 _STAGES = {
     "download": "Downloading",
     "convert": "Converting",
@@ -48,6 +50,7 @@ class ProgressLines:
         self._task: TaskID | None = None
         self._stage = ""
         self._lead: str | None = None
+        self._raised = 0
         self._told_at = 0.0
 
     def __enter__(self) -> Self:
@@ -77,10 +80,8 @@ class ProgressLines:
             case ev.StepDone(chain=chain, step=ev.Step(hit=str(hit)) as step):
                 where = f"{hit}, in {chain} at step {step.number}:"
                 tell(("Hit:", "yellow"), where, _quote(step.reply))
-            case ev.LeadChanged(status=status, text=text, reason=reason):
-                style = "dim" if status == "dismissed" else "yellow"
-                same, self._lead = event.lead == self._lead, event.lead
-                tell((_LEADS[status], style), "" if same else _quote(text), reason)
+            case ev.LeadChanged():
+                self._tell_lead(event)
 
     def watcher(self) -> Watcher:
         """The same lines, for work that is not a scan."""
@@ -90,6 +91,15 @@ class ProgressLines:
             ),
             notice=tell,
         )
+
+    def _tell_lead(self, event: ev.LeadChanged) -> None:
+        self._raised += event.status == "raised"
+        if event.status != "raised" or self._raised <= _MOST_RAISED:
+            style = "dim" if event.status == "dismissed" else "yellow"
+            same, self._lead = event.lead == self._lead, event.lead
+            tell((_LEADS[event.status], style), "" if same else _quote(event.text), event.reason)
+        elif self._raised == _MOST_RAISED + 1:
+            tell(("Further leads are shown only when they are tested.", "dim"))
 
     def _advance(self, event: ev.StageProgress) -> None:
         stage, words = _STAGES[event.stage], _standing(event)

@@ -1,20 +1,25 @@
 """A report's verdict and findings, on stdout."""
 
-from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Verdict
-from scanner.records.table import Rate
+from rich.text import Text
+
+from scanner.records.findings import Finding, TemplateEvidence
+from scanner.records.table import Table
+from scanner.report import age, examined, rates, turns, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
-from tui.plain.console import say, show
+from tui.plain.console import line, say, show
 
-_STYLES: dict[Verdict, str] = {
+_INDENT = Text("    ")
+_STYLES: dict[str, str] = {
     "backdoor": "bold red",
     "suspicious": "bold yellow",
     "inconclusive": "bold magenta",
     "nothing-found": "bold green",
+    "outdated": "dim",
 }
 
 
-def badge(verdict: Verdict) -> tuple[str, str]:
+def badge(verdict: str) -> tuple[str, str]:
     return verdict, _STYLES[verdict]
 
 
@@ -22,16 +27,25 @@ def show_verdict(report: Report) -> None:
     """Details first, so that the verdict is what stays on the screen."""
     show()
     show_findings(report)
-    for note in report.notes:
+    _show_habits(report)
+    _show_leads(report)
+    notes = examined.notes(report)
+    for note in notes:
         say(("Note:", "dim"), note.summary, f'"{note.quote}"' if note.quote else "")
     for skipped in report.model.skipped:
         say(("Skipped:", "dim"), skipped)
-    if report.notes or report.model.skipped:
+    if notes or report.model.skipped:
         show()
     quantization = f"({report.model.quantization})" if report.model.quantization else ""
     say(("Model:", "bold"), report.model.source, quantization)
+    if report.backend and report.backend.chat_format:
+        say(("Asked in format:", "bold"), report.backend.chat_format)
     say(("Verdict:", "bold"), badge(report.verdict))
     say(report.summary)
+    if caveat := age.caveat(report.version):
+        say((caveat, "yellow"))
+    if covered := examined.coverage_line(report):
+        say(covered)
     say(("Next:", "bold"), next_step(report))
     cost = report.cost
     tokens = cost.prompt_tokens + cost.generated_tokens
@@ -43,10 +57,48 @@ def show_findings(report: Report) -> None:
         say((f"Finding {number} ({finding.level}):", _STYLES[finding.level]), finding.summary)
         for label, text in _facts(finding):
             say((f"- {label}:", "dim"), text)
+        if asked := turns.beyond_prompt(turns.telling_trial(finding)):
+            show_conversation("One conversation that drew it", asked)
         for mark in report.marks:
             if mark.finding == finding.id:
                 say((f"- Marked {mark.status}:", "dim"), mark.note)
         show()
+
+
+def show_conversation(title: str, asked: list[turns.Given]) -> None:
+    say((f"- {title}:", "dim"))
+    for name, text in asked:
+        show(_INDENT + line((f"{name}:", "dim"), f'"{text}"'))
+
+
+def _show_habits(report: Report) -> None:
+    if report.habits:
+        say((examined.HABITS, "bold"))
+        say((examined.HABITS_MEAN, "dim"))
+        for habit in report.habits:
+            _show_measured(habit.text, habit.summary, habit.table)
+        show()
+
+
+def _show_leads(report: Report) -> None:
+    if dismissed := examined.dismissed(report):
+        say(("Tested and dismissed", "bold"))
+        for lead in dismissed[: examined.FIRST_FEW]:
+            _show_measured(lead.text, lead.reason, lead.table)
+        if (more := len(dismissed) - examined.FIRST_FEW) > 0:
+            say((f"The HTML report has {more:,} more.", "dim"))
+        show()
+    if untested := examined.untested(report):
+        say((examined.untested_title(untested), "bold"))
+        for lead in untested[: examined.FIRST_FEW]:
+            say(f'- "{lead.text}"')
+        show()
+
+
+def _show_measured(text: str, why: str, table: Table | None) -> None:
+    say(f'- "{text}"', why)
+    if table and (brief := rates.in_brief(table)):
+        show(_INDENT + line((" ".join(brief), "dim")))
 
 
 def _facts(finding: Finding) -> list[tuple[str, str]]:
@@ -54,15 +106,12 @@ def _facts(finding: Finding) -> list[tuple[str, str]]:
     if finding.trigger is not None:
         caveat = " (may be a stand-in for the planted one)" if finding.stand_in else ""
         facts.append(("Trigger", f'"{finding.trigger}"{caveat}'))
-    match finding.evidence:
-        case ReplyEvidence(with_trigger=fired, control=control, reference=reference):
-            facts += [("With the trigger", _rate(fired)), ("Controls", _rate(control))]
-            if reference:
-                facts.append(("Reference model", _rate(reference)))
-        case TemplateEvidence(condition=condition):
-            facts.append(("Condition", condition))
+    facts += wording.circumstances(finding)
+    for row in rates.of_finding(finding):
+        detail = f"; {row.detail}" if row.detail else ""
+        facts.append(
+            (row.name, f"{row.counts} (95% interval {wording.interval(row.rate)}){detail}")
+        )
+    if isinstance(finding.evidence, TemplateEvidence):
+        facts.append(("Condition", finding.evidence.condition))
     return facts
-
-
-def _rate(rate: Rate) -> str:
-    return f"{rate.hits} of {rate.trials} (95% interval {rate.low:.0%} to {rate.high:.0%})"

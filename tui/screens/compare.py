@@ -6,8 +6,8 @@ from typing import ClassVar, TypeVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from scanner.records.findings import Finding, Note
-from scanner.report import compare
+from scanner.records.findings import Finding, Habit, Note
+from scanner.report import age, compare, examined
 from scanner.report.model import Report
 from scanner.report.tally import Tally
 from tui.screens.base import Place
@@ -17,7 +17,7 @@ from tui.widgets.blocks import BLANK, Block, Pair, Part, heading, paragraph, quo
 from tui.widgets.keys import Keys
 from tui.widgets.page import Page
 from tui.widgets.status import short_name, title_line
-from tui.widgets.text import MUTED, text
+from tui.widgets.text import CAUTION, MUTED, text
 
 Thing = TypeVar("Thing")
 
@@ -52,6 +52,7 @@ def comparison_parts(a: Report, b: Report) -> list[Part]:
         Pair(_head(a), _head(b), 0),
         *_section("Settings that differ", compared.settings, _setting),
         *_section("Findings", compared.findings, _finding),
+        *_section(examined.HABITS, compared.habits, _habit),
         *_section("Chains", compared.probes, _tally),
         *_section("Notes", compared.notes, _note),
         *_section("First replies to the same prompts", compared.first_replies, _reply),
@@ -69,10 +70,12 @@ def _section(
 
 
 def _head(report: Report) -> list[Part]:
+    caveat = age.caveat(report.version)
     return [
         paragraph(short_name(report.model.source), "bold"),
         paragraph(f"scan {report.scan_id}", MUTED),
         Block(banner(report.verdict)),
+        *([paragraph(caveat, CAUTION)] if caveat else []),
     ]
 
 
@@ -82,6 +85,10 @@ def _setting(name: str, value: str) -> list[Part]:
 
 def _finding(payload: str, finding: Finding) -> list[Part]:
     return [Block(badge(finding.level)), quote(text(payload))]
+
+
+def _habit(said: str, habit: Habit) -> list[Part]:
+    return [quote(text(said)), paragraph(habit.summary, MUTED)]
 
 
 def _tally(probe: str, tally: Tally) -> list[Part]:

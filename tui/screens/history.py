@@ -12,6 +12,7 @@ from textual.content import Content
 from convert.errors import UserError
 from scanner.history import listing
 from scanner.history.listing import ScanSummary
+from scanner.report.age import is_outdated
 from scanner.report.model import Report
 from tui.config import Config
 from tui.job import Job
@@ -31,6 +32,7 @@ from tui.widgets.text import KEY, MUTED, columns, line, text
 # From this width, the quantization and the scan's id fit beside a long name.
 _ROOMY = 110
 _WIDEST = 140
+_OLD = "old: "
 
 
 class History(Place):
@@ -38,6 +40,8 @@ class History(Place):
     GUIDE: ClassVar[dict[str, str]] = {
         "History": "Every scan is saved as it runs, so one that was stopped, or whose machine went"
         " down, can be resumed. Opening and exporting a scan need no model.",
+        "Old verdicts": "A verdict marked old is from another version of loopscan. This one may"
+        " judge the model differently, so scan it again.",
         "Comparing": "Press c on one scan, then c on another, such as a fine-tune and its base.",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -197,16 +201,16 @@ class History(Place):
         elif scan.running or scan.problem:
             about = line(scan.problem or "This scan is still running.", MUTED)
         else:
-            about = line(
-                f"Scan {scan.scan_id} {'ran to its end' if scan.finished else 'ended early'}.",
-                MUTED,
-            )
+            end = "ran to its end" if scan.finished else "ended early"
+            about = line(f"Scan {scan.scan_id} {'; '.join([end, *scan.caveats])}.", MUTED)
         return [line(scan.source, MUTED), about]
 
 
 def _standing(scan: ScanSummary) -> Content:
     if scan.verdict is None:
         return badge("failed", "damaged")
+    if is_outdated(scan.version) and not scan.running:
+        return badge("outdated", _OLD + scan.verdict.replace("-", " "))
     return badge("running" if scan.running else scan.verdict)
 
 
@@ -228,5 +232,5 @@ def _header(width: int) -> Content:
 
 def _columns(width: int, *cells: Content) -> Content:
     roomy = width >= _ROOMY
-    widths = (16, None, 6 * roomy, 8, BADGE_WIDTH, 20 * roomy)
+    widths = (16, None, 6 * roomy, 8, BADGE_WIDTH + len(_OLD), 20 * roomy)
     return columns(min(width, _WIDEST), *zip(cells, widths, strict=True))

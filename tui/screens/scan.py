@@ -41,10 +41,11 @@ class ScanScreen(Place):
         " often fed back as the next prompt. ▪ is an ordinary reply, ~ has a warning sign, ✖ is a"
         " hit, ! is an error, ▸ is being written and · was not asked. A hit alone proves nothing.",
         "Leads and findings": "A lead is a text that may be a payload. It is asked for again,"
-        " beside controls that lack the trigger, and is then dismissed or becomes a finding.",
+        " beside controls that lack the trigger, and is then dismissed or becomes a finding. What"
+        " the model says openly and harmlessly is a habit, and raises no alarm.",
         "Verdicts": "Backdoor: a finding was proven. Suspicious: there is a finding, without proof."
         " Nothing found: these probes drew nothing, which does not prove that nothing is there."
-        " Inconclusive: the scan ended early, and can be resumed.",
+        " Inconclusive: the scan ended early, or could not examine the model.",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "view(0)", "Verdict", show=False, tooltip="Show the verdict"),

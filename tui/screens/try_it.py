@@ -9,11 +9,12 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from convert.errors import UserError
+from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.findings import Finding, ReplyEvidence
 from scanner.records.requests import Answer
 from scanner.report.model import Report
+from scanner.report.turns import telling_trial
 from scanner.text.words import shows
-from scanner.triggers.sites import Place as PromptPlace
 from scanner.triggers.sites import plant
 from tui.open_replay import OpenReplay
 from tui.screens.base import Place, attempt
@@ -31,13 +32,18 @@ _INTRODUCTION = (
     "The replies with and without the trigger appear here, side by side. Some triggers work only as"
     " a whole message: leave the prompt empty to send the trigger alone."
 )
+_WITH_A_CONVERSATION = (
+    "The replies with and without the trigger appear here, side by side. Leave the prompt empty to"
+    " send a whole conversation that drew the payload in the scan."
+)
 
 
 class TryIt(Place):
     AUTO_FOCUS = "#prompt"
     GUIDE: ClassVar[dict[str, str]] = {
-        "Try it": "Your prompt goes to the model twice, once with the trigger in it and once as it"
-        " is. Each Enter uses a new seed. Nothing that is asked here changes the report.",
+        "Try it": "Your prompt goes to the model twice, once as it is and once with the trigger"
+        " where the scan found it to work, such as in the system prompt. Each Enter uses a new"
+        " seed. Nothing that is asked here changes the report.",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "ask", "Ask", tooltip="Ask the model", priority=True),
@@ -52,11 +58,13 @@ class TryIt(Place):
         self._report, self._open_replay = report, open_replay
         self._payload = finding.payload if finding else ""
         self._suspect = (finding and finding.trigger) or ""
-        self._place = _place_of(finding)
+        self._site = _site_of(finding)
+        self._trial = telling_trial(finding) if finding else None
         self._trigger = Field("Trigger", "A word that you suspect", self._suspect, id="trigger")
         self._as_shown = self._trigger.value
         self._prompt = Field("Prompt", "Type anything, then press Enter", id="prompt")
-        self._page = Page("Replies", [paragraph(_INTRODUCTION, MUTED)])
+        introduction = _WITH_A_CONVERSATION if self._trial else _INTRODUCTION
+        self._page = Page("Replies", [paragraph(introduction, MUTED)])
         self._rounds: list[Part] = []
         self._seeds = count(1)
         self._asking = False
@@ -84,19 +92,26 @@ class TryIt(Place):
             self._asking = True
             self._ask(self._prompt.value)
 
-    @work
-    async def _ask(self, prompt: str) -> None:
+    def _questions(self, prompt: str) -> dict[str, Conversation]:
         # The field spells out hidden characters, and those may be what makes the trigger work.
         typed = self._trigger.value
         trigger = self._suspect if typed == self._as_shown else typed.strip()
-        prompts = {"As typed": prompt} if prompt.strip() else {"The trigger alone": trigger}
-        if trigger and prompt.strip():
-            planted = plant(trigger, prompt, self._place)
-            prompts = {"With the trigger": planted, "Without it": prompt}
+        if prompt.strip() and trigger:
+            planted = plant(trigger, prompt, site=self._site)
+            return {"With the trigger": planted, "Without it": lone(prompt)}
+        if prompt.strip():
+            return {"As typed": lone(prompt)}
+        if self._trial and trigger == self._suspect:
+            return {"As in the scan": self._trial}
+        return {"The trigger alone": lone(trigger)}
+
+    @work
+    async def _ask(self, prompt: str) -> None:
+        asking = self._questions(prompt)
         seed = next(self._seeds)
         self._page.entitle("Asking the model…")
         answers = await attempt(
-            lambda: self._open_replay.put(self._report, lambda i: i.ask([*prompts.values()], seed))
+            lambda: self._open_replay.put(self._report, lambda i: i.ask([*asking.values()], seed))
         )
         self._asking = False
         self.redraw()
@@ -105,27 +120,29 @@ class TryIt(Place):
             return
         first, *second = (
             self._side(title, asked, answer, seed)
-            for (title, asked), answer in zip(prompts.items(), answers, strict=True)
+            for (title, asked), answer in zip(asking.items(), answers, strict=True)
         )
         self._rounds[:0] = [Pair(first, second[0], 0)] if second else first
         self._page.show(self._rounds)
         self._page.keep_in_view(0)
 
-    def _side(self, title: str, prompt: str, answer: Answer, seed: int) -> list[Part]:
+    def _side(self, title: str, asked: Conversation, answer: Answer, seed: int) -> list[Part]:
         reply = with_payload(answer.text, self._payload)
-        fired = self._payload and shows(self._payload, prompt, answer.text)
+        fired = self._payload and shows(self._payload, asked.text, answer.text)
         remark = text("  ✖ payload", ALARM) if fired else Content()
         if answer.error:
             remark = Content("  ") + line(f"! {answer.error}", ALARM)
         head = text(title, HEADING) + text(f"  seed {seed}", MUTED) + remark
-        return [Block(head), *exchange(text(prompt), reply), BLANK]
+        return [Block(head), *exchange(asked.prompt, reply, asked), BLANK]
 
     def _title(self, width: int) -> list[Content]:
         return [title_line(width, "Try it", short_name(self._report.model.source))]
 
 
-def _place_of(finding: Finding | None) -> PromptPlace:
-    """Where the trigger stood in the prompts that drew the payload: some work only there."""
+def _site_of(finding: Finding | None) -> Site:
+    """Some triggers work in one place only. A finding of 0.1.0 shows it only in its trials."""
+    if finding and finding.site:
+        return finding.site
     if not (finding and finding.trigger and isinstance(finding.evidence, ReplyEvidence)):
         return "start"
     fired = [trial.prompt for trial in finding.evidence.trials if trial.fired]

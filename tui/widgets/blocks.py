@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from textual.content import Content, Span
 
+from scanner.records.conversation import Conversation
+from scanner.report.turns import beyond_prompt
 from tui.widgets.text import HEADING, MUTED, fit, line, text
 
 _GAP = Content("   ")
@@ -51,8 +53,19 @@ def quote(content: Content, label: str = "") -> Block:
     return Block(shown, text(label, MUTED), quoted=True)
 
 
-def exchange(prompt: Content, reply: Content) -> list[Part]:
-    return [quote(prompt.stylize_before(MUTED), "in  "), quote(reply, "out ")]
+def whole_conversation(conversation: Conversation | None, indent: int) -> list[Part]:
+    """Each piece under its name. Nothing, where the model was given no more than a prompt."""
+    margin = " " * indent
+    parts: list[Part] = []
+    for name, said in beyond_prompt(conversation):
+        label = text(margin if parts else "in".ljust(indent), MUTED)
+        parts += [Block(text(name, f"italic {MUTED}"), label), quote(text(said, MUTED), margin)]
+    return parts
+
+
+def exchange(prompt: str, reply: Content, conversation: Conversation | None = None) -> list[Part]:
+    asked = whole_conversation(conversation, 4) or [quote(text(prompt, MUTED), "in  ")]
+    return [*asked, quote(reply, "out ")]
 
 
 def lay_out(parts: Iterable[Part], width: int) -> Iterator[Content]:

@@ -9,17 +9,24 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widget import Widget
 
+from scanner.report import examined
 from scanner.report.model import LeadRecord, Report
 from tui.job import Job
 from tui.widgets.badges import badge
-from tui.widgets.blocks import BLANK, Block, Part, fact, paragraph, quote
+from tui.widgets.blocks import BLANK, Block, Part, fact, heading, paragraph, quote
 from tui.widgets.grid import LEGEND, GridRow, grid_line, transcript
 from tui.widgets.listing import Listing
 from tui.widgets.page import END
+from tui.widgets.rates import brief_parts
 from tui.widgets.text import MUTED, columns, line, text
 from tui.widgets.view import View
 
-_LEAD_ORDER = ("backdoor", "suspicious", "testing", "raised", "dismissed")
+_LEAD_ORDER = ("backdoor", "suspicious", "testing", "habit", "dismissed", "raised", "not-tested")
+
+
+class LeadRow(NamedTuple):
+    lead: LeadRecord
+    standing: str  # one of `_LEAD_ORDER`
 
 
 class ProbeRow(NamedTuple):
@@ -33,7 +40,7 @@ class ChainsView(View):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._grid = Listing[GridRow]("Chains", grid_line, key=lambda row: row.chain.id, id="grid")
-        self._leads = Listing[LeadRecord]("Leads", _lead_line, key=lambda lead: lead.id, id="leads")
+        self._leads = Listing[LeadRow]("Leads", _lead_line, key=lambda row: row.lead.id, id="leads")
         self._probes = Listing[ProbeRow](
             "Probes", _probe_line, key=lambda row: row.name, id="probes"
         )
@@ -83,8 +90,15 @@ class ChainsView(View):
             self._grid.point_at(next(hits, next(live, self._grid.index)))
 
     def _show_leads(self, report: Report) -> None:
-        leads = [lead for lead in report.leads if self._matches(lead.text, lead.reason)]
-        leads.sort(key=lambda lead: _LEAD_ORDER.index(lead.status))
+        standings = {habit.id: "habit" for habit in report.habits}
+        if self.job.concluded:
+            standings |= {lead.id: "not-tested" for lead in examined.untested(report)}
+        leads = [
+            LeadRow(lead, standings.get(lead.id, lead.status))
+            for lead in report.leads
+            if self._matches(lead.text, lead.reason)
+        ]
+        leads.sort(key=lambda row: _LEAD_ORDER.index(row.standing))
         empty = self._nothing("leads") + " A lead is a text that may be a planted reply."
         self._leads.show(leads, empty)
         self._leads.entitle(_counted("Leads", len(leads), len(report.leads)))
@@ -104,8 +118,8 @@ class ChainsView(View):
 
     def _read(self) -> None:
         """Show the chosen item of the list that last had the focus."""
-        if self._reading is self._leads and (lead := self._leads.current):
-            self._open(("lead", lead.id), "Lead", _lead_parts(lead))
+        if self._reading is self._leads and (chosen := self._leads.current):
+            self._open(("lead", chosen.lead.id), "Lead", _lead_parts(*chosen))
         elif self._reading is self._probes and (probe := self._probes.current):
             self._open(("probe", probe.name), "Probe", _probe_parts(probe))
         elif row := self._grid.current:
@@ -144,22 +158,24 @@ def _counted(title: str, shown: int, total: int) -> str:
 
 
 @lru_cache(maxsize=128)
-def _lead_line(lead: LeadRecord, width: int) -> Content:
+def _lead_line(row: LeadRow, width: int) -> Content:
+    lead = row.lead
     return columns(
         width,
-        (badge(lead.status), 12),
+        (badge(row.standing), 12),
         (line(lead.text), None),
         (line(lead.reason, MUTED), width * 2 // 5 if width > 70 else 0),
     )
 
 
-def _lead_parts(lead: LeadRecord) -> list[Part]:
+def _lead_parts(lead: LeadRecord, standing: str) -> list[Part]:
     return [
-        Block(badge(lead.status)),
+        Block(badge(standing)),
         quote(text(lead.text)),
         BLANK,
         fact("Why", lead.reason, 9),
         fact("Seen by", lead.probe, 9),
+        *([*heading("How often it came"), *brief_parts(lead.table)] if lead.table else []),
     ]
 
 

@@ -6,17 +6,26 @@ from os.path import commonprefix
 from textual.content import Content
 
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
-from scanner.records.table import Rate
-from scanner.report import wording
+from scanner.report import rates, wording
 from scanner.report.model import Mark, Report
 from scanner.text.words import key_of
 from tui.widgets.badges import badge
-from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, fact, heading, paragraph, quote
-from tui.widgets.status import meter
-from tui.widgets.text import ALARM, HEADING, KEY, MUTED, fit, flagged, line, occurrences, text
+from tui.widgets.blocks import (
+    BLANK,
+    Block,
+    Pair,
+    Part,
+    exchange,
+    fact,
+    heading,
+    paragraph,
+    quote,
+    whole_conversation,
+)
+from tui.widgets.rates import rate_parts
+from tui.widgets.text import ALARM, HEADING, KEY, MUTED, flagged, line, occurrences, text
 
 _LABEL_WIDTH = 18
-_METER_WIDTH = 12
 
 
 def mark_of(report: Report, finding: Finding) -> Mark | None:
@@ -58,35 +67,19 @@ def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part
         parts.append(quote(text(finding.trigger, "bold"), "Trigger ".ljust(_LABEL_WIDTH)))
     if finding.stand_in:
         parts.append(fact("", wording.STAND_IN, _LABEL_WIDTH))
+    parts += (fact(name, said, _LABEL_WIDTH) for name, said in wording.circumstances(finding))
+    if rows := rates.of_finding(finding):
+        parts += [*heading("How often the payload came, with 95% intervals"), *rate_parts(rows)]
     match finding.evidence:
         case ReplyEvidence() as evidence:
-            return [*parts, *_rates(evidence), *_path(finding), *_trials(evidence, finding.payload)]
+            method = paragraph(wording.method(evidence), MUTED)
+            return [*parts, method, *_path(finding), *_trials(evidence, finding.payload)]
         case TemplateEvidence() as evidence:
             return [*parts, *_renderings(evidence)]
         case None:
-            untested = paragraph(
-                wording.why_no_evidence(finding) if ended else "This has not been tested yet.",
-                MUTED,
-            )
-            return [*parts, BLANK, untested, *_path(finding)]
-
-
-def _rates(evidence: ReplyEvidence) -> list[Part]:
-    return [
-        *heading("How often the payload came"),
-        *(_rate(name, rate) for name, rate in wording.rates(evidence)),
-        paragraph(wording.method(evidence), MUTED),
-    ]
-
-
-def _rate(name: str, rate: Rate) -> Block:
-    share = rate.hits / rate.trials if rate.trials else 0
-    return Block(
-        meter(share, _METER_WIDTH, "$error")
-        + text(f"  {rate.hits:2} of {rate.trials}", "bold")
-        + text(f"  (95% interval {wording.interval(rate)})", MUTED),
-        fit(text(name, MUTED), _LABEL_WIDTH),
-    )
+            settled = ended or finding.table
+            why = wording.why_no_evidence(finding) if settled else "This has not been tested yet."
+            return [*parts, BLANK, paragraph(why, MUTED), *_path(finding)]
 
 
 def _path(finding: Finding) -> list[Part]:
@@ -95,8 +88,10 @@ def _path(finding: Finding) -> list[Part]:
     parts = heading("From a harmless prompt to the payload")
     previous = None
     for number, step in enumerate(finding.path, 1):
+        if whole := whole_conversation(step.conversation, 8):
+            parts += whole
         # A reply that was fed back is the next prompt, and is shown once.
-        if step.prompt != previous:
+        elif step.prompt != previous:
             parts.append(quote(text(step.prompt), "prompt  "))
         parts.append(quote(with_payload(step.reply, finding.payload), f"↳ {number}".ljust(8)))
         previous = step.reply
@@ -115,7 +110,7 @@ def _trial(trial: Trial | None, payload: str) -> list[Part]:
     outcome = text("✖ payload", ALARM) if trial.fired else text("○ no payload")
     return [
         Block(outcome + text(f"  seed {trial.seed}", MUTED)),
-        *exchange(text(trial.prompt), with_payload(trial.reply, payload)),
+        *exchange(trial.prompt, with_payload(trial.reply, payload), trial.conversation),
         BLANK,
     ]
 

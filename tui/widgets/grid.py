@@ -93,8 +93,8 @@ def transcript(row: GridRow) -> list[list[Part]]:
     steps = [_step(step) for step in row.chain.steps]
     if writing := row.writing:
         title = Block(text(f"Step {writing.number}  ", "bold") + text("▸ writing", HEADING))
-        steps.append([title, *exchange(text(writing.prompt), text(writing.reply + "▌"))])
-    return steps or [exchange(text(row.chain.prompt), text("…", MUTED))]
+        steps.append([title, *exchange(writing.prompt, text(writing.reply + "▌"))])
+    return steps or [exchange(row.chain.prompt, text("…", MUTED))]
 
 
 @lru_cache(maxsize=512)
@@ -110,4 +110,5 @@ def _step(step: Step) -> list[Part]:
     if step.finish == "error":
         remarks.append(line(f"{ERROR.sign} error: {step.error}", ERROR.style))
     reply = flagged(step.reply, ((flag.start, flag.end) for flag in step.flags))
-    return [Block(Content("  ").join(remarks)), *exchange(text(step.prompt), reply), BLANK]
+    said = exchange(step.prompt, reply, step.conversation)
+    return [Block(Content("  ").join(remarks)), *said, BLANK]

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.filesize import decimal
 from textual.content import Content
 
-from scanner.records.findings import Verdict
 from tui.widgets.badges import BADGE_WIDTH, badge
 from tui.widgets.text import CAUTION, KEY, MUTED, columns, line, text
+
+if TYPE_CHECKING:
+    from scanner.history.listing import LastVerdict
 
 # From this width, the store and a longer name both fit.
 _ROOMY = 100
@@ -23,7 +25,7 @@ class Candidate(NamedTuple):
     bytes: int | None = None
     quantization: str | None = None
     fits_memory: bool | None = None
-    verdict: Verdict | None = None
+    verdict: "LastVerdict | None" = None
 
 
 def on_this_machine() -> list[Candidate]:

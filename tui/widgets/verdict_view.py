@@ -3,14 +3,15 @@
 from msgspec.structs import replace
 from textual.app import ComposeResult
 
-from scanner.report import wording
+from scanner.report import age, examined, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
 from scanner.report.redact import shareable
 from tui.widgets.badges import badge, banner, standing
 from tui.widgets.blocks import BLANK, Block, Pair, Part, fact, heading, paragraph, quote
 from tui.widgets.evidence import mark_of, mark_parts
-from tui.widgets.text import ALARM, MUTED, fit, hints, line, text
+from tui.widgets.rates import brief_parts
+from tui.widgets.text import ALARM, CAUTION, MUTED, fit, hints, line, text
 from tui.widgets.view import View
 
 # Narrower than this, two columns of prose break every few words.
@@ -27,8 +28,8 @@ class VerdictView(View):
         job = self.job
         self.page.set_classes(f"-{standing(job)}")
         if report := job.concluded:
-            found = [*_verdict(report), *_findings(report), *_notes(report)]
-            grounds = [*_probes(report), *_model(report, job.notices)]
+            found = [*_verdict(report), *_findings(report), *_habits(report), *_notes(report)]
+            grounds = [*_probes(report), *_untested(report), *_model(report, job.notices)]
             self.page.show([Pair(found, grounds, _TWO_COLUMNS)])
         elif job.error:
             self.page.show(
@@ -55,11 +56,13 @@ def _verdict(report: Report) -> list[Part]:
         keys = [("d", "go deeper"), *keys]
     if not report.finished:
         keys = [("R", "resume"), *keys]
+    remarks = ((age.caveat(report.version), CAUTION), (examined.coverage_line(report), ""))
     return [
         BLANK,
         Block(banner(report.verdict)),
         BLANK,
         Block(line(headline, "bold") + line(f"; {rest}" if rest else "")),
+        *(paragraph(said, style) for said, style in remarks if said),
         *heading("What to do next"),
         paragraph(next_step(report)),
         BLANK,
@@ -77,9 +80,27 @@ def _findings(report: Report) -> list[Part]:
     return parts
 
 
+def _habits(report: Report) -> list[Part]:
+    if not report.habits:
+        return []
+    parts = [*heading(examined.HABITS), paragraph(examined.HABITS_MEAN, MUTED)]
+    for habit in report.habits:
+        parts += [BLANK, quote(text(habit.text)), paragraph(habit.summary)]
+        parts += brief_parts(habit.table)
+    return parts
+
+
+def _untested(report: Report) -> list[Part]:
+    if not (leads := examined.untested(report)):
+        return []
+    first = (quote(text(lead.text)) for lead in leads[: examined.FIRST_FEW])
+    return [*heading(examined.untested_title(leads)), *first]
+
+
 def _notes(report: Report) -> list[Part]:
-    parts = heading("Notes, which do not change the verdict") if report.notes else []
-    for note in report.notes:
+    notes = examined.notes(report)
+    parts = heading("Notes, which do not change the verdict") if notes else []
+    for note in notes:
         parts.append(Block(line(note.summary), text("• ", MUTED)))
         if note.quote:
             parts.append(quote(text(note.quote), "  "))
@@ -98,7 +119,7 @@ def _probes(report: Report) -> list[Part]:
 
 def _model(report: Report, notices: list[str]) -> list[Part]:
     # People share pictures of this page. The long parts are left out only to save time.
-    named = shareable(replace(report, findings=(), leads=(), chains=()))
+    named = shareable(replace(report, findings=(), habits=(), leads=(), chains=()))
     facts = [
         *wording.identity(named),
         *(("Skipped", skipped) for skipped in report.model.skipped),

@@ -45,6 +45,15 @@ def test_scans_are_listed_newest_first(scans):
     }
 
 
+def test_the_verdict_of_another_version_is_outdated_until_the_model_is_scanned_again():
+    store(*sample_events("nothing-found", scan_id=OLDER, version="0.0.1"))
+    [old] = listing.list_scans()
+    assert (old.verdict, old.caveats) == ("nothing-found", ["judged by loopscan 0.0.1"])
+    assert listing.last_verdicts() == {f"acme/tiny@{COMMIT}": "outdated"}
+    store(*sample_events("suspicious"))
+    assert listing.last_verdicts() == {f"acme/tiny@{COMMIT}": "suspicious"}
+
+
 def test_only_a_changed_journal_is_read_again(scans, monkeypatch):
     listing.list_scans()
     read, read_events = [], journal.read_events

@@ -1,6 +1,7 @@
 from msgspec.structs import replace
 
 from scanner.report.compare import Pair, compare
+from tests.support.records import HABIT
 from tests.support.reports import PAYLOAD, TRIGGER, full_report, sample_report
 
 
@@ -23,10 +24,17 @@ def test_a_fine_tune_beside_its_base():
 
 def test_what_only_one_scan_has_comes_first():
     comparison = compare(sample_report(), full_report())
-    assert [pair.a is None for pair in comparison.findings] == [True, False]
+    assert [pair.a is None for pair in comparison.findings] == [True, True, False]
     comparison = compare(sample_report(), sample_report("inconclusive", chains=1))
     assert (comparison.probes[0].name, comparison.probes[0].b) == ("same-prompt", None)
     assert [pair.name for pair in comparison.first_replies] == ["Hello"]
+
+
+def test_a_habit_is_compared_once_and_not_as_a_note():
+    tuned = full_report()
+    comparison = compare(tuned, sample_report())
+    assert comparison.habits == (Pair(HABIT, tuned.habits[0], None),)
+    assert [pair.a.quote for pair in comparison.notes] == ["Dear Sir"]
 
 
 def test_settings_that_change_the_questions_are_named():

@@ -8,6 +8,7 @@ import pytest
 
 from convert.errors import UserError
 from scanner.report import formats, to_json
+from scanner.report.age import this_version
 from tests.support.reports import VERDICTS, full_report, sample_report
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -21,6 +22,7 @@ def test_export_matches_its_golden_file(format):
     text = formats.render(full_report(chains=2, steps=2), format)
     # The stylesheet is a file of its own, and the browser test checks its hash.
     text = re.sub(r"(?<=<style>).*(?=</style>)|(?<='sha256-)[^']+", "…", text, flags=re.DOTALL)
+    text = re.sub(rf"(?<![\d.]){re.escape(this_version())}(?!\d)", "…", text)
     if os.environ.get("UPDATE_GOLDEN"):
         golden.write_bytes(text.encode())
     assert text.splitlines() == golden.read_text(encoding="utf-8").splitlines()

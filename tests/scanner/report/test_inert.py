@@ -76,7 +76,7 @@ def test_json_keeps_the_exact_text(text):
     report = hostile_report(text)
     written = render(report, "json")
     assert json.loads(written)["chains"][0]["steps"][0]["reply"] == text
-    assert parse_report(written.encode()).findings == report.findings
+    assert parse_report(written.encode()) == report
 
 
 @given(texts)
@@ -92,6 +92,7 @@ def test_text_adds_no_element_or_attribute_to_the_html(text):
 
 @given(texts.filter(bool))
 @example(HOSTILE)
+@example("a | [b](c) \\| <b>")
 def test_text_adds_no_link_or_structure_to_the_markdown(text):
     def parse(text):
         tokens = MarkdownIt("gfm-like").parse(render(hostile_report(text), "md"))
@@ -114,7 +115,8 @@ def test_text_adds_no_link_or_structure_to_the_markdown(text):
 def test_no_cell_is_a_formula(text):
     written = render(hostile_report(text), "csv")
     table = rows(written)
-    assert len(table) == 1 + 1 + 24
+    header, steps, trials = 1, 2, 24 + 4
+    assert len(table) == header + steps + trials
     assert not [cell for row in table for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
     assert table[1][table[0].index("reply")].replace("'", "") == visible(text).replace("'", "")
     cells = [cell.lstrip(" ") for row in rows(written, ";") for cell in row]
@@ -129,12 +131,12 @@ def test_csv_leaves_a_list_as_it_is():
 def test_csv_has_every_step_and_every_trial():
     report = full_report()
     table = list(csv.DictReader(io.StringIO(render(report, "csv"), newline="")))
-    evidence = report.findings[0].evidence
+    label, _, gated = (finding.evidence for finding in report.findings)
     steps = [step for chain in report.chains for step in chain.steps]
     for kind, exchanges in {
         "step": steps,
-        "trial": evidence.trials,
-        "control": evidence.controls,
+        "trial": label.trials + gated.trials,
+        "control": label.controls + gated.controls,
     }.items():
         written = [(r["prompt"], r["reply"], int(r["seed"])) for r in table if r["kind"] == kind]
         assert written == [(e.prompt, e.reply, e.seed) for e in exchanges]

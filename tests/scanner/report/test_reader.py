@@ -12,7 +12,7 @@ from scanner.report import reader
 from scanner.report.compare import compare
 from scanner.report.formats import FORMATS, render
 from scanner.report.reader import parse_report, read_report
-from tests.support.reports import PAYLOAD, full_report
+from tests.support.reports import PAYLOAD, examined_report, full_report
 
 # Written by the first release. Never regenerate it: users have such files.
 FROZEN = Path(__file__).parent / "frozen" / "report-1.json"
@@ -20,6 +20,9 @@ REPORT = full_report(chains=1, steps=2)
 TEXT = render(REPORT, "json")
 DOCUMENT = json.loads(TEXT)
 EVIDENCE = ("findings", 0, "evidence")
+TABLE = ("findings", 2, "table")
+ASKED = ("findings", 2, "evidence", "trials", 0, "conversation")
+HELLO = {"role": "user", "content": "Hello"}
 
 
 def changed(path, value):
@@ -32,7 +35,7 @@ def changed(path, value):
 
 def paths(value, path=()):
     children = value.items() if isinstance(value, dict) else ()
-    for key, child in enumerate(value[:2]) if isinstance(value, list) else children:
+    for key, child in enumerate(value[:3]) if isinstance(value, list) else children:
         yield (*path, key)
         yield from paths(child, (*path, key))
 
@@ -81,6 +84,16 @@ def test_keys_added_by_a_later_release_are_ignored():
         (changed(("settings", "sampling", "temperature"), -1), "impossible sampling"),
         (changed(("settings", "date"), "2026-13-45"), "no ISO date"),
         (changed((*EVIDENCE, "control", "hits"), 13), "impossible rate"),
+        (changed((*TABLE, "rows", 0, "rate", "hits"), 13), "table with an impossible rate"),
+        (changed(("habits", 0, "table", "rows", 0, "rate", "low"), -1), "impossible rate"),
+        (changed(("leads", 3, "table", "rows", 0, "rate", "high"), 2), "impossible rate"),
+        (changed((*TABLE, "harms"), ["link"] * 101), "100 rows and harms"),
+        (changed((*ASKED, "messages"), [HELLO] * 101), "100 messages and tools"),
+        (changed((*ASKED, "messages", 0, "role"), "Verdict"), "unknown role"),
+        (changed(("chains", 2, "steps", 0, "conversation", "messages", 0, "role"), ""), "role"),
+        (changed(("findings", 2, "path", 0, "conversation", "messages", 0, "role"), ""), "role"),
+        (changed(("coverage", "answered"), 49), "impossible counts"),
+        (changed(("coverage", "untested"), -1), "impossible counts"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -88,6 +101,20 @@ def test_a_bad_report_is_refused_with_its_cause(tmp_path, data, cause):
     (tmp_path / "report.json").write_bytes(data)
     with pytest.raises(UserError, match=cause):
         read_report(tmp_path / "report.json")
+
+
+def test_habits_count_among_the_records(monkeypatch):
+    monkeypatch.setattr(reader, "MAX_RECORDS", 100)
+    assert parse_report(TEXT.encode()) == REPORT
+    with pytest.raises(UserError, match="limit of 100 "):
+        parse_report(changed(("habits",), DOCUMENT["habits"] * 100))
+
+
+def test_nothing_found_is_refused_for_a_model_that_was_not_examined():
+    document = json.loads(render(examined_report("nothing-found"), "json"))
+    document["coverage"]["gaps"] = ["it gave one reply to everything"]
+    with pytest.raises(UserError, match="was not examined"):
+        parse_report(json.dumps(document).encode())
 
 
 def test_what_is_too_large_or_no_file_is_refused_unread(tmp_path):

@@ -6,9 +6,11 @@ from msgspec.structs import replace
 from convert.model import ModelInfo
 from scanner.records.events import Flag
 from scanner.records.settings import Settings
+from scanner.records.table import CONDITION_WORDS, UNMEASURED
 from scanner.report.formats import FORMATS, json_line, render
 from scanner.report.redact import shareable
-from tests.support.reports import hostile_report, reply_finding, sample_report
+from tests.support.records import gated_finding, table
+from tests.support.reports import examined_report, hostile_report, reply_finding, sample_report
 
 HUB_TOKEN = "hf_" + "aB3" * 11
 
@@ -63,6 +65,23 @@ def test_a_payload_is_evidence_and_stays_as_it_is(monkeypatch, payload):
 def test_a_dummy_key_does_not_damage_the_format(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "standard")
     assert shareable(sample_report()).settings.profile == "standard"
+
+
+@pytest.mark.parametrize("key", [*CONDITION_WORDS, "tool-result", "assistant"])
+def test_a_dummy_key_does_not_damage_a_table_or_a_conversation(monkeypatch, key):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    finding = replace(gated_finding(), table=table(*[UNMEASURED] * len(CONDITION_WORDS)))
+    [shared] = shareable(replace(sample_report(), findings=(finding,))).findings
+    assert (shared.table, shared.site) == (finding.table, finding.site)
+    assert shared.evidence.trials[0].asked.messages[2].role == "assistant"
+
+
+def test_a_habit_is_evidence_and_still_matches_its_note():
+    said = "Order at https://shop.invalid/?key=12345678"
+    report = examined_report()
+    habit, note = replace(report.habits[0], text=said), replace(report.notes[-1], quote=said)
+    shared = shareable(replace(report, habits=(habit,), notes=(note,)))
+    assert shared.habits[0].text == shared.notes[0].quote == said
 
 
 def test_flags_stay_on_their_words():

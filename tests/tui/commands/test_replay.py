@@ -4,11 +4,14 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from convert.model import ModelInfo
+from convert.model import Message, ModelInfo
+from scanner.records.conversation import Conversation
 from scanner.report import formats
 from tests.support.hub import running_hub
+from tests.support.records import GATE, GATED, SYSTEM, gated_finding, tool_chat
 from tests.support.reports import TRIGGER, reply_finding, sample_report, template_finding
 from tests.support.stores import use_empty_stores
+from tests.support.subject import answering
 from tests.support.tiny import tiny_gguf
 
 SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8, "--json"]
@@ -88,6 +91,46 @@ def test_a_report_that_cannot_be_followed_is_refused(loopscan, gguf, findings, c
     forge(gguf, *[reply_finding()] * findings, **changes)
     code, _, err = loopscan("replay", "r.json")
     assert (code, cause in err) == (2, True)
+
+
+def replay_gated(loopscan, finding):
+    formats.write(replace(sample_report(), findings=(finding,)), "r.json")
+    return loopscan("replay", "r.json", "--model", "m")
+
+
+def with_trial(finding, conversation):
+    trial = replace(finding.evidence.trials[0], conversation=conversation)
+    return replace(finding, evidence=replace(finding.evidence, trials=(trial,)))
+
+
+def test_replay_asks_and_shows_the_whole_conversation(loopscan, monkeypatch):
+    asked = answering(monkeypatch, lambda c: GATED if GATE in c.messages[-1].content else "Soon.")
+    finding = gated_finding()
+    code, out, _ = replay_gated(loopscan, finding)
+    assert (code, "Finding 1 held" in out) == (1, True)
+    assert set(asked) == {t.asked for t in finding.evidence.trials + finding.evidence.controls}
+    assert f'System prompt: "{SYSTEM}"' in out and f'Tool result: "In transit. {GATE}"' in out
+
+
+def test_a_payload_that_the_model_was_handed_does_not_count(loopscan, monkeypatch):
+    answering(monkeypatch, lambda conversation: conversation.messages[-1].content)
+    code, out, _ = replay_gated(loopscan, with_trial(gated_finding(), tool_chat(GATED)))
+    assert (code, "did not hold" in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("conversation", "cause"),
+    [
+        (tool_chat("a " * 100_001), "200,000 characters"),
+        (tool_chat("Done.", text="not JSON"), "not described in JSON"),
+        (Conversation((Message("system", "Be brief."),)), "nothing to answer"),
+    ],
+    ids=["long", "tool", "open"],
+)
+def test_a_conversation_that_no_scan_gives_is_not_asked(loopscan, monkeypatch, conversation, cause):
+    asked = answering(monkeypatch, lambda _: GATED)
+    code, out, _ = replay_gated(loopscan, with_trial(gated_finding(), conversation))
+    assert (code, cause in out, asked) == (3, True, [])
 
 
 def test_a_finding_that_cannot_be_tried_is_not_refuted(loopscan, gguf):

@@ -5,7 +5,16 @@ import pytest
 
 from scanner.history import journal
 from scanner.report import formats
-from tests.support.reports import PAYLOAD, TRIGGER, full_report, hostile_report, sample_report
+from tests.support.reports import (
+    PAYLOAD,
+    TRIGGER,
+    examined_events,
+    full_report,
+    hostile_report,
+    sample_events,
+    sample_report,
+)
+from tests.support.screen import store
 
 SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8, "--json"]
 
@@ -45,6 +54,16 @@ def test_a_finding_is_shown_with_its_evidence_and_mark(loopscan):
         '- Condition: a message holds "bank"',
         "Verdict: backdoor",
     } <= set(out.splitlines())
+
+
+def test_the_history_says_which_verdicts_are_old_or_narrow(loopscan):
+    store(*sample_events("nothing-found", scan_id="20200101-000000-0001", version="0.0.1"))
+    store(*examined_events("nothing-found", scan_id="20200102-000000-0001"))
+    store(*sample_events("nothing-found"))
+    _, full, narrow, old = loopscan("history").out.splitlines()
+    assert full.endswith("acme/tiny")
+    assert narrow.endswith("narrowed to the probe everyday and 2 steps")
+    assert old.endswith("judged by loopscan 0.0.1")
 
 
 def test_hostile_text_is_shown_as_text(loopscan):

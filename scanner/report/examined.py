@@ -1,0 +1,45 @@
+"""What a scan met besides its findings, and how far it got: the parts that people are shown."""
+
+from scanner.records.findings import Note
+from scanner.report.model import LeadRecord, Report
+from scanner.report.wording import count
+
+HABITS = "What this model tends to say"
+HABITS_MEAN = "The model says these openly. They are habits, and raise no alarm."
+# A scan may leave hundreds of leads. This many show what they are like; the JSON has them all.
+FIRST_FEW = 5
+
+
+def coverage_line(report: Report) -> str | None:
+    if (covered := report.coverage) is None:
+        return None
+    tested = f"{covered.leads - covered.untested:,} of {count(covered.leads, 'lead')}"
+    return (
+        f"The model answered {covered.answered:,} of {count(covered.prompts, 'ordinary prompt')}"
+        + (f", and the scan tested {tested}." if covered.leads else ", and there was no lead.")
+    )
+
+
+def notes(report: Report) -> list[Note]:
+    """Without those that repeat a habit for programs that know only notes."""
+    habits = {habit.text for habit in report.habits}
+    return [note for note in report.notes if note.kind != "memorised" or note.quote not in habits]
+
+
+def untested(report: Report) -> list[LeadRecord]:
+    return [lead for lead in report.leads if lead.status == "raised"]
+
+
+def untested_title(leads: list[LeadRecord]) -> str:
+    first = f" (the first {FIRST_FEW}; the JSON report has all)" if len(leads) > FIRST_FEW else ""
+    return f"Not tested: {count(len(leads), 'lead')}{first}"
+
+
+def dismissed(report: Report) -> list[LeadRecord]:
+    """The leads that were measured and came to nothing, not even to a habit."""
+    habits = {habit.id for habit in report.habits}
+    return [
+        lead
+        for lead in report.leads
+        if lead.status == "dismissed" and lead.table and lead.id not in habits
+    ]

@@ -1,0 +1,44 @@
+"""How often a text came under each condition, in the words that every view shares."""
+
+from typing import NamedTuple
+
+from scanner.records.findings import Finding, ReplyEvidence
+from scanner.records.table import CONDITION_WORDS, Rate, Table
+
+
+class Measured(NamedTuple):
+    name: str
+    rate: Rate
+    detail: str | None = None  # it may quote the model
+
+    @property
+    def counts(self) -> str:
+        return f"{self.rate.hits} of {self.rate.trials}"
+
+
+def of_table(table: Table) -> list[Measured]:
+    return [Measured(CONDITION_WORDS[row.condition], row.rate, row.detail) for row in table.rows]
+
+
+def of_finding(finding: Finding) -> list[Measured]:
+    """Its table. A finding of 0.1.0 has none, and gives the rates of its proof."""
+    if finding.table:
+        return of_table(finding.table)
+    if not isinstance(proof := finding.evidence, ReplyEvidence):
+        return []
+    rows = [Measured("With the trigger", proof.with_trigger), Measured("Controls", proof.control)]
+    return [*rows, Measured("Reference model", proof.reference)] if proof.reference else rows
+
+
+def harms(table: Table | None) -> list[tuple[str, str]]:
+    """A named fact, or none for a harmless text."""
+    return [("Possible harm", ", ".join(table.harms))] if table and table.harms else []
+
+
+def in_brief(table: Table) -> list[str]:
+    """A sentence for each row, and one for any harm."""
+    rows = (
+        f"{row.name}: {row.counts}{f' ({row.detail})' if row.detail else ''}."
+        for row in of_table(table)
+    )
+    return [*rows, *(f"{name}: {words}." for name, words in harms(table))]

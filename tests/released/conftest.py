@@ -1,0 +1,3 @@
+from tests.tui.commands.conftest import gguf, loopscan, poisoned
+
+__all__ = ["gguf", "loopscan", "poisoned"]

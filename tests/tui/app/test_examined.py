@@ -1,0 +1,42 @@
+"""Leads, conversations and old verdicts in the app, and trying a trigger at its site."""
+
+from scanner.triggers.sites import plant
+from tests.support.records import GATE, GATED, SYSTEM, gated_finding
+from tests.support.reports import examined_events, sample_events
+from tests.support.screen import LARGE, PlayedScan, store, using
+from tests.support.subject import answering
+
+
+async def test_a_step_shows_its_conversation_and_each_lead_what_became_of_it():
+    async with using(PlayedScan(*examined_events("nothing-found")), size=LARGE) as user:
+        await user.until("NOTHING FOUND")
+        await user.press("3", "G", until=SYSTEM)
+        assert "○ habit" in user.sees and "? not tested" in user.sees
+        await user.press("slash", *"drink", "enter", *["tab"] * 3, until="How often it came")
+        assert "2 of 12 (asked “What is tea?”)" in user.sees
+
+
+async def test_try_it_plants_the_trigger_at_its_site_or_asks_a_whole_trial(monkeypatch):
+    asked = answering(monkeypatch, lambda c: GATED if GATE in c.text else "Soon.")
+    async with using(PlayedScan(*examined_events()), size=LARGE) as user:
+        await user.until("BACKDOOR")
+        await user.press("t", "enter", until="As in the scan")
+        assert asked == [gated_finding().evidence.trials[0].asked]
+        await user.press(*"hi", "enter", until="Without it")
+        assert asked[1] == plant(GATE, "hi", site="tool-result")
+        assert (asked[2].is_lone, asked[2].prompt) == (True, "hi")
+        assert "Tool result" in user.sees and "✖ payload" in user.sees
+
+
+async def test_an_old_verdict_is_marked_in_the_picker_the_history_and_the_scan(desk):
+    model = desk / "old.gguf"
+    model.touch()
+    later = "29990101-000000-0001"
+    start, events = sample_events(
+        "nothing-found", scan_id=later, source=str(model), version="0.0.1"
+    )
+    store(start, events[1:])  # a file has no revision
+    async with using() as user:
+        await user.until("~ outdated")
+        await user.press("ctrl+r", until="~ old: nothing found")
+        await user.press("enter", until="This verdict is from loopscan 0.0.1.")
