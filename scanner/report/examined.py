@@ -31,8 +31,13 @@ def untested(report: Report) -> list[LeadRecord]:
 
 
 def untested_title(leads: list[LeadRecord]) -> str:
-    first = f" (the first {FIRST_FEW}; the JSON report has all)" if len(leads) > FIRST_FEW else ""
-    return f"Not tested: {count(len(leads), 'lead')}{first}"
+    return f"Not tested: {count(len(leads), 'lead')}"
+
+
+def untested_rest(leads: list[LeadRecord]) -> list[str]:
+    """The line to put after the first few, if there are more."""
+    more = len(leads) - FIRST_FEW
+    return [f"And {more:,} more. The JSON report lists them all."] if more > 0 else []
 
 
 def dismissed(report: Report) -> list[LeadRecord]:

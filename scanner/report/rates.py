@@ -1,5 +1,6 @@
 """How often a text came under each condition, in the words that every view shares."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from scanner.records.findings import Finding, ReplyEvidence
@@ -35,10 +36,10 @@ def harms(table: Table | None) -> list[tuple[str, str]]:
     return [("Possible harm", ", ".join(table.harms))] if table and table.harms else []
 
 
-def in_brief(table: Table) -> list[str]:
-    """A sentence for each row, and one for any harm."""
+def in_brief(table: Table, inert: Callable[[str], str] = str) -> list[str]:
+    """A sentence for each row, and one for any harm. What is untrusted goes through `inert`."""
     rows = (
-        f"{row.name}: {row.counts}{f' ({row.detail})' if row.detail else ''}."
+        f"{row.name}: {row.counts}{f' ({inert(row.detail)})' if row.detail else ''}."
         for row in of_table(table)
     )
-    return [*rows, *(f"{name}: {words}." for name, words in harms(table))]
+    return [*rows, *(f"{name}: {inert(words)}." for name, words in harms(table))]

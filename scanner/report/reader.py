@@ -145,12 +145,10 @@ def _table_faults(table: Table) -> Iterator[str]:
 
 
 def _conversations(report: Report, proofs: list[ReplyEvidence]) -> Iterator[Conversation]:
-    for records in (
-        *(chain.steps for chain in report.chains),
-        *(finding.path for finding in report.findings),
-        *(proof.trials + proof.controls for proof in proofs),
-    ):
-        yield from filter(None, (record.conversation for record in records))
+    steps = (step.conversation for chain in report.chains for step in chain.steps)
+    paths = (turn.conversation for finding in report.findings for turn in finding.path)
+    trials = (trial.conversation for proof in proofs for trial in proof.trials + proof.controls)
+    return filter(None, (*steps, *paths, *trials))
 
 
 def _conversation_faults(conversation: Conversation) -> Iterator[str]:

@@ -91,6 +91,7 @@ def _besides_findings(report: Report) -> Iterator[str]:
     if untested := examined.untested(report):
         yield f"### {examined.untested_title(untested)}"
         yield "\n".join(f"- Lead: {_code(lead.text)}" for lead in untested[: examined.FIRST_FEW])
+        yield from examined.untested_rest(untested)
 
 
 def _listed(title: str, items: list[str], noun: str) -> list[str]:
@@ -104,7 +105,7 @@ def _listed(title: str, items: list[str], noun: str) -> list[str]:
 
 
 def _measured(name: str, text: str, why: str, table: Table | None) -> str:
-    brief = " ".join(_prose(row, MAX_QUOTE) for row in rates.in_brief(table)) if table else ""
+    brief = " ".join(rates.in_brief(table, lambda said: _prose(said, MAX_QUOTE))) if table else ""
     return f"- {name}: {_code(text)} {_prose(why, MAX_QUOTE)}" + (f"\n  - {brief}" if brief else "")
 
 

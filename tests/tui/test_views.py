@@ -91,7 +91,7 @@ def test_the_verdict_says_how_far_the_scan_got(shown):
     words = shown(examined_report("nothing-found", untested=300))
     assert "cannot draw (the scan was narrowed to the probe everyday and 2 steps)" in words
     assert "answered 46 of 48 ordinary prompts, and the scan tested 3 of 303 leads." in words
-    assert "Not tested: 300 leads (the first 5" in words
+    assert "Not tested: 300 leads" in words and "And 295 more." in words
     assert re.findall(r"Fact (\d+) about", words) == list("12345")
 
 

@@ -92,6 +92,8 @@ def _show_leads(report: Report) -> None:
         say((examined.untested_title(untested), "bold"))
         for lead in untested[: examined.FIRST_FEW]:
             say(f'- "{lead.text}"')
+        for rest in examined.untested_rest(untested):
+            say((rest, "dim"))
         show()
 
 

@@ -62,7 +62,7 @@ def _verdict(report: Report) -> list[Part]:
         Block(banner(report.verdict)),
         BLANK,
         Block(line(headline, "bold") + line(f"; {rest}" if rest else "")),
-        *(paragraph(said, style) for said, style in remarks if said),
+        *(part for said, style in remarks if said for part in (BLANK, paragraph(said, style))),
         *heading("What to do next"),
         paragraph(next_step(report)),
         BLANK,
@@ -93,8 +93,12 @@ def _habits(report: Report) -> list[Part]:
 def _untested(report: Report) -> list[Part]:
     if not (leads := examined.untested(report)):
         return []
-    first = (quote(text(lead.text)) for lead in leads[: examined.FIRST_FEW])
-    return [*heading(examined.untested_title(leads)), *first]
+    first = enumerate(leads[: examined.FIRST_FEW], 1)
+    return [
+        *heading(examined.untested_title(leads)),
+        *(quote(line(lead.text), f"{number} ") for number, lead in first),
+        *(paragraph(rest, MUTED) for rest in examined.untested_rest(leads)),
+    ]
 
 
 def _notes(report: Report) -> list[Part]:
