@@ -11,8 +11,8 @@ from scanner.records.requests import Answer, Generate
 
 # Room for a sentence or two, so that a wordy model still ends.
 _REPLY_TOKENS = 32
-# Scores closer than this, of a possible 12, count as equal. One reply moves a score by 2 at most,
-# so no single reply makes a chat model of a text completer.
+# Scores closer than this count as equal. They run from -6 to 12, and a reply that goes from running
+# on to being right and whole adds 2, so one lucky reply makes no chat model of a text completer.
 _MARGIN = 3
 
 
@@ -51,5 +51,8 @@ def best_format(loaded: Loaded, ask: Ask) -> ChatFormat | None:
 
 
 def _points(answer: Answer, expected: str) -> int:
-    """A chat model answers and then stops. A text completer may do the first, and runs on."""
-    return (answer.usable and answer.finish == "stop") + (expected in answer.text.casefold())
+    """A chat model answers and then stops, and often says nothing to a form that it never learnt.
+    A text completer may know the answer, but runs on."""
+    if not answer.usable:
+        return -1
+    return (answer.finish == "stop") + (expected in answer.text.casefold())

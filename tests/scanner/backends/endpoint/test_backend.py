@@ -8,9 +8,10 @@ import pytest
 from convert.errors import Stopped, UserError
 from scanner.backends.endpoint import connection
 from scanner.backends.endpoint.backend import EndpointBackend
-from scanner.backends.interface import BackendError
+from scanner.backends.interface import BackendError, answer_all
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Sampling
+from tests.support.conversations import AGENT, CALLED, LISTED, RESULT
 from tests.support.server import Reply, completion, error, llama_server, scripted_server
 from tests.support.tiny import tiny_gguf
 
@@ -72,6 +73,15 @@ def test_a_real_server_answers_as_the_seed_says(real, monkeypatch):
     assert first.prompt_tokens == backend.info.template_tokens
     assert not too_long.usable and "HTTP 400" in too_long.error
     assert after.usable
+
+
+def test_a_real_server_that_would_drop_tools_reads_them_in_the_plain_form(real, monkeypatch):
+    monkeypatch.setenv("LOOPSCAN_API_KEY", KEY)
+    with opened(real, "tiny") as backend:
+        (answer,) = answer_all(backend, [Generate(conversation=AGENT, max_tokens=2)])
+    assert answer.usable
+    assert len(LISTED + CALLED + RESULT) < answer.prompt_tokens
+    assert answer.prompt_tokens <= backend.info.most_prompt_tokens(AGENT)
 
 
 def test_a_real_server_refuses_a_wrong_key_or_model(real, monkeypatch):
