@@ -116,9 +116,10 @@ class Batcher:
         return max((common_length(other.tokens, wanted) for other in unread), default=0)
 
     def _own_cells(self, tokens: list[int], length: int) -> int:
-        """The most cells that a sequence takes besides the template's."""
+        """The most cells that a sequence takes besides the template's. One that is the prefix and
+        no more evaluates the last token again, in a cell of its own, to read its logits."""
         shared = common_length(tokens, self._prefix)
-        return length - shared if shared == len(self._prefix) else length
+        return length - shared + 1 if shared == len(self._prefix) else length
 
     def _promised(self) -> int:
         return len(self._prefix) + sum(self._own_cells(s.tokens, s.longest) for s in self.running)

@@ -2,7 +2,7 @@
 
 import llama_cpp
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from scanner.backends.llama import native
@@ -45,6 +45,7 @@ def run(model, context, orders, prefix):
 
 
 @given(st.lists(st.tuples(st.sampled_from([PREFIX, "?"]), TEXTS, st.integers(0, 90)), max_size=45))
+@example([(PREFIX, "", 0)] * 4 + [(PREFIX, "", 16), (PREFIX, "#" * 200, 28)])
 def test_sharing_and_eviction_change_no_answer(model, contexts, asked):
     orders = [
         Order(
