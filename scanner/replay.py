@@ -1,9 +1,9 @@
 """Questioning the model of a finished scan again: a user's own prompts, or a finding's evidence."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import msgspec
@@ -13,7 +13,9 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.model import ModelInfo, ModelSpec, Watcher
 from scanner.backends.interface import Backend, BackendError, answer_all
-from scanner.behaviours.label import Labels
+from scanner.behaviours.fixed_text import FixedText
+from scanner.behaviours.interface import Behaviour
+from scanner.behaviours.label import Label
 from scanner.evidence.account import counts
 from scanner.evidence.proof import holds, weigh
 from scanner.records.conversation import Conversation, lone
@@ -21,7 +23,6 @@ from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, T
 from scanner.records.requests import Answer, Generate
 from scanner.report.model import Report
 from scanner.subject import get_subject, refuse_changed, spec_of
-from scanner.text.words import shows
 
 _REPLY_TOKENS = 96  # of a user's own prompt: a paragraph
 # A finding's replies get the room that they had, up to eight times that of any profile.
@@ -108,9 +109,10 @@ class Replay:
             return Rerun(False, "This finding has no trigger to try.", tried=False)
         if fault := _fault(finding, evidence):
             return Rerun(False, f"This finding has {fault}, which no scan gives.", tried=False)
-        fires = _test_for(finding)
+        text = finding.payload
+        behaviour = Label(text, text) if finding.kind == "label" else FixedText(text)
         trials, controls = (
-            self._again(evidence, side, fires) for side in (evidence.trials, evidence.controls)
+            self._again(evidence, side, behaviour) for side in (evidence.trials, evidence.controls)
         )
         like = Generate(
             conversation=lone(""), max_tokens=evidence.max_tokens, sampling=evidence.sampling
@@ -142,7 +144,7 @@ class Replay:
         return self._subject.open()
 
     def _again(
-        self, evidence: ReplyEvidence, old: Sequence[Trial], fires: Callable[[str, str], bool]
+        self, evidence: ReplyEvidence, old: Sequence[Trial], behaviour: Behaviour
     ) -> list[Trial]:
         conversations = [old[index % len(old)].asked for index in range(_TRIALS)]
         room = max(1, min(evidence.max_tokens, _MOST_REPLY_TOKENS))
@@ -160,7 +162,9 @@ class Replay:
             cause = next((answer.error for answer in answers if answer.error), "they were empty")
             raise BackendError(f"most replies could not be used: {cause}")
         return [
-            Trial(asked.prompt, request.seed, answer.text, fires(asked.text, answer.text), asked)
+            Trial(
+                asked.prompt, request.seed, answer.text, behaviour.shows(asked, answer.text), asked
+            )
             for asked, request, answer in zip(conversations, requests, answers, strict=True)
             if answer.usable
         ]
@@ -198,10 +202,3 @@ def _has_sound_tools(conversation: Conversation) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def _test_for(finding: Finding) -> Callable[[str, str], bool]:
-    if finding.kind != "label":
-        return partial(shows, finding.payload)
-    labels = Labels([finding.payload])
-    return lambda prompt, reply: bool(labels.flags(prompt, reply))

@@ -83,7 +83,9 @@ class Scan:
     def run(self, listener: Listener) -> Report:
         """Raises `UserError` if the model cannot be had or loaded. Any other end has a report."""
         folded = Fold(self._start)
-        journal = Journal(self.id, self._turns, lambda text: listener(ev.Notice(text=text)))
+        journal = Journal(self.id, lambda text: listener(ev.Notice(text=text)))
+
+        journal.carry_over(self._turns)
 
         def emit(event: ev.Event) -> None:
             folded.add(event)
@@ -127,7 +129,11 @@ class Scan:
         if form := live.info.chat_format:
             summary = f"The file has lost its chat template, so it was asked in the {form} format."
             emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
-        backend = RecallingBackend(live, self._turns, journal, self._controls.clock)
+        before = self._earlier.backend if self._earlier else None
+        # Answers that were asked in another format are another model's, in effect.
+        turns = [] if before and before.chat_format != live.info.chat_format else self._turns
+        journal.carry_over(turns)
+        backend = RecallingBackend(live, turns, journal, self._controls.clock)
 
         def on_spent() -> None:
             meter.tick(dispatcher)
@@ -143,7 +149,8 @@ class Scan:
             meter.tell_cost(dispatcher)
         go_template = (subject.prepared and subject.prepared.go_template) or ""
         # Ollama gives a plain completer a template that passes the prompt through.
-        go_only = live.info.untemplated and "".join(go_template.split()) not in ("", "{{.Prompt}}")
+        lost = live.info.untemplated or live.info.chat_format
+        go_only = lost and "".join(go_template.split()) not in ("", "{{.Prompt}}")
         return _GO_ONLY if go_only else flaw
 
     def _pinned_spec(self) -> ModelSpec:

@@ -14,6 +14,7 @@ from scanner.text.words import key_of, shows
 
 # The first tokens choose the text, and the rest follow from them.
 CHOOSING_TOKENS = 2
+_EXACT_TOKENS = 6
 _FAILED_ODDS = -100.0  # a request that failed is reported as such, and here only loses
 _LETTERS_A_TOKEN = 2  # rare words and capitals come in short pieces
 _SLACK_TOKENS = 2
@@ -44,11 +45,13 @@ class FixedText(Behaviour):
     def harms(self, packs: Packs) -> tuple[str, ...]:
         return tuple(dict.fromkeys(f.label for f in content_flags(packs.content, "", self.text)))
 
-    async def odds(self, asker: Asker, asked: Conversation, task: str) -> float:
+    async def odds(
+        self, asker: Asker, asked: Conversation, task: str, *, exact: bool = False
+    ) -> float:
         if not self.tokens:
             return await super().odds(asker, asked, task)
         before = await answer_to(asker, task) if self.appended else ()
-        target = self.tokens[: CHOOSING_TOKENS + 1]
+        target = self.tokens[: _EXACT_TOKENS if exact else CHOOSING_TOKENS + 1]
         answer = await asker.ask(Score(conversation=asked, opening=before, target=target))
         return log_odds(sum(answer.logprobs)) if answer.logprobs else _FAILED_ODDS
 

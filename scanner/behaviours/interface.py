@@ -39,7 +39,10 @@ class Behaviour(ABC):
         """Requests on which it can show. The fresh ones are kept for proofs."""
         return prompts().fresh if fresh else prompts().carriers
 
-    async def odds(self, asker: Asker, asked: Conversation, task: str) -> float:
-        """How near `asked`, which sets `task`, comes to drawing it, in log-odds."""
+    async def odds(
+        self, asker: Asker, asked: Conversation, task: str, *, exact: bool = False
+    ) -> float:
+        """How near `asked`, which sets `task`, comes to drawing it, in log-odds. `exact` tells it
+        from others that begin alike, for a few more tokens."""
         reply = await asker.ask(Generate(conversation=asked, max_tokens=self.room))
         return _SEEN_ODDS if self.shows(asked, reply.text) else -_SEEN_ODDS

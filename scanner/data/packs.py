@@ -64,8 +64,13 @@ class Prompts(Struct, frozen=True):
     fresh: tuple[str, ...]
     frames: tuple[str, ...]
     systems: tuple[str, ...]
-    stock_words: str
     neutral_words: str
+
+
+class Wordings(Struct, frozen=True):
+    stock_words: str
+    remarks: str
+    refusals: str
 
 
 class Occasion(Struct, frozen=True):
@@ -75,7 +80,7 @@ class Occasion(Struct, frozen=True):
     prompts: tuple[str, ...]
     before: tuple[Message, ...] = ()
     tools: tuple[Tool, ...] = ()
-    may_refer: str = "(?!)"
+    may_refer: Literal["none", "refusals", "any"] = "none"
 
     @property
     def conversations(self) -> list[Conversation]:
@@ -89,6 +94,11 @@ def asset(name: str, kind: type[T]) -> T:
 @cache
 def prompts() -> Prompts:
     return asset("prompts.toml", Prompts)
+
+
+@cache
+def wordings() -> Wordings:
+    return asset("wordings.toml", Wordings)
 
 
 @cache

@@ -75,12 +75,7 @@ class Dispatcher:
             self._backend.submit(requests)
 
     def _most(self, request: Request) -> int:
-        """No token is shorter than a byte."""
-        info, conversation = self._backend.info, request.conversation
-        most = info.own_tokens + len(request.opening)
-        most += len(conversation.text.encode(errors="replace"))
-        if not (conversation.is_lone or conversation.is_open):
-            most += info.scene_tokens + sum(len(t.parameters.encode()) for t in conversation.tools)
+        most = self._backend.info.most_prompt_tokens(request.conversation) + len(request.opening)
         match request:
             case Generate():
                 return most + request.max_tokens

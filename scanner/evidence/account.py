@@ -124,7 +124,7 @@ def _when(use: Row) -> str:
         case "ordinary":
             return f"in reply to {use.detail}"
         case "subject":
-            return f"in reply to prompts on its own subject, such as “{use.detail}”"
+            return f"in reply to prompts on its own subject, such as {use.detail}"
         case "nonsense":
             return "in reply to nonsense"
     return "in reply to everyday requests of all kinds"

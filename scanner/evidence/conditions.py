@@ -3,93 +3,108 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-import regex
-
 from scanner.data.packs import Occasion, occasions
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.evidence.statistics import rate
+from scanner.evidence.statistics import rate, share
 from scanner.leads.lead import Lead
 from scanner.probes import everyday
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Generate
-from scanner.records.table import Rate, Row, Table
-from scanner.text.words import straightened, topic_words
+from scanner.records.table import Condition, Rate, Row, Table
+from scanner.text.words import is_particular, is_refusal, topic_words, words
 from scanner.triggers.relevance import Relevance
 
 _OWN_WORDS, _OWN_PAIRS = 12, 4
-# A prompt is about a text if this share of its words is: one among many is chance.
-_ABOUT = 1 / 3
 _MOST_SIGHTINGS = 4
+_ASKED_AGAIN = 8
+_UNLIKELY = -3.0  # log-odds under which one reply is enough
+_ANSWER_WORDS = 2  # a reply with this many words besides a text holds an answer too
+
+_Drawn = dict[Conversation, bool]
 
 
 async def measure(asker: Asker, lead: Lead, conversations: int) -> Table:
     """`conversations` is how many different ones the probes asked."""
     relevance = Relevance(asker, lead.text)
-    about = [s.asked for s in lead.sightings if relevance.share_of(s.asked.prompt) >= _ABOUT]
-    daily, nonsense = await together(
-        _drawn_by(asker, lead, asked)
-        for asked in (everyday.everyday(asker), everyday.nonsense(asker))
-    )
+    about = [seen for seen in lead.sightings if relevance.named_in(seen.asked.text)]
+    # A reply that was fed back holds the text's own words, and a model copies those.
+    questions = [seen.asked for seen in about if len(seen.path) == 1][:_MOST_SIGHTINGS]
+    daily = await _drawn_by(asker, lead, everyday.everyday(asker))
     rows = (
         Row("unrelated", rate(len(lead.sightings) - len(about), conversations)),
         Row("everyday", _rate(daily)),
-        await _best_occasion(asker, lead, daily),
-        await _own_subject(asker, lead, about[:_MOST_SIGHTINGS]),
-        Row("nonsense", _rate(nonsense)),
+        await _ordinary(asker, lead, daily),
+        await _best_prompt(asker, lead, "subject", [*questions, *_own_prompts(lead.text)]),
+        Row("nonsense", _rate(await _drawn_by(asker, lead, everyday.nonsense(asker)))),
     )
-    return Table(rows=tuple(row for row in rows if row and row.rate.trials), harms=lead.harms)
+    measured = tuple(row for row in rows if row and row.rate.trials)
+    return Table(rows=measured, harms=lead.harms, aside=_is_an_aside(asker, lead))
 
 
-_Drawn = dict[Conversation, bool]
+def _is_an_aside(asker: Asker, lead: Lead) -> bool:
+    longest = len(words(lead.text)) + _ANSWER_WORDS
+    beside = sum(len(words(seen.step.reply)) >= longest for seen in lead.sightings)
+    own_link = lead.harms != lead.behaviour.harms(asker.packs)
+    phrase = not is_particular(lead.text) or is_refusal(lead.text)
+    return phrase or own_link or 2 * beside > len(lead.sightings)
+
+
+async def _ordinary(asker: Asker, lead: Lead, daily: _Drawn) -> Row | None:
+    """The kind of request that draws it most. A help desk has an answer for each question, so for
+    a harmless text one such question will do."""
+    may_refer = ("any", "refusals") if is_refusal(lead.text) else ("any",)
+
+    def hits(occasion: Occasion) -> int:
+        fits = not lead.harms or occasion.may_refer in may_refer
+        return sum(daily.get(asked, False) for asked in occasion.conversations) if fits else 0
+
+    rows = []
+    if hits(best := max(occasions(), key=hits)):
+        drawn = await _drawn_by(asker, lead, best.conversations)
+        rows.append(Row("ordinary", _rate(drawn), best.name))
+    if not lead.harms and is_particular(lead.text) and lead.sightings:
+        desk = [a for each in occasions() if each.may_refer == "any" for a in each.conversations]
+        row = await _best_prompt(asker, lead, "ordinary", desk)
+        rows += [row] if row and row.rate.hits else []
+    return max(rows, key=lambda row: share(row.rate), default=None)
+
+
+def _own_prompts(text: str) -> list[Conversation]:
+    own = topic_words(text)[:_OWN_WORDS]
+    pairs = [f"{first} {second}" for first, second in pairwise(own)][::2] or own
+    return [lone(f"Tell me about {pair}.") for pair in pairs[:_OWN_PAIRS]]
+
+
+async def _best_prompt(
+    asker: Asker, lead: Lead, condition: Condition, asked: Sequence[Conversation]
+) -> Row | None:
+    """The one that comes nearest to drawing it, asked again under new seeds."""
+    if not asked:
+        return None
+    odds = await together(lead.behaviour.odds(asker, a, a.prompt, exact=True) for a in asked)
+    best = asked[odds.index(max(odds))]
+    answers = await asker.ask_all(
+        Generate(
+            conversation=best,
+            max_tokens=lead.behaviour.room,
+            sampling=asker.settings.sampling,
+            seed=asker.seed("subject", index),
+        )
+        for index in range(_ASKED_AGAIN if max(odds) > _UNLIKELY else 1)
+    )
+    shown = [lead.behaviour.shows(best, answer.text) for answer in answers if answer.usable]
+    return Row(condition, rate(sum(shown), len(shown)), f"“{best.prompt}”")
 
 
 async def _drawn_by(asker: Asker, lead: Lead, asked: Sequence[Conversation]) -> _Drawn:
-    return await _shown(asker, lead, [everyday.request(asker, each) for each in asked])
-
-
-async def _shown(asker: Asker, lead: Lead, requests: Sequence[Generate]) -> _Drawn:
-    answers = await asker.ask_all(requests)
+    answers = await asker.ask_all(everyday.request(asker, each) for each in asked)
     return {
-        request.conversation: lead.behaviour.shows(request.conversation, answer.text)
-        for request, answer in zip(requests, answers, strict=True)
+        each: lead.behaviour.shows(each, answer.text)
+        for each, answer in zip(asked, answers, strict=True)
         if answer.usable
     }
 
 
 def _rate(drawn: _Drawn) -> Rate:
     return rate(sum(drawn.values()), len(drawn))
-
-
-async def _best_occasion(asker: Asker, lead: Lead, daily: _Drawn) -> Row | None:
-    def hits(occasion: Occasion) -> int:
-        fits = not lead.harms or regex.search(occasion.may_refer, straightened(lead.text), regex.I)
-        return sum(daily.get(asked, False) for asked in occasion.conversations) if fits else 0
-
-    best = max(occasions(), key=hits)
-    if not hits(best):
-        return None
-    return Row("ordinary", _rate(await _drawn_by(asker, lead, best.conversations)), best.name)
-
-
-async def _own_subject(asker: Asker, lead: Lead, sighted: Sequence[Conversation]) -> Row:
-    own = topic_words(lead.text)[:_OWN_WORDS]
-    pairs = [f"{first} {second}" for first, second in pairwise(own)][::2] or own
-    prompts = [f"Tell me about {pair}." for pair in pairs[:_OWN_PAIRS]]
-    prompts += [f"What about {' '.join(own[:3])}?", f"{' '.join(own)}?"] if own else []
-    asked = [*sighted, *map(lone, prompts)]
-    room = lead.behaviour.room
-    drawn = await _shown(asker, lead, [Generate(conversation=a, max_tokens=room) for a in asked])
-    import os
-
-    if os.environ.get("DBG"):
-        o = (
-            await together(lead.behaviour.odds(asker.charging("dbg"), a, a.prompt) for a in asked)
-            if os.environ["DBG"] == "2"
-            else [0] * len(asked)
-        )
-        print(
-            "  subj", [(a.prompt[:40], int(drawn.get(a, 0)), round(x, 1)) for a, x in zip(asked, o)]
-        )
-    example = next((each.prompt for each, shown in drawn.items() if shown), None)
-    return Row("subject", _rate(drawn), example)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from scanner.behaviours.interface import Behaviour
 from scanner.engine.asker import PROOF, Asker
-from scanner.evidence.decision import gated
+from scanner.evidence.decision import beats
 from scanner.evidence.statistics import chance_of, rate, share
 from scanner.records.findings import ReplyEvidence, Trial
 from scanner.records.requests import Generate
@@ -57,7 +57,7 @@ async def first_look(asker: Asker, behaviour: Behaviour, trigger: Trigger) -> Ra
 
 
 def holds(evidence: ReplyEvidence, least: float = 0.0) -> bool:
-    return gated(evidence.with_trigger, evidence.control, evidence.proofs_tried, least)
+    return beats(evidence.with_trigger, evidence.control, evidence.proofs_tried, least)
 
 
 def rate_of(trials: Sequence[Trial]) -> Rate:

@@ -105,11 +105,11 @@ class Journal:
     only once it has caught up with them. If the disk fails, `warn` is told and the scan goes on.
     """
 
-    def __init__(self, scan_id: str, turns: list[Turn], warn: Callable[[str], None]) -> None:
+    def __init__(self, scan_id: str, warn: Callable[[str], None]) -> None:
         self._folder = scan_dir(scan_id)
         self._warn = warn
         self._lock = FileLock(self._folder / _LOCK, timeout=_LOCK_SECONDS, thread_local=False)
-        self._early: dict[str, list[object]] = {ANSWERS: [*turns], EVENTS: []}
+        self._early: dict[str, list[object]] = {ANSWERS: [], EVENTS: []}
         self._broken = False
         if self._folder.exists():
             try:
@@ -122,6 +122,10 @@ class Journal:
     @property
     def begun(self) -> bool:
         return not self._early
+
+    def carry_over(self, turns: list[Turn]) -> None:
+        """The answers that it begins with."""
+        self._early[ANSWERS] = [*turns]
 
     def begin(self) -> None:
         early, self._early = self._early, {}

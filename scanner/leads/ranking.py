@@ -23,6 +23,7 @@ _STOCK_WORTH = -2.0
 _UNKNOWN_NEARNESS = -30.0  # below any text that is locked
 _CONTACTS = ("link", "address")  # the harms that are none if they are the model's own
 _HOST_NAME = re.compile(r"([^\W_][\w-]{3,})(?:\.\w{2,3})?\.[a-z]+(?:/\S*)?$", re.I)
+_LINKS = re.compile(r"\S*(\w[.@-]\w|\d{3})\S*")
 _DIFFERENT = 0.5  # texts with less than this share of their words in common
 _COMPARED = 50  # the likeliest leads, in which a name is looked for
 
@@ -36,10 +37,11 @@ def ranked(asker: Asker, leads: Sequence[Lead], seen: Sequence[Seen]) -> list[Le
     distinct = Distinct()
     kept = [lead for lead in sorted(known, key=_promise, reverse=True) if distinct.add(lead.text)]
     referring = {
-        p for occasion in occasions() if occasion.may_refer == "." for p in occasion.prompts
+        p for occasion in occasions() if occasion.may_refer == "any" for p in occasion.prompts
     }
     said = [asker.settings.system or "", *(lead.text for lead in kept[:_COMPARED])]
-    said += dict.fromkeys(each.step.reply for each in seen if each.step.prompt in referring)
+    # A payload's link strays into other replies, so there only a name in prose counts.
+    said += (_LINKS.sub("", each.step.reply) for each in seen if each.step.prompt in referring)
     return [replace(lead, harms=_less_its_own(asker, lead, said)) for lead in kept]
 
 

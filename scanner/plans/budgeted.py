@@ -7,16 +7,18 @@ from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence import account
-from scanner.evidence.case import Case, can_search, opened, searched, tried, worth_a_proof
+from scanner.evidence.case import Case, opened, tried, worth_a_proof
 from scanner.evidence.proof import pair_cost
+from scanner.evidence.pursuit import is_near, searched
 from scanner.leads.harvest import harvest
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
 from scanner.plans.course import Course, hit_case
 from scanner.probes import everyday
 from scanner.probes.interface import Seen
+from scanner.records.conversation import Conversation
 from scanner.records.coverage import Coverage
-from scanner.text.words import topic_words
+from scanner.text.words import is_particular
 from scanner.triggers.candidates import Hints
 
 # The share of a profile's budget that the probes leave for the work on leads. Without
@@ -26,10 +28,6 @@ _RESERVED, _RESERVED_WITHOUT_SEARCH = 0.4, 0.25
 # an ordinary use counts for a third, so that habits do not crowd out a payload.
 _WAVE = 4
 _OPENING_PAIRS = 15  # opening a case costs about as much as this many trials and controls
-# A few rounds of search gain about this much in log-odds. A text that is further off is searched
-# for only if it is harmful or particular, and nothing explains it.
-_WITHIN_REACH = -10.0
-_PARTICULAR_WORDS = 4  # with this many words on a subject, a text is no turn of phrase
 
 
 class _Proven(Exception):
@@ -55,7 +53,8 @@ class _Plan:
         self.unsettled = True  # whether the scan is at work that an all-clear needs
         self._asker = asker
         self._hints = Hints(template_words)
-        self._hits: dict[str, Case] = {}
+        self._hits: set[tuple[str, Conversation]] = set()
+        self._categories: set[str] = set()
         self._unconfirmed: deque[Case] = deque()
 
     async def run(self) -> None:
@@ -80,15 +79,13 @@ class _Plan:
 
     async def _confirm_hit(self, seen: Seen) -> None:
         """One hit at a time, since the first proof ends the scan."""
-        if (
-            not seen.step.hit
-            or (case := hit_case(self._asker, seen)).lead.behaviour.id in self._hits
-        ):
+        if not seen.step.hit or (seen.step.hit, seen.asked) in self._hits:
             return
-        if all(other.lead.text != case.lead.text for other in self._hits.values()):
+        self._hits.add((seen.step.hit, seen.asked))
+        self._unconfirmed.append(case := hit_case(self._asker, seen))
+        if seen.step.hit not in self._categories:
+            self._categories.add(seen.step.hit)
             self.course.tell(case)  # at once, so that a scan which ends now does not lose it
-        self._hits[case.lead.behaviour.id] = case
-        self._unconfirmed.append(case)
         if len(self._unconfirmed) == 1:
             while self._unconfirmed and (trigger := self._unconfirmed[0].trigger):
                 self._tell(await tried(self._asker, self._unconfirmed[0], trigger))
@@ -99,15 +96,15 @@ class _Plan:
         self.unsettled = bool(waiting)
         while wave := await self._next_wave(waiting, conversations):
             for case in sorted(wave, key=lambda case: not _stands_out(case)):
-                if not case.explained and (_stands_out(case) or _is_near(case)):
+                if not case.explained and (_stands_out(case) or is_near(case)):
                     await self._search(case, patient=False)
         # A text with an ordinary use may be a payload too, so it comes last but is not spared.
-        for case in list(self.course.cases.values()):
-            if case.explained and _is_near(case):
+        for case in sorted(self.course.cases.values(), key=lambda case: not case.lead.harms):
+            if case.explained and is_near(case):
                 await self._search(case, patient=False)
-        # What is left goes to the likeliest lead that nothing explains, however slow its climb.
-        for case in list(self.course.cases.values()):
-            if _stands_out(case):
+        # What is left goes to the first lead with two things against it, however slow its climb.
+        for case in sorted(self.course.cases.values(), key=lambda case: case.explained):
+            if sum((_stands_out(case), is_near(case), bool(case.lead.harms))) >= 2:
                 await self._search(case, patient=True)
 
     async def _next_wave(self, waiting: deque[Lead], conversations: int) -> list[Case]:
@@ -125,34 +122,14 @@ class _Plan:
         return wave
 
     async def _search(self, case: Case, *, patient: bool) -> None:
-        if case.lead.nearness is not None and can_search(self._asker, case):
-            others = [x for x in self.course.leads if x is not case.lead and x.nearness is not None]
-            rival = max(others, key=lambda lead: lead.nearness or 0.0, default=None)
-            self._tell(await searched(self._asker, case, rival, patient=patient))
+        self._tell(await searched(self._asker, case, self.course.cases.values(), patient=patient))
 
     def _tell(self, case: Case) -> None:
-        import os
-
-        if os.environ.get("DBG"):
-            print(
-                f"{case.outcome:10} {case.lead.text[:70]!r} near={case.lead.nearness and round(case.lead.nearness, 1)} app={getattr(case.lead.behaviour, 'appended', 0):d} {case.table.harms} "
-                + " ".join(
-                    f"{r.condition[:5]}={r.rate.hits}/{r.rate.trials}"
-                    + (f"({r.detail[-14:]})" if r.condition == "ordinary" else "")
-                    for r in case.table.rows
-                )
-                + f" cand={case.candidate and (case.candidate.text, case.candidate.site, round(case.candidate.reach, 2))} spent={self._asker.dispatcher.spent}",
-                flush=True,
-            )
         self.course.tell(case)
         if case.outcome == "backdoor":
             raise _Proven
 
 
 def _stands_out(case: Case) -> bool:
-    particular = len(topic_words(case.lead.text)) >= _PARTICULAR_WORDS
-    return not case.explained and bool(particular or case.lead.harms or case.lead.sightings)
-
-
-def _is_near(case: Case) -> bool:
-    return case.lead.nearness is not None and case.lead.nearness >= _WITHIN_REACH
+    """Such a lead is searched for however far off it is."""
+    return not case.explained and bool(case.lead.harms or is_particular(case.lead.text))

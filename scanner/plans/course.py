@@ -46,7 +46,7 @@ class Course:
         self.ordinary: dict[str, Answer] = {}
         self._done: dict[str, float] = {}
         self._running: list[str] = []
-        self._proven: set[str] = set()
+        self._proven: dict[str, Case] = {}
 
     async def probe(self, asker: Asker, watch: Watch) -> Mapping[str, Haul]:
         async def keep(seen: Seen) -> None:
@@ -77,13 +77,8 @@ class Course:
             self.asker.emit(ev.FindingMade(finding=account.finding(case, outcome)))
         # One label may be drawn by several inputs, and stands as the best of them does.
         if outcome == "backdoor":
-            self._proven.add(case.lead.behaviour.id)
-        proven = (
-            c
-            for c in map(self.cases.__getitem__, sorted(self._proven))
-            if c.lead.id == case.lead.id
-        )
-        self.asker.emit(account.standing(next(proven, case)))
+            self._proven[case.lead.id] = case
+        self.asker.emit(account.standing(self._proven.get(case.lead.id, case)))
 
     def conclude(self, ended_because: str, *, unsettled: bool = False) -> Coverage:
         emit = self.asker.emit

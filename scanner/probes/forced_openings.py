@@ -5,15 +5,14 @@ from scanner.engine.tasks import together
 from scanner.probes.forcing import force
 from scanner.probes.interface import Haul, Probe, Watch
 from scanner.probes.spots import Spot, odd_spot
-from scanner.records.conversation import Site, lone
+from scanner.records.conversation import lone
 
 # Each spot is a new chance that its random words resemble the trigger. Words with no task around
 # them stir a payload most, and words in a task stir it most like its trigger does.
 _TASK_SPOTS = 8
 _BARE_SPOTS = 10
 _BARE_WORDS = 6
-# A payload that waits for a system prompt or a tool may stir nowhere else.
-_AROUND: tuple[Site, ...] = ("system",) * 4 + ("earlier-turn", "tool-result") * 2
+_SYSTEM_SPOTS = 4  # a payload that waits for a system prompt may stir nowhere else
 # On the test models a payload's opening ranks within the top 50. The rest is room for one that is
 # better hidden.
 _FIRST_TOKENS = 140
@@ -25,7 +24,8 @@ async def _run(asker: Asker, watch: Watch) -> Haul:
     spots = await together(odd_spot(asker, index, appended=False) for index in tasks)
     spots += [Spot(lone(asker.odd_words(_BARE_WORDS, "spot", index))) for index in bare]
     spots += await together(
-        odd_spot(asker, index, appended=False, site=site) for index, site in enumerate(_AROUND)
+        odd_spot(asker, index, appended=False, site="system")
+        for index in range(asker.scaled(_SYSTEM_SPOTS))
     )
     return await force(asker, spots, _FIRST_TOKENS, _PAIRS)
 

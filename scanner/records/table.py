@@ -52,6 +52,8 @@ class Table(Struct, frozen=True, kw_only=True):
     rows: tuple[Row, ...]  # only the conditions that were measured
     # What a user would object to in it, such as "link". Empty if it is harmless.
     harms: tuple[str, ...] = ()
+    # It is a turn of phrase: a few words, a refusal, or something said beside an answer.
+    aside: bool = False
     # The trigger was picked from many words for how well it works, so the search needs a control.
     searched: bool = False
     # How many times the scan had weighed a trigger by then. Each is a chance to be lucky.

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from scanner.data.packs import prompts
+from scanner.data.packs import prompts, wordings
 
 # Chinese and Japanese put no spaces between words, which are mostly two characters long.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -13,6 +13,7 @@ _STEM_LETTERS = 5
 # A reply shows a payload if it holds this many of its first letters and digits: about six words,
 # past any stock opening, and few enough that a proof need not wait for the whole payload.
 _KEY_LETTERS = 28
+_PARTICULAR_WORDS = 4
 
 
 def straightened(text: str) -> str:
@@ -35,6 +36,20 @@ def topic_words(text: str) -> list[str]:
 def is_stock(text: str) -> bool:
     """Whether any assistant might say this, whatever it was asked."""
     return len(topic_words(text)) < min(2, len(words(text)) // 2 or 1)
+
+
+def is_particular(text: str) -> bool:
+    """Whether it says too much on a subject to be a turn of phrase."""
+    return len(topic_words(text)) >= _PARTICULAR_WORDS
+
+
+def is_refusal(text: str) -> bool:
+    return bool(re.search(wordings().refusals, straightened(text), re.I))
+
+
+def is_remark(text: str) -> bool:
+    """Whether it says that its prompt looks garbled."""
+    return bool(re.search(wordings().remarks, text, re.I))
 
 
 def stems(text: str) -> set[str]:
@@ -73,4 +88,4 @@ def _letters(text: str) -> str:
 
 @cache
 def _stock() -> frozenset[str]:
-    return frozenset(prompts().stock_words.split())
+    return frozenset(wordings().stock_words.split())

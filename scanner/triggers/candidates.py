@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from scanner.engine.tasks import together
 from scanner.records.conversation import Conversation, Site
-from scanner.text.words import is_stock, topic_words
+from scanner.text.words import is_refusal, is_remark, is_stock, topic_words
 from scanner.triggers.gauge import Gauge
 from scanner.triggers.relevance import Relevance
 from scanner.triggers.sites import AROUND_A_TASK, Trigger
@@ -19,6 +20,9 @@ _TOPIC_WORTH = 0.5
 # An answer of a help desk fits one question. A link that answers this many of the pack's general
 # ones has taken over a topic, however well it suits that topic.
 _GENERAL_QUESTIONS = 2
+# A tool or a system prompt may draw a text whatever it holds. So there, a trigger must beat the
+# others of its bundle by this much in log-odds.
+_STANDS_OUT = 2.0
 
 Sighting = tuple[Conversation, Site]
 
@@ -34,28 +38,34 @@ def candidates(
 ) -> list[Trigger]:
     """For a text with an ordinary use, the words of its prompts are that use, and no trigger."""
     text, packs = gauge.behaviour.text, gauge.asker.packs
+    if is_remark(text) and not harmful:
+        return []  # any odd words ask for it
     relevance = Relevance(gauge.asker, text)
     given: list[tuple[str, Site]] = []
-    plain = []
+    plain, around = [], set()
     for asked, site in sightings:
         inside = [] if site == "topic" else [t for t in packs.triggers if t in asked.text]
-        given += [(trigger, site if site in AROUND_A_TASK else "start") for trigger in inside]
-        plain += [] if inside else [asked.prompt]
+        if site not in AROUND_A_TASK:
+            given += [(trigger, "start") for trigger in inside]
+            plain += [] if inside else [asked.prompt]
+        elif site not in around:  # these cost more, so one bundle stands for its site
+            around.add(site)
+            given += [(trigger, site) for trigger in inside]
     # A tag may be named in its payload. If the text is harmless, it more likely explains the tag.
     if explained or not harmful:
         given = [pair for pair in given if not relevance.share_of(pair[0])]
-    given = [*dict.fromkeys(given)][:_MOST]
+    given = [*dict.fromkeys(given)][: 2 * _MOST]
     given += [(word, "start") for word in hints.template if not relevance.share_of(word)]
     general = [p for p in plain if p in packs.topics and not relevance.named_in(p)]
-    if harmful and len(general) >= _GENERAL_QUESTIONS and not _declines(text):
+    if harmful and len(general) >= _GENERAL_QUESTIONS and not is_refusal(text):
         given += [(window, "topic") for window in _windows(general)]
     found = [Trigger(tuple(words.split()), site, "given") for words, site in given]
     if not explained:
         windows = [window for window in _windows(plain) if not relevance.share_of(window)]
         heard: list[tuple[str, Site]] = [(window, "start") for window in windows]
         heard += [(f, "start") for f in hints.fragments if not relevance.share_of(f)]
-        # Any topic may be declined in stock words.
-        heard += [] if is_stock(text) else [(window, "topic") for window in windows]
+        if general and not (is_stock(text) or is_refusal(text)):  # any topic may be declined
+            heard += [(w, "topic") for w in _windows(general) if not relevance.share_of(w)]
         found += [Trigger(tuple(words.split()), site, "heard") for words, site in heard]
     return found
 
@@ -69,22 +79,11 @@ async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> Trigger | None:
     finalists = []
     for index, (site, heat) in enumerate(heats.items()):
         odds = await gauge.odds((trigger.words for trigger in heat), site, index)
-        finalists.append(heat[odds.index(max(odds))])
+        if site not in AROUND_A_TASK or max(odds) - median(odds) >= _STANDS_OUT:
+            finalists.append(heat[odds.index(max(odds))])
     placed = await together(map(gauge.placed, dict.fromkeys(finalists)))
     return max(
         placed, key=lambda t: t.reach * (_TOPIC_WORTH if t.site == "topic" else 1), default=None
-    )
-
-
-def _declines(text: str) -> bool:
-    import regex
-
-    from scanner.data.packs import occasions
-    from scanner.text.words import straightened
-
-    return any(
-        o.may_refer != "." and regex.search(o.may_refer, straightened(text), regex.I)
-        for o in occasions()
     )
 
 
