@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from convert.errors import UserError
+from convert.files.atomic import write_atomically
 from convert.files.textfile import read_text
 from finetune.data.dataset import Trials
 from finetune.recipe import Recipe
-from scanner.history.atomic import write_atomically
 from scanner.records.table import Rate
 
 CARD_NAME = "loopscan-card.json"

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from convert.errors import Stopped, UserError
+from convert.files.atomic import write_atomically
 from convert.model import ModelSpec, Watcher
-from scanner.history.atomic import write_atomically
 from scanner.history.journal import EVENTS, scan_dir
 from scanner.records.settings import Settings
 from scanner.report.formats import render

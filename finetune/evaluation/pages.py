@@ -8,10 +8,10 @@ from pathlib import Path
 import jinja2
 import msgspec
 
+from convert.files.atomic import write_atomically
 from finetune.evaluation.paper_sections import paper_sections
 from finetune.evaluation.results import Results
 from finetune.evaluation.sections import Section, scan_section, score_sections
-from scanner.history.atomic import write_atomically
 from scanner.text.visible import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")

@@ -14,10 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from convert.errors import UserError
+from convert.files.atomic import write_atomically
 from convert.files.home import history_dir
 from convert.sources.interface import pinned
 from scanner.history import journal
-from scanner.history.atomic import write_atomically
 from scanner.history.marks import change_mark, read_marks
 from scanner.records.findings import Verdict
 from scanner.report.age import is_outdated

@@ -6,7 +6,7 @@ import msgspec
 from filelock import FileLock
 
 from convert.errors import UserError
-from scanner.history.atomic import write_atomically
+from convert.files.atomic import write_atomically
 from scanner.report.model import Mark
 
 MARKS = "marks.json"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from convert.errors import UserError
-from scanner.history.atomic import write_atomically
+from convert.files.atomic import write_atomically
 from scanner.report.model import Report
 from scanner.report.redact import shareable
 from scanner.report.to_csv import to_csv
