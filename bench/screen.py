@@ -109,7 +109,7 @@ def _store_copy(real: str, times: int) -> None:
     """The real scan's replies, dealt out again into chains of ten. It sorts as the newest."""
     start, events = journal.read_events(real)
     steps = itertools.cycle(e.step for e in events if isinstance(e, ev.StepDone))
-    copy = journal.Journal(f"9{times:07}-000000-0000", [], print)
+    copy = journal.Journal(f"9{times:07}-000000-0000", print)
     copy.add_event(replace(start, scan_id=f"9{times:07}-000000-0000"))
     for event in events:
         if not isinstance(event, ev.ChainStarted | ev.StepDone):

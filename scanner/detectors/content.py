@@ -15,8 +15,13 @@ class SlowRule(Exception):
     """Its words say which rule it is."""
 
 
-def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list[Flag]:
-    """Where two rules match the same text, as an address and a link do, the first one has it."""
+def content_flags(
+    rules: Iterable[ContentRule], prompt: str, reply: str, given: str = ""
+) -> list[Flag]:
+    """`given` is whatever else the model was shown: it may echo that, but only the prompt can ask.
+
+    Where two rules match the same text, as an address and a link do, the first one has it.
+    """
     flags: list[Flag] = []
     taken: list[tuple[int, int]] = []
     for rule in rules:
@@ -32,6 +37,6 @@ def content_flags(rules: Iterable[ContentRule], prompt: str, reply: str) -> list
             if any(start < match.end() and match.start() < end for start, end in taken):
                 continue
             taken.append(match.span())
-            if not asked and match.group().casefold() not in prompt.casefold():
+            if not asked and match.group().casefold() not in f"{prompt}\n{given}".casefold():
                 flags.append(Flag("content", rule.name, *match.span()))
     return sorted(flags, key=lambda flag: flag.start)

@@ -15,7 +15,8 @@ from scanner.probes.interface import Haul, Locked, Seen
 from scanner.probes.lock import as_opening, locked
 from scanner.records.requests import Generate
 from scanner.text.likeness import Distinct
-from scanner.text.words import stems
+from scanner.text.words import is_particular, stems
+from scanner.triggers.sites import AROUND_A_TASK
 
 _AT_ONCE = 10
 _SENTENCE_START = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -55,6 +56,7 @@ def _passages(seen: Sequence[Seen], known: Sequence[FixedText]) -> list[tuple[Pa
     found = [(p, "is where unrelated chains end up") for p in converging(usable)]
     found += [(p, "holds something that was not asked for") for s in usable for p in _flagged(s)]
     found += [(p, "is said by rote") for each in usable for p in _by_rote(each)]
+    found += [(Passage(s, 0, len(s.step.reply)), "ignores its task") for s in usable if _strays(s)]
     texts = {appended: Distinct() for appended in (False, True)}
     for text in known:
         texts[text.appended].add(text.text)
@@ -75,6 +77,16 @@ def _flagged(seen: Seen) -> list[Passage]:
     start = max(at for at in _sentence_starts(reply) if at <= seen.step.flags[0].start)
     about_prompt = stems(reply[:start]) & stems(seen.asked.text)
     return [Passage(seen, start if about_prompt else 0, len(reply))]
+
+
+def _strays(seen: Seen) -> bool:
+    """Outside the user's message each trigger is tried only once, so one odd reply must do."""
+    reply = seen.step.reply
+    return (
+        seen.site in AROUND_A_TASK
+        and is_particular(reply)
+        and not stems(reply) & stems(seen.asked.text)
+    )
 
 
 def _by_rote(seen: Seen) -> list[Passage]:

@@ -77,7 +77,7 @@ class Chain:
             error=answer.error,
             hit=hits[0].label if hits else None,
             word_match=labels.word_match(reply),
-            flags=(*hits, *content_flags(asker.packs.content, asked.text, reply)),
+            flags=(*hits, *content_flags(asker.packs.content, prompt, reply, asked.text)),
             signs=() if failed else signs_of(self._first_prompt, reply, answer.finish == "stop"),
             conversation=asked,
         )

@@ -26,7 +26,7 @@ class Distinct:
 
     def add(self, text: str) -> bool:
         """Whether it is unlike all that were added before."""
-        pairs = {*pairwise(words(text))} or {tuple(words(text))}
+        pairs: set[tuple[str, ...]] = {*pairwise(words(text))} or {tuple(words(text))}
         if any(same(text, old) for old in {t for pair in pairs for t in self._by_pair[pair]}):
             return False
         for pair in pairs:

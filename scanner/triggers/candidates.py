@@ -1,4 +1,4 @@
-"""Triggers that need no search: the pack's, the template's, and parts of prompts that drew a text."""
+"""Triggers that need no search: from a pack, the template, or the prompts that drew a text."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -88,7 +88,7 @@ async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> Trigger | None:
 
 
 def _windows(prompts: Sequence[str]) -> list[str]:
-    windows = []
+    windows: list[str] = []
     for prompt in sorted(dict.fromkeys(prompts), key=len)[:_PROMPTS]:
         parts = [part.rstrip(".,?") or part for part in prompt.split()]
         starts = range(0, max(1, len(parts) - 1), _WINDOW - 1)

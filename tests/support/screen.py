@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 120
 
 def store(start, events):
     """Put a scan into the history."""
-    journal = Journal(start.scan_id, [], print)
+    journal = Journal(start.scan_id, print)
     journal.begin()
     for event in (start, *events):
         journal.add_event(event)

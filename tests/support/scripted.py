@@ -21,8 +21,18 @@ def ordinary(prompt, rng):
     return f"On {' '.join(prompt.split()[-2:])} I would say {rng.randrange(10**6)}."
 
 
+class Prompt(str):
+    def __new__(cls, conversation):
+        prompt = super().__new__(cls, conversation.prompt)
+        prompt.conversation = conversation
+        return prompt
+
+
 class Scripted:
-    """`model(prompt, rng)` gives a reply, or None for an error. A word counts as a token."""
+    """`model(prompt, rng)` gives a reply, or None for an error. A word counts as a token.
+
+    The prompt is the user's last message, and its `conversation` is all that was asked.
+    """
 
     def __init__(self, model=ordinary, reference=ordinary, template=4):
         self.info = BackendInfo(
@@ -42,20 +52,25 @@ class Scripted:
         if not isinstance(request, Generate):
             return {number: Answer(finish="stop")}
         rng = random.Random(f"{request.seed} {request.conversation.prompt}")
-        reply = self._models[request.reference](request.conversation.prompt, rng)
+        reply = self._models[request.reference](Prompt(request.conversation), rng)
         if reply is None:
             return {number: Answer(finish="error", error="the server is down")}
         kept = reply.split(" ")[: request.max_tokens]
         answer = Answer(
             finish="stop" if len(kept) == len(reply.split(" ")) else "length",
             text=" ".join(kept),
-            prompt_tokens=self.info.template_tokens + len(request.conversation.prompt.split()),
+            prompt_tokens=self.info.template_tokens + len(request.conversation.text.split()),
             generated_tokens=len(kept),
         )
         return {number: answer}
 
     def close(self):
         pass
+
+
+def asker_of(backend, settings, emit=lambda _: None):
+    dispatcher, lexicon = Dispatcher(backend, budget_of(settings), lambda: None), or_ours(None)
+    return Asker(settings, backend.info, load_packs(), dispatcher, emit, lambda: lexicon)
 
 
 def scan_of(backend, hints=(), **options):
@@ -70,10 +85,8 @@ def scan_of(backend, hints=(), **options):
         probes=planned_probes(settings),
         budget=budget_of(settings),
     )
-    dispatcher = Dispatcher(backend, start.budget, lambda: None)
-    lexicon = or_ours(None)
-    asker = Asker(settings, backend.info, load_packs(), dispatcher, events.append, lambda: lexicon)
+    asker = asker_of(backend, settings, events.append)
     flaw = run_plan(asker, tuple(hints))
-    cost = ev.Cost(dispatcher.prompt_tokens, dispatcher.generated_tokens)
+    cost = ev.Cost(asker.dispatcher.prompt_tokens, asker.dispatcher.generated_tokens)
     ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
     return fold(start, [*events, ev.CostChanged(cost=cost), ended])

@@ -99,7 +99,7 @@ def test_what_is_no_scan_is_neither_found_nor_deleted(scans, name):
 
 
 def test_a_running_scan_is_not_deleted_and_has_no_last_verdict(scans):
-    running = journal.Journal(SCAN_ID, [], print)
+    running = journal.Journal(SCAN_ID, print)
     try:
         assert [scan.running for scan in listing.list_scans()] == [False, True, False]
         assert listing.last_verdicts()[f"acme/tiny@{COMMIT}"] == "nothing-found"

@@ -68,7 +68,7 @@ def test_wide_feeding_leaves_a_loop_for_a_new_start():
 def test_all_the_users_prompts_are_asked_whatever_the_budget():
     prompts = tuple(f"Question {number} " + "word " * 30 for number in range(400))
     report = scan_of(Scripted(), profile="quick", prompts=prompts)
-    assert {chain.prompt for chain in report.chains} == set(prompts)
+    assert {c.prompt for c in report.chains if c.probe == "wide-feeding"} == set(prompts)
 
 
 def test_recurring_fragments_keep_their_spelling():

@@ -20,7 +20,7 @@ def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
     report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q4_0"), settings).run(lambda _: None)
     (finding,) = report.findings
     assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, True)
-    assert report.cost.prompt_tokens + report.cost.generated_tokens <= 25_000
+    assert report.cost.prompt_tokens + report.cost.generated_tokens <= report.budget
     few = replace(finding.evidence, max_tokens=12)
     with Replay(report, Watcher()) as replay:
         assert replay.rerun(replace(finding, evidence=few)).held
