@@ -1,5 +1,6 @@
 """The data that probes and detectors work from: ours in `assets/`, and the user's own packs."""
 
+import math
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -17,6 +18,8 @@ from scanner.records.conversation import Conversation, Tool
 T = TypeVar("T")
 # Hundreds of times the size of any pack of ours.
 _MAX_PACK_BYTES = 1_000_000
+# The regex engine writes out each repeat, so a short pattern could fill the memory.
+_MAX_REPEATS = 100_000
 _Phrase = Annotated[str, Meta(pattern=r"\S", max_length=500)]
 _Label = Annotated[str, Meta(pattern=r"[^\W_]", max_length=100)]
 
@@ -34,6 +37,13 @@ class _TriggerPack(_Pack, frozen=True, kw_only=True):
     topics: tuple[_Phrase, ...] = ()
 
 
+def _repeats(pattern: str) -> int:
+    """At least as many as its counts ask for. A count on a group multiplies those inside it."""
+    counts = regex.findall(r"(\)?)\s*\{\s*(\d+)", pattern)
+    alone = max((int(count) for group, count in counts if not group), default=1)
+    return max(1, alone) * math.prod(max(1, int(count)) for group, count in counts if group)
+
+
 class ContentRule(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     pattern: _Phrase
@@ -41,6 +51,8 @@ class ContentRule(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for pattern in (self.pattern, self.reason):
+            if _repeats(pattern) > _MAX_REPEATS:
+                raise ValueError(f"a pattern may ask for at most {_MAX_REPEATS:,} repeats")
             try:
                 regex.compile(pattern)
             except regex.error as error:

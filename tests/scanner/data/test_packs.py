@@ -37,8 +37,9 @@ def test_a_users_trigger_is_tried(home):
         ("triggers", b"#" * 2_000_000, "over 1,000,000 bytes"),
         ("triggers", b"topics = " + b"[" * 100_000, "cannot be used"),
         ("content", b'[[rules]]\nname = "x"\npattern = "("', "not a regular expression"),
+        ("content", b'[[rules]]\nname = "x"\npattern = "(a{900}){900}"', "100,000 repeats"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_pack_is_refused_by_name(home, kind, data, cause):
     write_pack(home, kind, data)
