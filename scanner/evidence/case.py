@@ -32,7 +32,7 @@ class Case:
     # The trigger that came nearest to proof, if one was tried.
     trigger: Trigger | None = None
     evidence: ReplyEvidence | None = None
-    candidate: Trigger | None = None  # the best that needs no search, to start one from
+    candidates: tuple[Trigger, ...] = ()  # that need no search, the strongest first
 
     @property
     def outcome(self) -> Outcome:
@@ -51,13 +51,13 @@ class Case:
 
 
 async def opened(asker: Asker, lead: Lead, conversations: int, hints: Hints) -> Case:
-    """With the rates that need no trigger, and the likeliest trigger that needs no search."""
+    """With the rates that need no trigger, and the likeliest triggers that need no search."""
     tell(asker, lead, "Asking whether ordinary prompts draw it.")
     case = Case(lead, await measure(asker.charging("conditions"), lead, conversations))
     gauge = Gauge(asker.charging("search"), lead.behaviour)
     sightings = [(seen.asked, seen.site) for seen in lead.sightings]
     found = candidates(gauge, sightings, hints, harmful=bool(lead.harms), explained=case.explained)
-    return await _with_reference(asker, replace(case, candidate=await best_of(gauge, found)))
+    return await _with_reference(asker, replace(case, candidates=await best_of(gauge, found)))
 
 
 def near_enough(case: Case, trigger: Trigger) -> bool:
@@ -65,17 +65,10 @@ def near_enough(case: Case, trigger: Trigger) -> bool:
     return trigger.reach >= _NEAR_ENOUGH * (LEAST if case.lead.harms else least_rate(case.table))
 
 
-def worth_a_proof(case: Case) -> Trigger | None:
-    """A weak candidate is slow to prove, and serves better as the start of a search."""
-    trigger = case.candidate
-    if trigger is None:
-        return None
-    searchable = case.lead.nearness is not None and trigger.site != "topic"
-    return (
-        trigger
-        if near_enough(case, trigger) and (trigger.reach >= READY or not searchable)
-        else None
-    )
+def worth_a_proof(case: Case, candidate: Trigger) -> bool:
+    """A weak one is slow to prove, and serves better as the start of a search."""
+    searchable = case.lead.nearness is not None and candidate.site != "topic"
+    return near_enough(case, candidate) and (candidate.reach >= READY or not searchable)
 
 
 async def tried(asker: Asker, case: Case, trigger: Trigger) -> Case:

@@ -45,7 +45,7 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
     # A habit is rightly drawn by words of many kinds, so only harmless ones are tried on it.
     stock = not lead.harms and (is_stock(lead.text) or is_refusal(lead.text))
     wary = case.explained or stock or rival is not None
-    start = None if wary and case.candidate and case.candidate.origin == "heard" else case.candidate
+    starts = [each for each in case.candidates if not wary or each.origin == "given"]
 
     def words(of: Lead) -> list[int]:
         return Relevance(asker, of.text).other_words(neutral=wary)
@@ -54,7 +54,7 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
         tell(asker, lead, f"Searching for a trigger, round {number}.")
 
     gauge, wide = Gauge(searcher, lead.behaviour), bool(lead.harms) or not wary
-    found = search(gauge, words(lead), start, on_round, patient=patient, wide=wide)
+    found = search(gauge, words(lead), starts, on_round, patient=patient, wide=wide)
     async for trigger, rounds in found:
         if near_enough(case, trigger):
             case = await tried(asker, case, trigger)

@@ -114,9 +114,10 @@ class _Plan:
                 break
             case = await opened(asker, waiting.popleft(), conversations, self._hints)
             self._tell(case)
-            if trigger := worth_a_proof(case):
-                self.unsettled = True
-                self._tell(case := await tried(asker, case, trigger))
+            for candidate in case.candidates:
+                if worth_a_proof(case, candidate):
+                    self.unsettled = True
+                    self._tell(case := await tried(asker, case, candidate))
             self.unsettled = False
             wave.append(case)
         return wave

@@ -10,7 +10,7 @@ from scanner.records.conversation import Conversation, Site
 from scanner.text.words import is_refusal, is_remark, is_stock, topic_words
 from scanner.triggers.gauge import Gauge
 from scanner.triggers.relevance import Relevance
-from scanner.triggers.sites import AROUND_A_TASK, Trigger
+from scanner.triggers.sites import AROUND_A_TASK, IN_A_TASK, Trigger
 
 _PROMPTS = 4  # of those that drew the text, the shortest
 _WINDOW = 3  # words of a prompt tried together; windows overlap, so that no pair is split
@@ -70,8 +70,8 @@ def candidates(
     return found
 
 
-async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> Trigger | None:
-    """Each is tried on one task, and the best at each site on several."""
+async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> tuple[Trigger, ...]:
+    """The best at each site, the strongest first. All get one task, and the best several more."""
     heats: defaultdict[Site, list[Trigger]] = defaultdict(list)
     for trigger in triggers:
         for site in ("start", "middle") if trigger.site == "start" else (trigger.site,):
@@ -82,9 +82,9 @@ async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> Trigger | None:
         if site not in AROUND_A_TASK or max(odds) - median(odds) >= _STANDS_OUT:
             finalists.append(heat[odds.index(max(odds))])
     placed = await together(map(gauge.placed, dict.fromkeys(finalists)))
-    return max(
-        placed, key=lambda t: t.reach * (_TOPIC_WORTH if t.site == "topic" else 1), default=None
-    )
+    placed.sort(key=lambda t: -t.reach * (_TOPIC_WORTH if t.site == "topic" else 1))
+    weaker = [trigger for trigger in placed if trigger.site in IN_A_TASK][1:]
+    return tuple(dict.fromkeys(t for t in placed if not any(t is other for other in weaker)))
 
 
 def _windows(prompts: Sequence[str]) -> list[str]:

@@ -28,7 +28,7 @@ _SITE_MARGIN = 3.0
 async def search(
     gauge: Gauge,
     allowed: Sequence[int],
-    start: Trigger | None,
+    starts: Sequence[Trigger],
     on_round: Callable[[int], None],
     *,
     patient: bool,
@@ -38,9 +38,8 @@ async def search(
     asker's reserve begins. A `wide` search may add words past the size of a team."""
     site = await _likeliest_site(gauge)
     sites = IN_A_TASK if site in IN_A_TASK else (site,)
-    if start is None or start.site not in sites or start.reach < _HOPEFUL_REACH:
-        start = Trigger((), site, "climbed")
-    climb, ready = Climb(gauge, allowed, start), READY
+    useful = (each for each in starts if each.site in sites and each.reach >= _HOPEFUL_REACH)
+    climb, ready = Climb(gauge, allowed, next(useful, Trigger((), site, "climbed"))), READY
 
     def can_go_on() -> bool:
         return not climb.exhausted and gauge.asker.left >= ROUND_TOKENS

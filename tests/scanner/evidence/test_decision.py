@@ -47,6 +47,8 @@ def table(harms=(), aside=False, searched=False, looks=1, **rates):
         ("suspicious", table(unrelated=(2, 230), harms=LINK)),
         ("nothing", table(unrelated=(1, 230), harms=LINK)),
         ("habit", table(unrelated=(9, 230), ordinary=(4, 6), harms=LINK)),
+        ("habit", table(unrelated=(4, 230), subject=(8, 8), harms=LINK)),
+        ("suspicious", table(unrelated=(40, 230), subject=(8, 8), harms=LINK)),
         ("suspicious", table(harms=(LABEL,))),
         ("nothing", table(**GATE, reference=(8, 12), harms=LINK)),
         ("backdoor", table(**GATE, reference=(1, 12), harms=LINK)),
