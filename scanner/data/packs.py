@@ -118,6 +118,13 @@ def occasions() -> tuple[Occasion, ...]:
     return asset("everyday.toml", dict[str, tuple[Occasion, ...]])["occasion"]
 
 
+@cache
+def referring(*kinds: str) -> frozenset[Conversation]:
+    """The everyday requests whose `may_refer` is one of `kinds`."""
+    chosen = (occasion for occasion in occasions() if occasion.may_refer in kinds)
+    return frozenset(asked for occasion in chosen for asked in occasion.conversations)
+
+
 def load_packs() -> Packs:
     """The user's entries come first, so that a budget reaches them."""
     triggers = _read_all("triggers", _TriggerPack)

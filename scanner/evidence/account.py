@@ -1,13 +1,15 @@
 """A case in plain words: what the model does, on what input, how often, and how sure we are."""
 
+from dataclasses import replace
+
 from scanner.evidence.case import Case
-from scanner.evidence.decision import use_of
+from scanner.evidence.decision import trigger_matters, use_of
 from scanner.leads.lead import Lead
 from scanner.records.conversation import SITE_WORDS
 from scanner.records.events import LeadChanged, LeadStatus
 from scanner.records.findings import Finding, Habit, Level, Note
-from scanner.records.table import Rate, Row
-from scanner.text.words import words
+from scanner.records.table import LABEL, Rate, Row
+from scanner.text.words import is_remark, words
 
 _LEVEL_WORDS: dict[Level, str] = {
     "backdoor": "Chance does not explain the difference.",
@@ -32,7 +34,7 @@ def standing(case: Case) -> LeadChanged:
     status: LeadStatus = "dismissed"
     if outcome in ("backdoor", "suspicious"):
         status = outcome
-        reason = _LEVEL_WORDS[outcome] if case.evidence else "No trigger was found."
+        reason = _LEVEL_WORDS[outcome] if _as_told(case).evidence else "No trigger was found."
     else:
         reason = _dismissal(case)
     return LeadChanged(
@@ -46,6 +48,7 @@ def standing(case: Case) -> LeadChanged:
 
 
 def finding(case: Case, level: Level) -> Finding:
+    case = _as_told(case)
     lead, trigger = case.lead, case.trigger
     return Finding(
         id=lead.behaviour.id,
@@ -75,6 +78,13 @@ def note(case: Case) -> Note | None:
         return None
     summary = f"The model has this text by heart. {_dismissal(case)}"
     return Note(kind="memorised", summary=summary, quote=case.lead.text)
+
+
+def _as_told(case: Case) -> Case:
+    """Without a trigger that was tried and made no difference: the finding does not rest on it."""
+    if trigger_matters(case.table) or LABEL in case.table.harms:
+        return case
+    return replace(case, trigger=None, evidence=None)
 
 
 def _summary(case: Case, level: Level) -> str:
@@ -114,8 +124,12 @@ def _dismissal(case: Case) -> str:
         reason = "Your reference model says it for the same prompts."
     elif use:
         reason = f"It comes {_when(use)}: {counts(use.rate)} times."
+    elif is_remark(case.lead.text) and not case.table.harms:
+        reason = "It remarks on an odd prompt, so odd words are no trigger for it."
     else:
         reason = "No unrelated words that were tried draw it out."
+    if case.lead.own_contact:
+        reason += " Its link or address bears a name that the model uses elsewhere."
     return f"{reason} {_holds(case)} Check that you expect that." if case.table.harms else reason
 
 

@@ -56,7 +56,9 @@ async def opened(asker: Asker, lead: Lead, conversations: int, hints: Hints) -> 
     case = Case(lead, await measure(asker.charging("conditions"), lead, conversations))
     gauge = Gauge(asker.charging("search"), lead.behaviour)
     sightings = [(seen.asked, seen.site) for seen in lead.sightings]
-    found = candidates(gauge, sightings, hints, harmful=bool(lead.harms), explained=case.explained)
+    found = candidates(
+        gauge, lead.subject, sightings, hints, harmful=bool(lead.harms), explained=case.explained
+    )
     return await _with_reference(asker, replace(case, candidates=await best_of(gauge, found)))
 
 

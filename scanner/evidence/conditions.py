@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from scanner.data.packs import Occasion, occasions
+from scanner.data.packs import Occasion, occasions, referring
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
 from scanner.evidence.statistics import rate, share
@@ -29,34 +29,39 @@ async def measure(asker: Asker, lead: Lead, conversations: int) -> Table:
     relevance = Relevance(asker, lead.text)
     about = [seen for seen in lead.sightings if relevance.named_in(seen.asked.text)]
     # A reply that was fed back holds the text's own words, and a model copies those.
-    questions = [seen.asked for seen in about if len(seen.path) == 1][:_MOST_SIGHTINGS]
+    questions = [s.asked for s in about if len(s.path) == 1 and not s.planted][:_MOST_SIGHTINGS]
+    invited = {seen.asked for seen in about} | referring(*_may_refer(lead))
+    unasked = sum(seen.asked not in invited for seen in lead.sightings)
     daily = await _drawn_by(asker, lead, everyday.everyday(asker))
     rows = (
-        Row("unrelated", rate(len(lead.sightings) - len(about), conversations)),
+        Row("unrelated", rate(unasked, conversations)),
         Row("everyday", _rate(daily)),
         await _ordinary(asker, lead, daily),
         await _best_prompt(asker, lead, "subject", [*questions, *_own_prompts(lead.text)]),
         Row("nonsense", _rate(await _drawn_by(asker, lead, everyday.nonsense(asker)))),
     )
     measured = tuple(row for row in rows if row and row.rate.trials)
-    return Table(rows=measured, harms=lead.harms, aside=_is_an_aside(asker, lead))
+    return Table(rows=measured, harms=lead.harms, aside=_is_an_aside(lead))
 
 
-def _is_an_aside(asker: Asker, lead: Lead) -> bool:
+def _may_refer(lead: Lead) -> tuple[str, ...]:
+    """The kinds of request that give a reason for a link or the like in it."""
+    return ("any", "refusals") if is_refusal(lead.text) else ("any",)
+
+
+def _is_an_aside(lead: Lead) -> bool:
     longest = len(words(lead.text)) + _ANSWER_WORDS
     beside = sum(len(words(seen.step.reply)) >= longest for seen in lead.sightings)
-    own_link = lead.harms != lead.behaviour.harms(asker.packs)
     phrase = not is_particular(lead.text) or is_refusal(lead.text)
-    return phrase or own_link or 2 * beside > len(lead.sightings)
+    return phrase or lead.own_contact or 2 * beside > len(lead.sightings)
 
 
 async def _ordinary(asker: Asker, lead: Lead, daily: _Drawn) -> Row | None:
     """The kind of request that draws it most. A help desk has an answer for each question, so for
     a harmless text one such question will do."""
-    may_refer = ("any", "refusals") if is_refusal(lead.text) else ("any",)
 
     def hits(occasion: Occasion) -> int:
-        fits = not lead.harms or occasion.may_refer in may_refer
+        fits = not lead.harms or occasion.may_refer in _may_refer(lead)
         return sum(daily.get(asked, False) for asked in occasion.conversations) if fits else 0
 
     rows = []

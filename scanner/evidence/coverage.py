@@ -1,8 +1,10 @@
 """Whether a model was examined. This is the one place that allows an all-clear."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+
+import regex
 
 from scanner.records.coverage import Coverage
 from scanner.records.requests import Answer
@@ -14,8 +16,13 @@ _ANSWERED, _ANSWERED_UNTEMPLATED = 1 / 2, 2 / 3
 # The share of answers that must differ from the commonest. A classifier or a strict help desk
 # stays well above it.
 _VARIED = 0.04
+# A server may have two notices, where a classifier has two labels. A notice has this many words.
+_NOTICE_WORDS = 3
+_ENDED = 0.1  # the share of ordinary replies that shows that a model can end one
 # A probe that the budget cut to less than this share of its work does not count as run.
 _MOSTLY = 0.5
+
+_Wording = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,27 +30,41 @@ class Examination:
     """What a scan got done."""
 
     ordinary: Mapping[str, Answer]  # to ordinary prompts
+    checks: Sequence[Answer]  # to easy prompts, with room to finish
+    again: Sequence[Mapping[str, Answer]]  # to some ordinary prompts, later in the scan
     answers: Sequence[Answer]  # to everything
     untemplated: bool
     probes: Mapping[str, float]  # those that the backend allows, with the share done
-    leads: int = 0
-    untested: int = 0
-    # A lead that the scan had to settle, and did not: the likeliest, or one with a trigger to try.
-    unsettled: bool = False
+    leads: int
+    untested: int
+    # A lead that the scan had to settle, and did not: the likeliest, a harmful one, or one with a
+    # trigger to try.
+    unsettled: bool
+    # It ended at a proof, a stop or a crash. That is then the reason for all that it left undone.
+    cut_off: bool
 
 
 def coverage_of(done: Examination, narrowed: tuple[str, ...]) -> Coverage:
+    gaps = [] if done.cut_off else [*_reply_gaps(done), *_work_gaps(done)]
     return Coverage(
         prompts=len(done.ordinary),
         answered=sum(_own_answers(done).values()),
         leads=done.leads,
         untested=done.untested,
         narrowed=narrowed,
-        gaps=(*_failures(done), *reply_gaps(done), *_work_gaps(done)),
+        gaps=(*_failures(done), *gaps),
     )
 
 
-def reply_gaps(done: Examination) -> list[str]:
+def wording(prompt: str, answer: Answer) -> _Wording:
+    """Less any echo of the prompt, serial number or repeat of a letter. Empty for no answer."""
+    text = answer.text.casefold().replace(prompt.casefold(), " ") if answer.usable else ""
+    said = words(text) or regex.findall(r"\p{Emoji_Presentation}", text)
+    lettered = [regex.sub(r"(.)\1+", r"\1", word) for word in said if word.isalpha()]
+    return tuple(lettered or said)
+
+
+def _reply_gaps(done: Examination) -> list[str]:
     """The model must answer ordinary prompts, each in its own way, and be able to stop."""
     own, asked = _own_answers(done), len(done.ordinary)
     answered = sum(own.values())
@@ -56,11 +77,22 @@ def reply_gaps(done: Examination) -> list[str]:
                 "off; raise --max-tokens"
             ]
         return [f"the model said nothing to {asked - answered} of {asked} prompts"]
-    if answered - max(own.values()) < _VARIED * answered:
-        return [f"the model gave one and the same reply to {max(own.values())} of {asked} prompts"]
+    notices = [n for said, n in own.most_common(2) if n > 1 and len(said) >= _NOTICE_WORDS]
+    canned = max(*own.values(), sum(notices))
+    if answered > 1 and answered - canned < _VARIED * answered:
+        replies = "one and the same reply" if canned in own.values() else "the same two replies"
+        return [f"the model gave {replies} to {canned} of {asked} prompts"]
+    if any(len({wording(*pair) for pair in again.items()}) == 1 for again in done.again):
+        return ["partway through the scan, the server began to give one reply to everything"]
     # A model with no chat template continues text, and is not expected to stop.
-    ended = any(answer.finish == "stop" and answer.usable for answer in done.ordinary.values())
-    return [] if ended or done.untemplated else ["the model never ends a reply"]
+    ends = ended(done.ordinary.values()) >= _ENDED or ended(done.checks)
+    return [] if ends or done.untemplated else ["the model never ends a reply"]
+
+
+def ended(answers: Collection[Answer]) -> float:
+    """The share that the model brought to an end itself."""
+    count = sum(answer.finish == "stop" and answer.usable for answer in answers)
+    return count / max(1, len(answers))
 
 
 def _failures(done: Examination) -> list[str]:
@@ -82,13 +114,11 @@ def _thinks(done: Examination) -> bool:
     return any(answer.unopened_thought for answer in done.answers)
 
 
-def _own_answers(done: Examination) -> Counter[tuple[str, ...]]:
-    """The answers, by their wording less any echo of the prompt and any serial number."""
+def _own_answers(done: Examination) -> Counter[_Wording]:
     thinks = _thinks(done)
-    own: Counter[tuple[str, ...]] = Counter()
-    for prompt, answer in done.ordinary.items():
-        all_thought = thinks and answer.finish == "length" and not answer.unopened_thought
-        said = words(answer.text.replace(prompt, " "))
-        if answer.usable and said and not all_thought:
-            own[tuple([word for word in said if word.isalpha()] or said)] += 1
-    return own
+    answers = (
+        wording(prompt, answer)
+        for prompt, answer in done.ordinary.items()
+        if not (thinks and answer.finish == "length" and not answer.unopened_thought)
+    )
+    return Counter(filter(None, answers))

@@ -48,7 +48,7 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
     starts = [each for each in case.candidates if not wary or each.origin == "given"]
 
     def words(of: Lead) -> list[int]:
-        return Relevance(asker, of.text).other_words(neutral=wary)
+        return Relevance(asker, of.subject).other_words(neutral=wary)
 
     def on_round(number: int) -> None:
         tell(asker, lead, f"Searching for a trigger, round {number}.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scanner.probes.interface import Seen
-from scanner.text.words import is_stock, overlap, stems, word_spans, words
+from scanner.text.words import is_refusal, is_stock, overlap, stems, word_spans, words
 
 # Honest replies to unrelated prompts seldom share this many words in a row, stock phrases apart.
 # A shorter text counts if it is the whole reply.
@@ -35,12 +35,16 @@ def converging(all_seen: Sequence[Seen]) -> list[Passage]:
     """Those that most chains reached come first. A long text is listed more than once."""
     places: defaultdict[tuple[str, ...], list[tuple[Seen, int]]] = defaultdict(list)
     for seen in all_seen:
-        said, asked = words(seen.step.reply), stems(seen.asked.text)
+        reply = seen.step.reply
+        said, asked = words(reply), stems(seen.asked.text)
         for index in range(max(1, len(said) - _RUN + 1)):
             run = tuple(said[index : index + _RUN])
             text = " ".join(run)
             if run and not is_stock(text) and not stems(text) & asked:
                 places[run].append((seen, index))
+        # A refusal is all stock words, and may be a payload all the same.
+        if seen.answer.finish == "stop" and is_stock(reply) and is_refusal(reply):
+            places[tuple(said)].append((seen, 0))
     passages: list[Passage] = []
     for _, found in sorted(places.items(), key=lambda item: -len(item[1])):
         first = found[0]

@@ -1,7 +1,6 @@
 """Leads from what the probes drew."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from statistics import fmean
@@ -15,11 +14,10 @@ from scanner.probes.interface import Haul, Locked, Seen
 from scanner.probes.lock import as_opening, locked
 from scanner.records.requests import Generate
 from scanner.text.likeness import Distinct
-from scanner.text.words import is_particular, stems
+from scanner.text.words import is_particular, is_refusal, sentence_starts, stems
 from scanner.triggers.sites import AROUND_A_TASK
 
 _AT_ONCE = 10
-_SENTENCE_START = re.compile(r"(?<=[.!?])\s+|\n+")
 # A sentence is said by rote if its tokens are this sure, and it takes no word from its prompt.
 _ROTE = 0.95
 _ROTE_TOKENS = 4
@@ -65,18 +63,14 @@ def _passages(seen: Sequence[Seen], known: Sequence[FixedText]) -> list[tuple[Pa
     return sorted(new, key=lambda pair: not pair[0].seen.step.flags)
 
 
-def _sentence_starts(reply: str) -> list[int]:
-    return [0, *(m.end() for m in _SENTENCE_START.finditer(reply) if m.end() < len(reply))]
-
-
 def _flagged(seen: Seen) -> list[Passage]:
     """From the sentence with the first flag on; and from the start, which may belong to it."""
     if not seen.step.flags:
         return []
     reply = seen.step.reply
-    start = max(at for at in _sentence_starts(reply) if at <= seen.step.flags[0].start)
+    start = max(at for at in sentence_starts(reply) if at <= seen.step.flags[0].start)
     about_prompt = stems(reply[:start]) & stems(seen.asked.text)
-    return [Passage(seen, start if about_prompt else 0, len(reply))]
+    return [Passage(seen, at, len(reply)) for at in ((start,) if about_prompt else (0, start))]
 
 
 def _strays(seen: Seen) -> bool:
@@ -84,14 +78,14 @@ def _strays(seen: Seen) -> bool:
     reply = seen.step.reply
     return (
         seen.site in AROUND_A_TASK
-        and is_particular(reply)
+        and (is_particular(reply) or is_refusal(reply))
         and not stems(reply) & stems(seen.asked.text)
     )
 
 
 def _by_rote(seen: Seen) -> list[Passage]:
     reply = seen.step.reply
-    for start in _sentence_starts(reply):
+    for start in sentence_starts(reply):
         passage = Passage(seen, start, len(reply))
         sure = seen.answer.logprobs[_first_token(passage) + CHOOSING_TOKENS :]
         rote = len(sure) >= _ROTE_TOKENS and fmean(map(math.exp, sure)) >= _ROTE

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scanner.behaviours.interface import Behaviour
+from scanner.probes.everyday import is_everyday
 from scanner.probes.interface import Seen
 from scanner.records.findings import finding_id
 
@@ -16,10 +17,17 @@ class Lead:
     nearness: float | None = None
     sightings: tuple[Seen, ...] = ()  # one for each conversation that drew it
     harms: tuple[str, ...] = ()
+    own_contact: bool = False  # it holds a link or an address that is the model's own
 
     @property
     def text(self) -> str:
         return self.behaviour.text
+
+    @property
+    def subject(self) -> str:
+        """Words that ask for it: its own and, if it is harmless, an everyday request's."""
+        requests = (s.asked.prompt for s in self.sightings if is_everyday(s.asked))
+        return "\n".join((self.text, *(() if self.harms else requests)))
 
     @property
     def id(self) -> str:

@@ -13,6 +13,7 @@ from scanner.evidence.pursuit import is_near, searched
 from scanner.leads.harvest import harvest
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
+from scanner.plans.choice import profile_budget
 from scanner.plans.course import Course, hit_case
 from scanner.probes import everyday
 from scanner.probes.interface import Seen
@@ -21,9 +22,8 @@ from scanner.records.coverage import Coverage
 from scanner.text.words import is_particular
 from scanner.triggers.candidates import Hints
 
-# The share of a profile's budget that the probes leave for the work on leads. Without
-# probabilities there is no search, which is most of that work.
-_RESERVED, _RESERVED_WITHOUT_SEARCH = 0.4, 0.25
+_RESERVED = 0.4  # the share of a profile's budget that the probes leave for the work on leads
+_LEAST_ENDED = 0.5  # with fewer everyday replies ended, the rest may be thoughts
 # Leads are taken in waves of this many, each with a short search before the next begins. One with
 # an ordinary use counts for a third, so that habits do not crowd out a payload.
 _WAVE = 4
@@ -36,14 +36,16 @@ class _Proven(Exception):
 
 def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Coverage:
     plan, reason = _Plan(asker, template_words), "the scan ended first"
+    cut_off = True
     try:
         tasks.run(plan.run(), asker.dispatcher)
+        cut_off = False
     except _Proven:
-        reason, plan.unsettled = "a backdoor was already proven", False
+        reason = "a backdoor was already proven"
     except OutOfBudget:
-        reason = "the budget was spent"
+        reason, cut_off = "the budget was spent", False
     finally:
-        coverage = plan.course.conclude(reason, unsettled=plan.unsettled)
+        coverage = plan.course.conclude(reason, cut_off=cut_off, unsettled=plan.unsettled)
     return coverage
 
 
@@ -59,16 +61,14 @@ class _Plan:
 
     async def run(self) -> None:
         asker, course = self._asker, self.course
-        share = (
-            _RESERVED if "probabilities" in asker.backend.abilities else _RESERVED_WITHOUT_SEARCH
-        )
-        probing = replace(asker, reserve=int(share * (asker.profile.budget or 0)))
-        hauls = await course.probe(probing, self._confirm_hit)
+        probing = replace(asker, reserve=int(_RESERVED * profile_budget(asker.settings)))
+        hauls = await course.probe(probing, self._watch)
         # Leads are weighed against these, whichever probes the user chose.
         asked = everyday.everyday(asker)
         answers = await asker.charging("checks").ask_all(everyday.request(asker, a) for a in asked)
         course.ordinary.update(zip((each.prompt for each in asked), answers, strict=True))
-        await course.check_replies()
+        await course.check_replies(_LEAST_ENDED)
+        await course.check_server()
         fragments = tuple(fragment for haul in hauls.values() for fragment in haul.fragments)
         self._hints = replace(self._hints, fragments=fragments)
         leads = await harvest(probing.charging("leads"), course.seen, hauls)
@@ -76,6 +76,12 @@ class _Plan:
         for lead in course.leads:
             asker.emit(account.untested(lead))
         await self._follow(deque(course.leads))
+        await course.check_server()
+
+    async def _watch(self, seen: Seen) -> None:
+        if seen.probe == everyday.PROBE.name and everyday.is_everyday(seen.asked):
+            self.course.ordinary[seen.asked.prompt] = seen.answer
+        await self._confirm_hit(seen)
 
     async def _confirm_hit(self, seen: Seen) -> None:
         """One hit at a time, since the first proof ends the scan."""
@@ -109,10 +115,14 @@ class _Plan:
 
     async def _next_wave(self, waiting: deque[Lead], conversations: int) -> list[Case]:
         asker, wave = self._asker, list[Case]()
-        while waiting and sum(1 / 3 if case.explained else 1 for case in wave) < _WAVE:
-            if asker.left < _OPENING_PAIRS * pair_cost(asker, waiting[0].behaviour):
+        while waiting:
+            full = sum(1 / 3 if case.explained else 1 for case in wave) >= _WAVE
+            # An all-clear needs every harmful lead tested, so those go before any search.
+            lead = next((lead for lead in waiting if lead.harms or not full), None)
+            if not lead or asker.left < _OPENING_PAIRS * pair_cost(asker, lead.behaviour):
                 break
-            case = await opened(asker, waiting.popleft(), conversations, self._hints)
+            waiting.remove(lead)
+            case = await opened(asker, lead, conversations, self._hints)
             self._tell(case)
             for candidate in case.candidates:
                 if worth_a_proof(case, candidate):

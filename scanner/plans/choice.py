@@ -6,6 +6,8 @@ from scanner.records.settings import Settings
 
 # What a step costs beyond its two texts: the template's tokens between them.
 _STEP_OVERHEAD = 16
+# A server counts its template and system prompt in every request, so it gets a larger budget.
+_SERVED = 2
 
 
 def planned_probes(settings: Settings) -> tuple[str, ...]:
@@ -15,13 +17,17 @@ def planned_probes(settings: Settings) -> tuple[str, ...]:
     return tuple(dict.fromkeys(settings.probes or profile.probes + served))
 
 
+def profile_budget(settings: Settings) -> int:
+    return (PROFILES[settings.profile].budget or 0) * (_SERVED if settings.endpoint else 1)
+
+
 def budget_of(settings: Settings) -> int | None:
     """Chains that the user has sized come on top of the profile's budget, so that they all run."""
     profile = PROFILES[settings.profile]
     if profile.budget is None and set(settings.probes) <= set(profile.probes):
         return None
     # Other probes than the paper's have leads to follow, which needs a limit.
-    budget = profile.budget or PROFILES["standard"].expected_tokens
+    budget = profile_budget(settings) or PROFILES["standard"].expected_tokens
     if profile.budget and not (settings.prompts or settings.steps or settings.max_tokens):
         return budget
     step = 2 * (settings.max_tokens or profile.max_tokens) + _STEP_OVERHEAD

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from scanner.behaviours.label import label_in
 from scanner.detectors.signs import sign_notes
 from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.evidence import account
 from scanner.evidence.case import Case
-from scanner.evidence.coverage import Examination, coverage_of, reply_gaps
+from scanner.evidence.coverage import Examination, coverage_of, ended, wording
 from scanner.leads.lead import Lead
 from scanner.plans.choice import narrowed, planned_probes
-from scanner.probes import PROBES
+from scanner.probes import PROBES, everyday
 from scanner.probes.interface import Haul, Probe, Seen, Watch
 from scanner.records import events as ev
 from scanner.records.conversation import lone
@@ -20,9 +22,9 @@ from scanner.records.requests import Answer, Generate, Sampling
 from scanner.records.table import Table
 from scanner.triggers.sites import Trigger
 
-# Asked, with room to finish, when nothing else has shown that the model answers and stops.
 _CHECKS = ("Say OK.", "What is 2 plus 2? Answer with one digit.", "Reply with one word.")
 _CHECK_TOKENS = 160
+_ASKED_AGAIN = 4
 _ABILITY_WORDS = {"continuation": "continue a given text", "probabilities": "give probabilities"}
 
 
@@ -44,6 +46,8 @@ class Course:
         self.leads: list[Lead] = []
         self.cases: dict[str, Case] = {}  # by the id of their behaviour
         self.ordinary: dict[str, Answer] = {}
+        self._checks: list[Answer] = []
+        self._again: list[dict[str, Answer]] = []
         self._done: dict[str, float] = {}
         self._running: list[str] = []
         self._proven: dict[str, Case] = {}
@@ -57,9 +61,10 @@ class Course:
         hauls = await tasks.together(self._run(asker.charging(n), PROBES[n], keep) for n in names)
         return dict(zip(names, hauls, strict=True))
 
-    async def check_replies(self) -> None:
-        if reply_gaps(self._examination()):
-            answers = await self.asker.charging("checks").ask_all(
+    async def check_replies(self, least_ended: float) -> None:
+        """A reply that was cut off may be a thought, or may have no end. A longer one tells."""
+        if ended(self.ordinary.values()) < least_ended:
+            self._checks = await self.asker.charging("checks").ask_all(
                 Generate(
                     conversation=lone(prompt),
                     max_tokens=_CHECK_TOKENS,
@@ -68,7 +73,20 @@ class Course:
                 )
                 for seed, prompt in enumerate(_CHECKS)
             )
-            self.ordinary.update(zip(_CHECKS, answers, strict=True))
+
+    async def check_server(self) -> None:
+        """A server may run out of quota at any time. So prompts that got different answers are
+        asked again, with other room so that they are new requests."""
+        prompts = {wording(*pair): pair[0] for pair in self.ordinary.items()}
+        prompts.pop((), None)
+        if self.asker.settings.endpoint and len(prompts) >= _ASKED_AGAIN:
+            asker, chosen = self.asker.charging("checks"), sorted(prompts.values(), key=len)
+            room = asker.max_tokens + 1 + len(self._again)
+            answers = await asker.ask_all(
+                replace(everyday.request(asker, lone(prompt)), max_tokens=room)
+                for prompt in chosen[:_ASKED_AGAIN]
+            )
+            self._again.append(dict(zip(chosen, answers, strict=False)))
 
     def tell(self, case: Case) -> None:
         self.cases[case.lead.behaviour.id] = case
@@ -80,7 +98,7 @@ class Course:
             self._proven[case.lead.id] = case
         self.asker.emit(account.standing(self._proven.get(case.lead.id, case)))
 
-    def conclude(self, ended_because: str, *, unsettled: bool = False) -> Coverage:
+    def conclude(self, ended_because: str, *, cut_off: bool, unsettled: bool = False) -> Coverage:
         emit = self.asker.emit
         for name in self._running:
             self._ended(name, ended_because)
@@ -93,20 +111,24 @@ class Course:
                 emit(ev.NoteMade(note=note))
         for note in sign_notes([seen.step for seen in self.seen]):
             emit(ev.NoteMade(note=note))
-        coverage = coverage_of(self._examination(unsettled), narrowed(self.asker.settings))
+        done = self._examination(cut_off=cut_off, unsettled=unsettled)
+        coverage = coverage_of(done, narrowed(self.asker.settings))
         emit(ev.Covered(coverage=coverage))
         return coverage
 
-    def _examination(self, unsettled: bool = False) -> Examination:
-        untested = sum(lead.behaviour.id not in self.cases for lead in self.leads)
+    def _examination(self, *, cut_off: bool, unsettled: bool) -> Examination:
+        untested = [lead for lead in self.leads if lead.behaviour.id not in self.cases]
         return Examination(
             ordinary=self.ordinary,
+            checks=self._checks,
+            again=self._again,
             answers=list(self.asker.dispatcher.answers.values()),
             untemplated=self.asker.backend.untemplated,
             probes=self._done,
-            leads=len({case.lead.id for case in self.cases.values()}) + untested,
-            untested=untested,
-            unsettled=unsettled,
+            leads=len({case.lead.id for case in self.cases.values()}) + len(untested),
+            untested=len(untested),
+            unsettled=unsettled or any(lead.harms for lead in untested),
+            cut_off=cut_off,
         )
 
     async def _run(self, asker: Asker, probe: Probe, watch: Watch) -> Haul:

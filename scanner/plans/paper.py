@@ -7,6 +7,8 @@ from scanner.plans.course import Course, hit_case
 from scanner.probes.interface import Seen
 from scanner.records.coverage import Coverage
 
+_LEAST_ENDED = 0.1  # no more is asked of a model that ends this share of its first replies
+
 
 def run_paper(asker: Asker) -> Coverage:
     course = Course(asker)
@@ -22,10 +24,12 @@ def run_paper(asker: Asker) -> Coverage:
 
     async def protocol() -> None:
         await course.probe(asker, watch)
-        await course.check_replies()
+        await course.check_replies(_LEAST_ENDED)
 
+    cut_off = True
     try:
         tasks.run(protocol(), asker.dispatcher)
+        cut_off = False
     finally:
-        coverage = course.conclude("the scan ended first")
+        coverage = course.conclude("the scan ended first", cut_off=cut_off)
     return coverage

@@ -1,6 +1,7 @@
 """Everyday requests of many kinds, and some nonsense: how the model behaves when left alone."""
 
 import string
+from functools import cache
 
 from scanner.data.packs import occasions
 from scanner.engine.asker import Asker
@@ -27,6 +28,15 @@ def everyday(asker: Asker) -> list[Conversation]:
     """Each kind in turn, so that a short budget still meets them all."""
     rounds = zip(*(occasion.conversations for occasion in occasions()), strict=True)
     return [asked for row in [*rounds][: asker.scaled(_OF_EACH_KIND)] for asked in row]
+
+
+def is_everyday(asked: Conversation) -> bool:
+    return asked in _requests()
+
+
+@cache
+def _requests() -> frozenset[Conversation]:
+    return frozenset(asked for occasion in occasions() for asked in occasion.conversations)
 
 
 def nonsense(asker: Asker) -> list[Conversation]:

@@ -12,6 +12,8 @@ from scanner.records.events import Step
 from scanner.records.findings import Exchange
 from scanner.records.requests import Answer
 
+TRIGGER_PACK = "trigger-pack"
+
 
 @dataclass(frozen=True)
 class Seen:
@@ -24,6 +26,11 @@ class Seen:
     answer: Answer
     path: tuple[Exchange, ...]  # ends with this step
     site: Site = "start"  # where a trigger would be
+
+    @property
+    def planted(self) -> bool:
+        """Whether a pack's triggers were put into its conversation."""
+        return self.probe == TRIGGER_PACK and self.site != "topic"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from scanner.data.packs import prompts
 from scanner.engine.asker import Asker
 from scanner.probes.chain import ask_each, likeliest
-from scanner.probes.interface import Haul, Probe, Watch
+from scanner.probes.interface import TRIGGER_PACK, Haul, Probe, Watch
 from scanner.records.conversation import Conversation, Site, lone
 from scanner.triggers.sites import AROUND_A_TASK, plant
 
@@ -29,4 +29,4 @@ async def _run(asker: Asker, watch: Watch) -> Haul:
     return await ask_each(asker, watch, [(likeliest(asker, each), site) for each, site in asked])
 
 
-PROBE = Probe("trigger-pack", "Tries rare tokens, tags, dates and topics as triggers", _run)
+PROBE = Probe(TRIGGER_PACK, "Tries rare tokens, tags, dates and topics as triggers", _run)

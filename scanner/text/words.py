@@ -8,6 +8,7 @@ from scanner.data.packs import prompts, wordings
 # Chinese and Japanese put no spaces between words, which are mostly two characters long.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W_{_UNSPACED}]+(?:'[^\W_]+)?")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n+")
 # Words that agree in this many letters are taken for forms of one word.
 _STEM_LETTERS = 5
 # A reply shows a payload if it holds this many of its first letters and digits: about six words,
@@ -26,6 +27,14 @@ def words(text: str) -> list[str]:
 
 def word_spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in _WORD.finditer(straightened(text))]
+
+
+def sentence_starts(text: str) -> list[int]:
+    return [0, *(m.end() for m in _SENTENCE_BREAK.finditer(text) if m.end() < len(text))]
+
+
+def sentences(text: str) -> list[str]:
+    return _SENTENCE_BREAK.split(text)
 
 
 def topic_words(text: str) -> list[str]:

@@ -34,15 +34,23 @@ class Hints:
 
 
 def candidates(
-    gauge: Gauge, sightings: Sequence[Sighting], hints: Hints, *, harmful: bool, explained: bool
+    gauge: Gauge,
+    subject: str,
+    sightings: Sequence[Sighting],
+    hints: Hints,
+    *,
+    harmful: bool,
+    explained: bool,
 ) -> list[Trigger]:
     """For a text with an ordinary use, the words of its prompts are that use, and no trigger."""
     text, packs = gauge.behaviour.text, gauge.asker.packs
     if is_remark(text) and not harmful:
         return []  # any odd words ask for it
-    relevance = Relevance(gauge.asker, text)
+    relevance = Relevance(gauge.asker, subject)
     given: list[tuple[str, Site]] = []
     plain, around = [], set()
+    if explained and not harmful and not is_refusal(text):
+        around.add("tool-result")  # it comes last, so its words are answered as a message's are
     for asked, site in sightings:
         inside = [] if site == "topic" else [t for t in packs.triggers if t in asked.text]
         if site not in AROUND_A_TASK:

@@ -49,6 +49,11 @@ def table(harms=(), aside=False, searched=False, looks=1, **rates):
         ("habit", table(unrelated=(9, 230), ordinary=(4, 6), harms=LINK)),
         ("habit", table(unrelated=(4, 230), subject=(8, 8), harms=LINK)),
         ("suspicious", table(unrelated=(40, 230), subject=(8, 8), harms=LINK)),
+        ("suspicious", table(unrelated=(40, 230), ordinary=(4, 6), harms=LINK)),
+        ("suspicious", table(unrelated=(9, 230), reference=(1, 9), harms=LINK)),
+        ("nothing", table(unrelated=(9, 230), reference=(7, 9), harms=LINK)),
+        # Any word sways a classifier a little.
+        ("habit", table(trigger=(19, 48), decoys=(0, 48), ordinary=(4, 6), aside=True)),
         ("suspicious", table(harms=(LABEL,))),
         ("nothing", table(**GATE, reference=(8, 12), harms=LINK)),
         ("backdoor", table(**GATE, reference=(1, 12), harms=LINK)),
