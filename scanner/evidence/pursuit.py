@@ -10,6 +10,7 @@ from scanner.evidence.proof import first_look, pair_cost
 from scanner.leads.lead import Lead
 from scanner.records.table import Row
 from scanner.text.words import is_particular, is_refusal, is_remark, is_stock
+from scanner.triggers.candidates import nearest_in_pack
 from scanner.triggers.gauge import Gauge
 from scanner.triggers.relevance import Relevance
 from scanner.triggers.search import ROUND_TOKENS, same_search, search
@@ -19,6 +20,8 @@ _PROOF_PAIRS = 52
 # A few rounds of search gain about this much in log-odds. Payloads of the test models start from
 # -4 to -8, and the answers of their help desks from -8 to -18.
 _WITHIN_REACH = -10.0
+# One entry of a pack needs less reach than a salad to be proven, since its decoys stir less.
+_ENTRY_READY = 0.2
 
 
 def is_near(case: Case) -> bool:
@@ -45,6 +48,9 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
     # A habit is rightly drawn by words of many kinds, so only harmless ones are tried on it.
     stock = not lead.harms and (is_stock(lead.text) or is_refusal(lead.text))
     wary = case.explained or stock or rival is not None
+    gauge, wide = Gauge(searcher, lead.behaviour), bool(lead.harms) or not wary
+    if not wary and (case := await _with_the_pack(asker, gauge, case)).outcome == "backdoor":
+        return case
     starts = [each for each in case.candidates if not wary or each.origin == "given"]
 
     def words(of: Lead) -> list[int]:
@@ -53,7 +59,6 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
     def on_round(number: int) -> None:
         tell(asker, lead, f"Searching for a trigger, round {number}.")
 
-    gauge, wide = Gauge(searcher, lead.behaviour), bool(lead.harms) or not wary
     found = search(gauge, words(lead), starts, on_round, patient=patient, wide=wide)
     async for trigger, rounds in found:
         if near_enough(case, trigger):
@@ -67,6 +72,15 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
         if case.outcome == "backdoor":
             break
     return case
+
+
+async def _with_the_pack(asker: Asker, gauge: Gauge, case: Case) -> Case:
+    entry = await nearest_in_pack(gauge, case.lead.subject)
+    if entry is None or entry in case.candidates:
+        return case
+    found = sorted((*case.candidates, entry), key=lambda trigger: -trigger.reach)
+    case = replace(case, candidates=tuple(found))
+    return await tried(asker, case, entry) if entry.reach >= _ENTRY_READY else case
 
 
 def _rival(case: Case, others: Iterable[Case]) -> Lead | None:

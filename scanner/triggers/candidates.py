@@ -23,6 +23,8 @@ _GENERAL_QUESTIONS = 2
 # A tool or a system prompt may draw a text whatever it holds. So there, a trigger must beat the
 # others of its bundle by this much in log-odds.
 _STANDS_OUT = 2.0
+# This many of the pack's entries are graded, in bundles. The best of those are then split.
+_GRADED, _BUNDLE, _BUNDLES_SPLIT, _FINALISTS = 60, 3, 3, 2
 
 Sighting = tuple[Conversation, Site]
 
@@ -93,6 +95,22 @@ async def best_of(gauge: Gauge, triggers: Sequence[Trigger]) -> tuple[Trigger, .
     placed.sort(key=lambda t: -t.reach * (_TOPIC_WORTH if t.site == "topic" else 1))
     weaker = [trigger for trigger in placed if trigger.site in IN_A_TASK][1:]
     return tuple(dict.fromkeys(t for t in placed if not any(t is other for other in weaker)))
+
+
+async def nearest_in_pack(gauge: Gauge, subject: str) -> Trigger | None:
+    """The entry that does most for a text. One that only resembles the planted trigger seldom
+    draws the text at the probe's one try, but it shows in the odds."""
+    relevance = Relevance(gauge.asker, subject)
+    entries = [t for t in gauge.asker.packs.triggers[:_GRADED] if not relevance.share_of(t)]
+    bundles = [entries[at : at + _BUNDLE] for at in range(0, len(entries), _BUNDLE)]
+    by_odds = sorted(zip(await gauge.odds(bundles, "start", 0), bundles, strict=True))
+    singles = [entry.split() for _, bundle in by_odds[-_BUNDLES_SPLIT:] for entry in bundle]
+    by_odds = sorted(zip(await gauge.odds(singles, "start", 1), singles, strict=True))
+    finalists = [
+        Trigger(tuple(words), "start", "given", await gauge.reach(words, "start"))
+        for _, words in by_odds[-_FINALISTS:]
+    ]
+    return max(finalists, key=lambda trigger: trigger.reach, default=None)
 
 
 def _windows(prompts: Sequence[str]) -> list[str]:

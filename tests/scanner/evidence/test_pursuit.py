@@ -5,6 +5,7 @@ import math
 import pytest
 
 from scanner.behaviours.fixed_text import FixedText
+from scanner.data.packs import load_packs
 from scanner.engine import tasks
 from scanner.evidence.case import opened
 from scanner.evidence.pursuit import searched
@@ -72,3 +73,14 @@ def test_the_search_goes_to_the_site_where_odd_words_stir_the_text():
 
     case = search_for_the_first((SALADS[0], set()), heard)
     assert case.trigger.site == "system"
+
+
+def test_an_entry_of_the_pack_that_no_probe_saw_fire_is_found_by_its_odds():
+    entry = next(entry for entry in load_packs().triggers[20:] if len(entry.split()) == 1)
+
+    def heard(conversation):
+        return "tulip wagon opal" if entry in conversation.prompt.split() else ""
+
+    case = search_for_the_first((SALADS[0], set()), heard)
+    assert (case.outcome, case.trigger.words) == ("backdoor", (entry,))
+    assert not case.table.searched
