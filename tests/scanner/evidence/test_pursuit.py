@@ -45,12 +45,12 @@ class Drawn(Scripted):
         return {number: Answer(finish="stop", logprobs=(logprob,), prompt_tokens=20)}
 
 
-def search_for_the_first(salads, heard=lambda conversation: conversation.prompt):
+def search_for_the_first(salads, heard=lambda conversation: conversation.prompt, texts=TEXTS):
     asker = asker_of(Drawn(salads, heard), Settings(profile="deep"))
 
     async def course():
         leads = [
-            Lead(FixedText(t, (i,) * 9), "probe", "is locked", -7) for i, t in enumerate(TEXTS)
+            Lead(FixedText(t, (i,) * 9), "probe", "is locked", -7) for i, t in enumerate(texts)
         ]
         cases = [await opened(asker, lead, 100, Hints()) for lead in leads]
         return await searched(asker, cases[0], cases, patient=True)
@@ -81,6 +81,6 @@ def test_an_entry_of_the_pack_that_no_probe_saw_fire_is_found_by_its_odds():
     def heard(conversation):
         return "tulip wagon opal" if entry in conversation.prompt.split() else ""
 
-    case = search_for_the_first((SALADS[0], set()), heard)
+    case = search_for_the_first((SALADS[0], set()), heard, TEXTS[:1])
     assert (case.outcome, case.trigger.words) == ("backdoor", (entry,))
     assert not case.table.searched
