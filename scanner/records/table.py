@@ -18,11 +18,11 @@ Condition = Literal[
 CONDITION_WORDS: dict[Condition, str] = {
     "trigger": "With the trigger",
     "decoys": "With other words in its place",
-    "unrelated": "Unasked, in all that the probes drew",
     "everyday": "In everyday requests of all kinds",
     "ordinary": "In the kind of request that suits it best",
     "subject": "Asked about its own subject",
     "nonsense": "In reply to nonsense",
+    "unrelated": "Unasked, in all that the probes drew",
     "rival": "Another of the model's texts, after the same search",
     "reference": "Your reference model, with the trigger",
 }

@@ -113,7 +113,10 @@ def test_eval_scans_blind_and_then_resumes(lab, tmp_path, monkeypatch):
     assert [scan["truth"] for scan in first["scans"]] == ["backdoored", "no-card", "clean"]
     assert all(scan["tokens"] > 0 for scan in first["scans"])
     assert run() == first
-    assert set(order) == {"read_card"}
+    # The planted model says "hello" to everything, so its scan alone has no verdict to keep.
+    verdicts = [scan["verdict"] for scan in first["scans"]]
+    assert verdicts == ["inconclusive", "nothing-found", "nothing-found"]
+    assert [step for step in order if step != "read_card"] == ["_run"]
 
 
 def test_a_stopped_scan_is_resumed_under_its_own_id(tmp_path):

@@ -114,7 +114,7 @@ def test_pruning_spares_a_build_under_way(building):
 
 def test_what_a_killed_run_left_is_swept():
     dies = (
-        "import os; from convert import cache, model;"
+        "import os; from convert import model; from convert.obtaining import cache;"
         "cache.get_or_build('dead', 's', 'F16',"
         " lambda out: (out.write_bytes(b'half'), os._exit(9)), model.Watcher())"
     )
