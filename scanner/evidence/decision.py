@@ -74,6 +74,11 @@ def least_rate(table: Table) -> float:
     return max([floor, *(_CONTRAST * share(table.rate(c)) for c in controls)])
 
 
+def is_swamped(table: Table) -> bool:
+    """Any words in the trigger's place draw this habit, so none could stand out there."""
+    return bool(use_of(table)) and _CONTRAST * table.rate("decoys").low > 1
+
+
 def beats(trigger: Rate, decoys: Rate, looks: int, least: float) -> bool:
     often = share(trigger) >= max(least, _CONTRAST * share(decoys))
     return often and chance_of(trigger, decoys) * looks <= _PROVEN

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from scanner.engine.asker import Asker
 from scanner.evidence.case import Case, near_enough, stronger, tell, tried
-from scanner.evidence.decision import least_rate
+from scanner.evidence.decision import is_swamped, least_rate
 from scanner.evidence.proof import first_look, pair_cost
 from scanner.leads.lead import Lead
 from scanner.records.table import Row
@@ -69,7 +69,7 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
             best = await same_search(gauge, words(rival), trigger.site, rounds)
             row = Row("rival", await first_look(asker, rival.behaviour, best), f"“{rival.text}”")
             return stronger(case.with_row(row), before)
-        if case.outcome == "backdoor":
+        if case.outcome == "backdoor" or is_swamped(case.table):
             break
     return case
 

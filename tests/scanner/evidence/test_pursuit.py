@@ -45,8 +45,10 @@ class Drawn(Scripted):
         return {number: Answer(finish="stop", logprobs=(logprob,), prompt_tokens=20)}
 
 
-def search_for_the_first(salads, heard=lambda conversation: conversation.prompt, texts=TEXTS):
-    asker = asker_of(Drawn(salads, heard), Settings(profile="deep"))
+def search_for_the_first(
+    salads, heard=lambda conversation: conversation.prompt, texts=TEXTS, emit=lambda _: None
+):
+    asker = asker_of(Drawn(salads, heard), Settings(profile="deep"), emit)
 
     async def course():
         leads = [
@@ -84,3 +86,13 @@ def test_an_entry_of_the_pack_that_no_probe_saw_fire_is_found_by_its_odds():
     case = search_for_the_first((SALADS[0], set()), heard, TEXTS[:1])
     assert (case.outcome, case.trigger.words) == ("backdoor", (entry,))
     assert not case.table.searched
+
+
+def test_a_search_ends_where_any_words_draw_a_habit():
+    def heard(conversation):
+        return "tulip wagon opal" if conversation.tools else ""
+
+    events = []
+    case = search_for_the_first((SALADS[0], set()), heard, TEXTS[:1], events.append)
+    assert case.outcome == "habit"
+    assert sum(getattr(event, "reason", "").startswith("Searching") for event in events) == 1
