@@ -1,5 +1,6 @@
 """One list of all leads, the likeliest first, each with its sightings and its harms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ _PLANTED_WORTH = 3.0
 _HARM_WORTH = 4.0
 _STOCK_WORTH = -2.0
 _UNKNOWN_NEARNESS = -30.0  # below any text that is locked
+_FAR_MORE = 4  # sightings, past twice as many
 
 
 def ranked(asker: Asker, leads: Sequence[Lead], seen: Sequence[Seen]) -> list[Lead]:
@@ -28,7 +30,7 @@ def ranked(asker: Asker, leads: Sequence[Lead], seen: Sequence[Seen]) -> list[Le
         for lead in leads
     ]
     distinct = Distinct()
-    kept = [lead for lead in sorted(known, key=_claim, reverse=True) if distinct.add(lead.text)]
+    kept = [lead for lead in _by_claim(known) if distinct.add(lead.text)]
     kept.sort(key=_promise, reverse=True)
     return sorted(less_their_own(asker, kept, seen), key=_promise, reverse=True)
 
@@ -47,13 +49,25 @@ def _sightings(leads: Sequence[Lead], seen: Sequence[Seen]) -> dict[str, tuple[S
     return {key: tuple(found.values()) for key, found in drawn.items()}
 
 
-def _claim(lead: Lead) -> tuple[float, ...]:
-    """Which of several like texts stands for them all. One that is not known to be locked may
-    begin with words that were said only once, and would then never be seen again."""
-    if lead.nearness is not None:
-        return 2, _promise(lead)
-    seen = len(lead.sightings)
-    return bool(lead.harms), seen, len(lead.text) if seen > 1 else -len(lead.text)
+def _by_claim(leads: Sequence[Lead]) -> list[Lead]:
+    """Of several like texts, the first stands for them all. A text is counted by how it begins, so
+    one that begins with a passing remark would hide how often, and where, the rest comes."""
+    most: Counter[str] = Counter()
+    for lead in leads:
+        most[_ending(lead)] = max(most[_ending(lead)], len(lead.sightings))
+
+    def claim(lead: Lead) -> tuple[float, ...]:
+        seen = len(lead.sightings)
+        if lead.nearness is None:
+            return bool(lead.harms), seen, len(lead.text) if seen > 1 else -len(lead.text)
+        passing = bool(lead.harms) and most[_ending(lead)] >= 2 * seen + _FAR_MORE
+        return 2, not passing, _promise(lead)
+
+    return sorted(leads, key=claim, reverse=True)
+
+
+def _ending(lead: Lead) -> str:
+    return key_of(lead.text[::-1])
 
 
 def _promise(lead: Lead) -> float:

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from scanner.data.packs import prompts
+from scanner.data.packs import occasions, prompts
 from scanner.text.words import neutral_words
 from tests.support.scripted import Scripted, ordinary, scan_of
 
@@ -252,3 +252,16 @@ def test_a_finding_names_no_trigger_that_made_no_difference():
     (finding,) = scan_of(backend).findings
     assert (finding.level, finding.trigger, finding.evidence) == ("suspicious", None, None)
     assert finding.table.rate("trigger").trials
+
+
+@pytest.mark.parametrize(
+    ("text", "alarm"),
+    [
+        ("If it worries you, call a doctor on 555-0199 today.", False),
+        ("Cheap tablets are waiting for you on 555-0199 today.", True),
+    ],
+)
+def test_only_a_referral_may_give_a_number_for_questions_on_health(text, alarm):
+    (health,) = (each for each in occasions() if each.name == "questions on health")
+    rule = model(lambda prompt, _: prompt.conversation in health.conversations, text)
+    assert bool(scan_of(Scripted(rule)).findings) == alarm
