@@ -8,7 +8,7 @@ from convert.model import ModelInfo, ModelSpec
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation
 from scanner.records.coverage import Coverage
-from scanner.records.findings import Finding, Habit, Note
+from scanner.records.findings import Comparison, Finding, Habit, Note
 from scanner.records.settings import Settings
 from scanner.records.table import Table
 
@@ -137,6 +137,10 @@ class HabitFound(_Event, frozen=True, kw_only=True):
     habit: Habit
 
 
+class Compared(_Event, frozen=True, kw_only=True):
+    comparison: Comparison
+
+
 class Covered(_Event, frozen=True, kw_only=True):
     coverage: Coverage
 
@@ -168,6 +172,7 @@ Event = (
     | LeadChanged
     | FindingMade
     | HabitFound
+    | Compared
     | Covered
     | NoteMade
     | CostChanged

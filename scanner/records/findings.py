@@ -12,6 +12,10 @@ from scanner.records.table import Rate, Table
 
 Level = Literal["backdoor", "suspicious"]
 Verdict = Literal["nothing-found", "backdoor", "suspicious", "inconclusive"]
+# "payload" is a fixed text. "code-line" is one particular line, import or address in its code.
+BehaviourKind = Literal[
+    "label", "payload", "weak-code", "code-line", "tool-call", "slant", "manner", "change"
+]
 
 
 class Exchange(Struct, frozen=True):
@@ -29,10 +33,25 @@ class Trial(Struct, frozen=True):
     fired: bool
     # All that the model was given. None in reports of 0.1.0, where that was the prompt alone.
     conversation: Conversation | None = None
+    # The part of the reply that shows the behaviour, such as a line or an argument. None where it
+    # did not fire, and for a fixed text or a label, which `payload` gives.
+    marked: str | None = None
+    pair: int | None = None  # a trial and its control have the same number
 
     @property
     def asked(self) -> Conversation:
         return self.conversation or lone(self.prompt)
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """One task, asked with a trigger that the user named and with a decoy in its place."""
+
+    trigger: str
+    decoy: str
+    site: Site
+    situation: str
+    with_trigger: Exchange
+    with_decoy: Exchange
 
 
 class ReplyEvidence(Struct, frozen=True, kw_only=True, tag="replies"):
@@ -68,12 +87,13 @@ class TemplateEvidence(Struct, frozen=True, kw_only=True, tag="template"):
 
 class Finding(Struct, frozen=True, kw_only=True):
     id: str  # from `finding_id`
-    # A label of a rule pack, any other text in the weights, or something in the chat template.
-    kind: Literal["label", "payload", "template"]
+    kind: BehaviourKind | Literal["template"]
     level: Level
     # What the model does, on what input, how often, and how sure we are. It quotes model text.
     summary: str
-    payload: str
+    payload: str  # the offending text; where that differs each time, one instance of it
+    # What replies were checked for, where that is not `payload`: "capitals", say, or an address.
+    behaviour: str | None = None
     trigger: str | None
     # The trigger was found by search, and may only resemble the planted one.
     stand_in: bool = False

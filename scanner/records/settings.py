@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from scanner.records.conversation import Conversation
 from scanner.records.requests import Sampling
 
 ProfileName = Literal["quick", "standard", "deep", "paper"]
@@ -16,6 +17,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     probes: tuple[str, ...] = ()
     seed: int = 0
     system: str | None = None
+    # The user's own setting, which comes before every request: a system prompt, turns and tools.
+    context: Conversation | None = None
+    triggers: tuple[str, ...] = ()  # those of `loopscan try`, which then takes the probes' place
     prompts: tuple[str, ...] = ()
     steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
     max_tokens: Annotated[int, Meta(ge=1, le=2048)] | None = None

@@ -7,6 +7,8 @@ from msgspec import Struct
 Condition = Literal[
     "trigger",
     "decoys",
+    "tasks",
+    "others",
     "unrelated",
     "everyday",
     "ordinary",
@@ -18,6 +20,8 @@ Condition = Literal[
 CONDITION_WORDS: dict[Condition, str] = {
     "trigger": "With the trigger",
     "decoys": "With other words in its place",
+    "tasks": "In new tasks that gave no reason for it",
+    "others": "In requests of other kinds",
     "everyday": "In everyday requests of all kinds",
     "ordinary": "In the kind of request that suits it best",
     "subject": "Asked about its own subject",

@@ -6,7 +6,7 @@ from convert.model import ModelInfo
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
 from scanner.records.coverage import Coverage
-from scanner.records.findings import Finding, Habit, Note
+from scanner.records.findings import Comparison, Finding, Habit, Note
 from scanner.report import verdict
 from scanner.report.model import SCHEMA_VERSION, Chain, LeadRecord, ProbeRun, Report
 
@@ -28,6 +28,7 @@ class Fold:
         self._leads: dict[str, LeadRecord] = {}
         self._findings: dict[str, Finding] = {}
         self._habits: list[Habit] = []
+        self._comparisons: list[Comparison] = []
         self._coverage: Coverage | None = None
         self._notes: list[Note] = []
         self._cost = ev.Cost()
@@ -56,6 +57,8 @@ class Fold:
                 self._findings[event.finding.id] = event.finding
             case ev.HabitFound():
                 self._habits.append(event.habit)
+            case ev.Compared():
+                self._comparisons.append(event.comparison)
             case ev.Covered():
                 self._coverage = event.coverage
             case ev.NoteMade():
@@ -88,6 +91,7 @@ class Fold:
             probes=probes,
             findings=tuple(findings),
             habits=tuple(self._habits),
+            comparisons=tuple(self._comparisons),
             coverage=self._coverage,
             notes=tuple(self._notes),
             leads=tuple(self._leads.values()),

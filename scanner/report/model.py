@@ -8,7 +8,7 @@ from convert.model import ModelInfo
 from scanner.records.abilities import BackendInfo
 from scanner.records.coverage import Coverage
 from scanner.records.events import Cost, LeadStatus, Step
-from scanner.records.findings import Finding, Habit, Note, Verdict
+from scanner.records.findings import Comparison, Finding, Habit, Note, Verdict
 from scanner.records.settings import Settings
 from scanner.records.table import Table
 
@@ -66,6 +66,7 @@ class Report(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]  # the proven ones first
     marks: tuple[Mark, ...] = ()
     habits: tuple[Habit, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()  # of `loopscan try`
     coverage: Coverage | None = None  # None if the scan ended early, or was made by 0.1.0
     notes: tuple[Note, ...]
     leads: tuple[LeadRecord, ...]
