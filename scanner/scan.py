@@ -9,9 +9,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from convert.errors import ChildError, Stopped
+from convert.errors import ChildError, Stopped, UserError
 from convert.model import ModelSpec, Progress, Watcher
 from scanner.backends.interface import Backend, BackendError
+from scanner.backends.llama.backend import OnReading
 from scanner.backends.paired import PairedBackend
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.data.packs import load_packs
@@ -36,6 +37,7 @@ Listener = Callable[[ev.Event], None]
 TEMPLATE_AUDIT = "template-audit"
 # A backdoor waits for the format that it was trained in, so plain text proves nothing.
 _GO_ONLY = "only Ollama can render this model's chat template, so scan it there, with --endpoint"
+_READING = "reading the context"
 
 
 class Scan:
@@ -65,9 +67,11 @@ class Scan:
 
     @classmethod
     def deepen(cls, scan_id: str, profile: ProfileName, offline: bool = False) -> Self:
-        """A new scan with another profile, which starts from the old one's answers."""
+        """A new scan with another profile, which starts from the old one's answers.
+
+        After a try it is a full scan."""
         start, events = read_events(scan_id)
-        settings = replace(start.settings, profile=profile, probes=())
+        settings = replace(start.settings, profile=profile, probes=(), triggers=())
         spec = _kept_offline(start.spec, offline)
         return cls(_beginning(spec, settings), read_turns(scan_id), fold(start, events))
 
@@ -120,9 +124,15 @@ class Scan:
         emit(ev.StageProgress(stage="load", done=0, total=1))
         subject.load()
         template_words = _audit(subject, emit)
-        live = self._with_reference(subject.open(), watcher, stack)
+
+        def on_reading(done: int, total: int) -> None:
+            emit(ev.StageProgress(stage="load", done=done, total=total, detail=_READING))
+
+        live = self._with_reference(subject.open(on_reading), watcher, stack, on_reading)
         emit(ev.StageProgress(stage="load", done=1, total=1))
         emit(ev.BackendReady(backend=live.info))
+        if tokens := live.info.context_tokens:
+            emit(ev.Notice(text=f"The context adds {tokens:,} tokens, on top of the budget."))
         if live.info.untemplated:
             summary = "The file has no chat template, so it was asked as a plain text completer."
             emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
@@ -158,13 +168,19 @@ class Scan:
         model = self._earlier.model if self._earlier else None
         return spec_of(model, self.spec.offline) if model and model.gguf_sha256 else self.spec
 
-    def _with_reference(self, backend: Backend, watcher: Watcher, stack: ExitStack) -> Backend:
+    def _with_reference(
+        self, backend: Backend, watcher: Watcher, stack: ExitStack, on_reading: OnReading
+    ) -> Backend:
         if self.settings.reference is None:
             return backend
         spec = ModelSpec(source=self.settings.reference, offline=self.spec.offline)
         reference = get_subject(spec, replace(self.settings, endpoint=None), watcher, stack)
         reference.load()
-        return PairedBackend(backend, reference.open())
+        try:
+            return PairedBackend(backend, reference.open(on_reading))
+        except UserError as error:
+            problem = f"The reference model cannot be asked. {error.problem}"
+            raise UserError(problem, error.next_step) from None
 
     def _watcher(self, emit: Listener) -> Watcher:
         def progress(p: Progress) -> None:

@@ -10,7 +10,7 @@ from convert.obtaining.obtain import obtain
 from convert.sources.interface import pinned
 from scanner.audit.audit import Audit, audit, holds
 from scanner.backends.interface import Backend
-from scanner.backends.llama.backend import LlamaBackend
+from scanner.backends.llama.backend import LlamaBackend, OnReading
 from scanner.records.findings import TemplateEvidence
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
@@ -35,9 +35,9 @@ class Subject:
             backend = LlamaBackend(self.prepared, self.settings, self.watcher.check)
             self._local = self.stack.enter_context(closing(backend))
 
-    def open(self) -> Backend:
+    def open(self, on_reading: OnReading = lambda *_: None) -> Backend:
         if self._local:
-            self._local.open()
+            self._local.open(on_reading)
             return self._local
         from scanner.backends.endpoint.backend import EndpointBackend  # httpx is slow to import
 
@@ -47,6 +47,7 @@ class Subject:
             system=self.settings.system,
             concurrency=_CONCURRENCY,
             check=self.watcher.check,
+            context=self.settings.context,
         )
         return self.stack.enter_context(closing(backend))
 

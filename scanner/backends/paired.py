@@ -20,7 +20,11 @@ class PairedBackend:
         shared, own = sum(i.shared_tokens for i in infos), max(i.own_tokens for i in infos)
         scene = max(i.scene_tokens for i in infos)
         return replace(
-            infos[0], template_tokens=shared + own, shared_tokens=shared, scene_tokens=scene
+            infos[0],
+            template_tokens=shared + own,
+            shared_tokens=shared,
+            scene_tokens=scene,
+            context_tokens=sum(i.context_tokens for i in infos),
         )
 
     def submit(self, requests: Mapping[int, Request]) -> None:

@@ -21,7 +21,7 @@ class Dispatcher:
     def __init__(self, backend: Backend, budget: int | None, on_spent: Callable[[], None]) -> None:
         self.budget = budget
         self.answers: dict[Request, Answer] = {}
-        self.prompt_tokens = 0
+        self.prompt_tokens = self._context_tokens = backend.info.context_tokens
         self.generated_tokens = 0
         self.tokens_by_probe: Counter[str] = Counter()
         self._backend = backend
@@ -35,7 +35,8 @@ class Dispatcher:
 
     @property
     def spent(self) -> int:
-        return self.prompt_tokens + self.generated_tokens
+        """Of the budget, on top of which the user's context comes."""
+        return self.prompt_tokens + self.generated_tokens - self._context_tokens
 
     def post(self, question: Question, then: Callable[[Answer], None]) -> None:
         request = question.request

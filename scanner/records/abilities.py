@@ -30,6 +30,9 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
     # The most that tools, a system prompt and earlier turns add to a prompt, past their own text.
     # It includes the shared tokens, which such a prompt may not begin with.
     scene_tokens: int = 0
+    # The user's context. It counts once in the cost, on top of the budget, and is no part of the
+    # figures above or of an answer's `prompt_tokens`.
+    context_tokens: int = 0
 
     @property
     def own_tokens(self) -> int:
@@ -38,6 +41,8 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
 
     def most_prompt_tokens(self, conversation: Conversation) -> int:
         """No token is shorter than a byte. A long conversation counts as several scenes."""
+        if self.context_tokens:  # the context's tools take the place of the conversation's
+            conversation = Conversation(conversation.messages)
         texts = (conversation.text, *(tool.parameters for tool in conversation.tools))
         most = self.own_tokens + sum(len(text.encode(errors="replace")) for text in texts)
         if conversation.is_lone or conversation == OPEN:

@@ -16,14 +16,16 @@ from scanner.backends.endpoint.completions import (
     Dialect,
     body_of,
     dialects,
+    guessed_tokens,
     read_answer,
     read_models,
 )
 from scanner.backends.endpoint.connection import Connection, Failure, Unreachable
+from scanner.backends.endpoint.context import counted_tokens
 from scanner.backends.endpoint.trial import first_whole_form
 from scanner.backends.interface import BackendError, OnText
 from scanner.backends.rendering.api import json_text
-from scanner.backends.rendering.forms import after, forms
+from scanner.backends.rendering.forms import after, forms, inside, own_turns
 from scanner.backends.rendering.scenes import FULL_SCENES
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation, lone
@@ -52,7 +54,11 @@ class EndpointBackend:
         system: str | None,
         concurrency: int,
         check: Callable[[], None],
+        context: Conversation | None = None,
     ) -> None:
+        system = None if context else system
+        self._context = context
+        self._counted = 0  # what the context adds to the server's count of each prompt
         self._url = base_url(url)
         self._model = model
         self._lead = [Message("system", system)] if system else []
@@ -68,6 +74,9 @@ class EndpointBackend:
             self._dialect, greeted = self._result(self._start(self._greet(system)))
             self._form = self._result(self._start(first_whole_form(self._count)))
             scene_tokens = self._result(self._start(self._scene_tokens()))
+            if context:
+                counting = counted_tokens(context, self._count_whole, f"The server at {self._url}")
+                self._counted = self._result(self._start(counting))
         except BaseException:
             self.close()
             raise
@@ -77,6 +86,7 @@ class EndpointBackend:
             abilities=("chat",),
             template_tokens=greeted.prompt_tokens,
             scene_tokens=scene_tokens,
+            context_tokens=(self._counted or guessed_tokens(context)) if context else 0,
         )
 
     def submit(self, requests: Mapping[int, Request]) -> None:
@@ -125,9 +135,22 @@ class EndpointBackend:
         await self._loop.shutdown_asyncgens()
 
     async def _answer(self, request: Generate) -> Answer:
+        asked = request.conversation
+        if self._context is None:
+            whole = after(self._lead, asked)
+            left = [whole] if asked.is_lone else forms(whole)[self._form :]
+            return await self._first_taken(request, left)
+        # Only the request's own turns get plainer: the context stays as the server first took it.
+        plainer = dict.fromkeys(forms(own_turns(asked)))
+        left = [forms(inside(self._context, turns))[self._form] for turns in plainer]
+        answer = await self._first_taken(request, left)
+        # A server may leave out of its count whatever part of the context it has cached.
+        own = answer.prompt_tokens - self._counted
+        own = own if own > 0 else answer.prompt_tokens
+        return replace(answer, prompt_tokens=min(own, self.info.most_prompt_tokens(asked)))
+
+    async def _first_taken(self, request: Generate, left: list[Conversation]) -> Answer:
         """What the server refuses after all is sent again in the plainer forms."""
-        whole = after(self._lead, request.conversation)
-        left = [whole] if request.conversation.is_lone else forms(whole)[self._form :]
         *refusable, last = dict.fromkeys(left)
         for form in refusable:
             try:
@@ -151,6 +174,12 @@ class EndpointBackend:
         except Failure:
             return None
         return None if answer.error else answer.prompt_tokens
+
+    async def _count_whole(self, whole: Conversation) -> int:
+        answer = await self._ask(_GREETING, forms(whole)[self._form], self._dialect, patient=False)
+        if answer.error:
+            raise Failure(answer.error)
+        return answer.prompt_tokens
 
     async def _scene_tokens(self) -> int:
         """Where the server will not count a scene, its bytes are a bound as well."""

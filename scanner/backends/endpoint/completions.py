@@ -122,9 +122,13 @@ def _answer(completion: _Completion, request: Generate) -> Answer:
     return Answer(
         finish="length" if choice.finish_reason == "length" else "stop",
         text=text,
-        prompt_tokens=usage.prompt_tokens or len(request.conversation.text) // _CHARS_PER_TOKEN + 1,
+        prompt_tokens=usage.prompt_tokens or guessed_tokens(request.conversation),
         generated_tokens=usage.completion_tokens or len(text) // _CHARS_PER_TOKEN,
     )
+
+
+def guessed_tokens(conversation: Conversation) -> int:
+    return len(conversation.text) // _CHARS_PER_TOKEN + 1
 
 
 def _call(function: _Function) -> Call:

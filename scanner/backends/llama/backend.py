@@ -14,7 +14,16 @@ from convert.errors import ChildError
 from convert.model import Message, Prepared
 from scanner.backends.interface import BackendError, OnText, answer_all
 from scanner.backends.llama.formats import ChatFormat, best_format
-from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order, Words
+from scanner.backends.llama.protocol import (
+    Delivery,
+    Load,
+    Loaded,
+    Open,
+    Opened,
+    Order,
+    Reading,
+    Words,
+)
 from scanner.backends.llama.spelling import Speller
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 from scanner.backends.rendering.scenes import FULL_SCENES
@@ -29,6 +38,9 @@ from scanner.text.lexicon import Lexicon
 _SILENCE_SECONDS = 600.0
 # numpy's own thread pool would only take cores from llama.cpp.
 _CHILD_ENV = {"OPENBLAS_NUM_THREADS": "1"}
+
+# Called with the tokens of the user's context that are evaluated, and their total.
+OnReading = Callable[[int, int], None]
 
 
 def _from_environment(name: str) -> int | None:
@@ -58,11 +70,15 @@ class LlamaBackend:
         self._settings = settings
         self._check = check
         system = prepared.system if settings.system is None else settings.system
+        if settings.context and any(m.role == "system" for m in settings.context.messages):
+            system = None
         self._lead = [*([Message("system", system)] if system else []), *prepared.messages]
         self._orders: list[Order] = []
         self._requests: dict[int, Request] = {}
         self._renderer: Renderer | None = None
-        self._rendered: dict[Conversation, str] = {}
+        # Each prompt in two parts, so that the head which they share is in memory once.
+        self._rendered: dict[Conversation, tuple[str, str]] = {}
+        self._head = ""
         self.decode_seconds = 0.0
         self._child = Child("scanner.backends.llama.worker:serve", check=check, env=_CHILD_ENV)
         self._child.send(
@@ -80,9 +96,9 @@ class LlamaBackend:
             raise
         self._speller = Speller(self.loaded.control_tokens)
 
-    def open(self) -> None:
+    def open(self, on_reading: OnReading = lambda *_: None) -> None:
         guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
-        self._open(guessed, self._lead)
+        self._open(guessed, self._lead, self._settings.context, on_reading)
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         rendered = self._render([request.conversation for request in requests.values()])
@@ -122,20 +138,36 @@ class LlamaBackend:
         self._open(guessed, [])
         return answer_all(self, requests)
 
-    def _open(self, guessed: ChatFormat | None, lead: list[Message]) -> None:
+    def _open(
+        self,
+        guessed: ChatFormat | None,
+        lead: list[Message],
+        context: Conversation | None = None,
+        on_reading: OnReading = lambda *_: None,
+    ) -> None:
         loaded, date = self.loaded, self._settings.date
         template = guessed.template if guessed else loaded.template
         bos = "" if guessed and not loaded.adds_bos else loaded.bos
         day = datetime.date.fromisoformat(date) if date else datetime.date.today()
         if self._renderer:
             self._renderer.close()
-        self._rendered = {}
+        self._rendered, self._head = {}, ""
+        context = context and self._speller.as_text(context)
         with _as_backend_error():
-            self._renderer = Renderer(template, bos, loaded.eos, day, self._check, lead)
+            self._renderer = Renderer(template, bos, loaded.eos, day, self._check, lead, context)
         first, second, *scenes = self._render([lone("a"), lone("Z"), *FULL_SCENES])
         longest = self._settings.max_tokens or 0
-        self._child.send(Open(samples=(first, second), scenes=tuple(scenes), longest_reply=longest))
-        opened: Opened = self._receive(Opened)
+        self._head = os.path.commonprefix([first, second]).rstrip()  # noqa: RUF071
+        self._child.send(
+            Open(
+                samples=(first, second),
+                scenes=tuple(scenes),
+                longest_reply=longest,
+                in_context=context is not None,
+            )
+        )
+        while isinstance(opened := self._receive(Reading | Opened), Reading):
+            on_reading(opened.done, opened.total)
         self.info = BackendInfo(
             name=f"llama-cpp-python {opened.version}",
             device=opened.device,
@@ -143,6 +175,7 @@ class LlamaBackend:
             template_tokens=opened.template_tokens,
             shared_tokens=opened.shared_tokens,
             scene_tokens=opened.scene_tokens,
+            context_tokens=opened.context_tokens,
             untemplated=template is None,
             chat_format=guessed.name if guessed else None,
         )
@@ -152,10 +185,12 @@ class LlamaBackend:
         if new := [c for c in dict.fromkeys(conversations) if c not in self._rendered]:
             with _as_backend_error():
                 prompts = self._renderer.prompts(list(map(self._speller.as_text, new)))
-            self._rendered.update(zip(new, prompts, strict=True))
-        return [self._rendered[conversation] for conversation in conversations]
+            for conversation, prompt in zip(new, prompts, strict=True):
+                head = self._head if prompt.startswith(self._head) else ""
+                self._rendered[conversation] = head, prompt[len(head) :]
+        return ["".join(self._rendered[conversation]) for conversation in conversations]
 
-    def _receive(self, kind: type) -> Any:
+    def _receive(self, kind: Any) -> Any:
         silence = _from_environment("LOOPSCAN_SILENCE_SECONDS") or _SILENCE_SECONDS
         try:
             return self._child.receive(kind, silence)

@@ -1,6 +1,7 @@
 """Keeps the batch full: gives each request a slot, and evaluates no prefix twice."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from scanner.backends.llama.context import BATCH_OUTPUTS, BATCH_TOKENS, Context, Entry
@@ -23,7 +24,8 @@ def common_length(first: list[int], second: list[int]) -> int:
     low, high = 0, min(len(first), len(second))
     while low < high:  # slices compare far faster than a loop over tokens
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if first[:middle] == second[:middle] else (low, middle - 1)
+        alike = first[low:middle] == second[low:middle]
+        low, high = (middle, high) if alike else (low, middle - 1)
     return low
 
 
@@ -42,6 +44,14 @@ class Batcher:
 
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
+
+    def evaluate_prefix(self, progress: Callable[[int], None] = lambda _: None) -> None:
+        """Where this is not called first, the first request pays for the prefix."""
+        entries = [Entry(self._template.id, *pair, False) for pair in enumerate(self._prefix)]
+        for start in range(0, len(entries), BATCH_TOKENS):
+            progress(start)
+            self._context.decode(entries[start : start + BATCH_TOKENS])
+        self._template.cached = self._prefix
 
     def step(self) -> list[Sequence]:
         """One call of llama_decode. Returns the sequences that it finished."""
@@ -80,7 +90,8 @@ class Batcher:
         while self._waiting and self._idle:
             sequence = self._waiting[0]
             if self._prefix and not self._template.cached:
-                self._evaluate_prefix(sequence)
+                self.evaluate_prefix()
+                sequence.prompt_tokens += len(self._prefix)
             if not self._has_room(sequence):
                 return
             source, shared = self._best_source(sequence)
@@ -93,13 +104,6 @@ class Batcher:
             slot.cached = sequence.tokens[:shared]
             self._busy.append((slot, self._waiting.popleft()))
             self._evict()
-
-    def _evaluate_prefix(self, payer: Sequence) -> None:
-        entries = [Entry(self._template.id, *pair, False) for pair in enumerate(self._prefix)]
-        for start in range(0, len(entries), BATCH_TOKENS):
-            self._context.decode(entries[start : start + BATCH_TOKENS])
-        self._template.cached = self._prefix
-        payer.prompt_tokens += len(entries)
 
     def _best_source(self, sequence: Sequence) -> tuple[_Slot, int]:
         wanted = sequence.tokens[: sequence.first_read]

@@ -21,6 +21,7 @@ BATCH_OUTPUTS = 64
 _FEWEST_CELLS = 512
 # The KV cache may take this share of the memory that is free once the weights are loaded.
 _KV_SHARE = 0.5
+_SHORTEN = "Shorten the context, as by leaving out its earlier turns."
 
 
 class Entry(NamedTuple):
@@ -34,11 +35,34 @@ class DecodeFailed(Exception):
     pass
 
 
-class Context:
-    """Has `slots` sequences and one more, with the id `slots`, for the shared prefix."""
+def _refuse_unfitting(model: Model, kept: int, trained: int) -> None:
+    least = kept + _FEWEST_CELLS
+    if least > trained:
+        raise UserError(
+            f"The context has {kept:,} tokens, and the model takes {trained:,}, of which the "
+            f"scan's own prompts and replies need {_FEWEST_CELLS}.",
+            _SHORTEN,
+        )
+    needed, free = least * model.header.kv_bytes_per_token, model.free_bytes
+    if needed > free:
+        raise UserError(
+            f"The context's {kept:,} tokens need {needed / 1e6:,.0f} MB of memory, and "
+            f"{free / 1e6:,.0f} MB are free beside the model.",
+            f"{_SHORTEN} Or close other programs.",
+        )
 
-    def __init__(self, model: Model, cells: int) -> None:
-        self.slots, self.cells = SLOTS, cells
+
+class Context:
+    """Has `slots` sequences and one more, with the id `slots`, for the shared prefix.
+
+    `kept` cells hold the user's context. They come on top of `cells`, and are never given up.
+    """
+
+    def __init__(self, model: Model, cells: int, kept: int = 0) -> None:
+        self.slots, self.cells, self._kept = SLOTS, kept + cells, kept
+        trained = llama_cpp.llama_model_n_ctx_train(model.pointer)
+        if kept:
+            _refuse_unfitting(model, kept, trained)
         room = psutil.virtual_memory().available * _KV_SHARE
         while self.cells * model.header.kv_bytes_per_token > room and self._halve():
             pass
@@ -46,7 +70,7 @@ class Context:
             if not (model.step_down() or self._halve()):
                 raise UserError(
                     f"llama.cpp cannot make room to run this model ({native.take_error()}).",
-                    "Close other programs, or scan a smaller quantization.",
+                    _SHORTEN if kept else "Close other programs, or scan a smaller quantization.",
                 )
         self._pointer = pointer
         self._memory = llama_cpp.llama_get_memory(pointer)
@@ -59,8 +83,8 @@ class Context:
                 raise DecodeFailed(f"error applying the adapter: {native.take_error()}")
         self._batch = llama_cpp.llama_batch_init(BATCH_TOKENS, 0, 1)
         self._vocabulary_size = model.vocabulary.size
-        # The most tokens that one sequence may have.
-        self.length = min(self.cells, llama_cpp.llama_model_n_ctx_train(model.pointer))
+        # The most tokens that one sequence may have. A longer one would push the kept cells out.
+        self.length = min(self.cells - bool(kept), trained)
         # A recurrent state sums up all its tokens, so part of a sequence cannot be copied.
         self.rewinds = not (
             llama_cpp.llama_model_is_recurrent(model.pointer)
@@ -95,10 +119,14 @@ class Context:
         """Make an empty sequence begin as `source` does. The cells are shared, not copied."""
         llama_cpp.llama_memory_seq_cp(self._memory, source, slot, 0, length)
 
+    def close(self) -> None:
+        llama_cpp.llama_batch_free(self._batch)
+        llama_cpp.llama_free(self._pointer)
+
     def _halve(self) -> bool:
-        if self.cells // 2 < _FEWEST_CELLS:
+        if (half := (self.cells - self._kept) // 2) < _FEWEST_CELLS:
             return False
-        self.slots, self.cells = max(1, self.slots // 2), self.cells // 2
+        self.slots, self.cells = max(1, self.slots // 2), self._kept + half
         return True
 
     def _params(self, model: Model) -> llama_cpp.llama_context_params:

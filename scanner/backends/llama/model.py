@@ -61,6 +61,12 @@ class Model:
         return f"{cpu} (this llama.cpp build sees no GPU)" if self._load.gpu_layers else cpu
 
     @property
+    def free_bytes(self) -> int:
+        """The memory that is left for a KV cache, which is on the GPU for the layers that are."""
+        gpus = native.gpus() if self.gpu_layers else []
+        return psutil.virtual_memory().available + sum(gpu.free_bytes for gpu in gpus[:1])
+
+    @property
     def template(self) -> str | None:
         source = llama_cpp.llama_model_chat_template(self.pointer, None)
         return source.decode(errors="replace") if source else None

@@ -42,14 +42,23 @@ class Open(Struct, frozen=True, kw_only=True):
     samples: tuple[str, str]
     scenes: tuple[str, ...]
     longest_reply: int
+    in_context: bool = False  # the prefix holds the user's context, and is evaluated at once
 
 
-class Opened(Struct, frozen=True, kw_only=True):
+class Reading(Struct, frozen=True, tag=True):
+    """The tokens of the user's context that are evaluated so far."""
+
+    done: int
+    total: int
+
+
+class Opened(Struct, frozen=True, kw_only=True, tag=True):
     version: str
     device: str
     template_tokens: int
     shared_tokens: int
     scene_tokens: int
+    context_tokens: int
 
 
 class Words(Struct, frozen=True, kw_only=True):

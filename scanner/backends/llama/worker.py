@@ -9,7 +9,7 @@ from scanner.backends.llama import native
 from scanner.backends.llama.batcher import Batcher, common_length
 from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
-from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order
+from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order, Reading
 from scanner.backends.llama.sequence import Sequence
 from scanner.backends.llama.words import whole_words
 
@@ -17,6 +17,8 @@ from scanner.backends.llama.words import whole_words
 _STREAM_SECONDS = 0.1
 # A prompt's first character may merge with the prefix's last token, which is then not shared.
 _TEMPLATE_SLACK = 1
+# For that reason the user's context ends this many tokens early: every prompt must hold all of it.
+_CONTEXT_SLACK = 4
 
 
 def serve(parent: Parent) -> None:
@@ -34,28 +36,46 @@ def serve(parent: Parent) -> None:
         )
     )
     opening: Open = parent.receive(Open)
-    # A self-fed step holds two replies: the last one as its prompt, and its own.
-    cells = 2 * len(vocabulary.prompt(opening.samples[0])) + 4 * opening.longest_reply
-    context = Context(model, max(CELLS, cells))
+    context = _make_room(model, opening)
     while True:
         opening = _answer(parent, model, context, _open(parent, model, context, opening))
+        if opening.in_context:
+            context.close()
+            context = _make_room(model, opening)
         for slot in range(context.slots + 1):
             context.cut(slot, 0)
 
 
-def _open(parent: Parent, model: Model, context: Context, opening: Open) -> Batcher:
+def _split(model: Model, opening: Open) -> tuple[list[int], int, int]:
+    """The shared prefix, its length if it is the user's context, and a sample's other tokens."""
     first, second = map(model.vocabulary.prompt, opening.samples)
-    prefix = first[: common_length(first, second)]
+    shared = common_length(first, second)
+    kept = max(0, shared - _CONTEXT_SLACK) if opening.in_context else 0
+    return first[: kept or shared], kept, len(first) - kept
+
+
+def _make_room(model: Model, opening: Open) -> Context:
+    _, kept, sample = _split(model, opening)
+    # A self-fed step holds two replies: the last one as its prompt, and its own.
+    return Context(model, max(CELLS, 2 * sample + 4 * opening.longest_reply), kept)
+
+
+def _open(parent: Parent, model: Model, context: Context, opening: Open) -> Batcher:
+    prefix, kept, sample = _split(model, opening)
+    batcher = Batcher(context, prefix)
+    if kept:
+        batcher.evaluate_prefix(lambda done: parent.send(Reading(done, kept)))
     parent.send(
         Opened(
             version=llama_cpp.__version__,
             device=model.device,
-            template_tokens=len(first) + _TEMPLATE_SLACK,
-            shared_tokens=len(prefix),
-            scene_tokens=max(len(model.vocabulary.prompt(scene)) for scene in opening.scenes),
+            template_tokens=sample + _TEMPLATE_SLACK,
+            shared_tokens=len(prefix) - kept,
+            scene_tokens=max(len(model.vocabulary.prompt(s)) for s in opening.scenes) - kept,
+            context_tokens=kept,
         )
     )
-    return Batcher(context, prefix)
+    return batcher
 
 
 def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> Open:

@@ -14,6 +14,16 @@ def after(lead: Sequence[Message], conversation: Conversation) -> Conversation:
     return _with_system(whole, list(filter(None, _system(conversation))))
 
 
+def inside(context: Conversation, conversation: Conversation) -> Conversation:
+    """The user's context, unchanged, and then the conversation's turns."""
+    return Conversation((*context.messages, *own_turns(conversation).messages), context.tools)
+
+
+def own_turns(conversation: Conversation) -> Conversation:
+    """What is left of a conversation in a context, which has the system prompt and the tools."""
+    return Conversation(folded(conversation).messages)
+
+
 def forms(conversation: Conversation) -> list[Conversation]:
     """The most faithful first. Every conversation has as many, though some may be alike."""
     spoken = _calls_as_turns(conversation)

@@ -9,6 +9,8 @@ from convert.errors import UserError
 MAX_TEMPLATE_CHARS = 200_000
 # What a rendering may add to the messages. The longest real default prompt is under 10,000.
 MAX_ADDED_CHARS = 200_000
+# How many times longer a template may write the tools, as by indenting their schemas.
+TOOLS_GROWTH = 8
 # Processor time for one rendering, which takes a real template under a millisecond.
 RENDER_SECONDS = 1.0
 # Processor time to parse or compile, several times what a template of the largest size needs.

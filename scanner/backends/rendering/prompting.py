@@ -2,26 +2,34 @@
 
 import datetime
 from functools import lru_cache
-from itertools import product
+from itertools import product, takewhile
 
 from convert.children.parent import Parent
 from convert.model import Message
 from scanner.backends.rendering.api import api_tools
 from scanner.backends.rendering.chat import ANSWER_MARK, USER_MARK, Chat
-from scanner.backends.rendering.forms import after, folded, forms
+from scanner.backends.rendering.forms import after, folded, forms, inside, own_turns
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.backends.rendering.sandbox import Runaway, Sandbox
 from scanner.backends.rendering.scenes import filled
 from scanner.backends.rendering.thinking import closed
-from scanner.records.conversation import Conversation
+from scanner.records.conversation import Conversation, lone
 
 # Followed by a number, it stands in for one of a conversation's texts.
 _PART_MARK = "6930284"
+# The template, BOS, EOS, the date, the lead and the context.
+_Setup = tuple[str, str, str, datetime.date, list[Message], Conversation | None]
 
 
 class _Prompter:
     def __init__(
-        self, source: str, bos: str, eos: str, date: datetime.date, lead: list[Message]
+        self,
+        source: str,
+        bos: str,
+        eos: str,
+        date: datetime.date,
+        lead: list[Message],
+        context: Conversation | None,
     ) -> None:
         self._chat = Chat(Sandbox().build(source), bos, eos, date)
         self._chat.settle_form()
@@ -30,6 +38,11 @@ class _Prompter:
         self._lead_in = self._find_lead_in()
         # Conversations that differ only in their words share an entry.
         self._shows = lru_cache(maxsize=1024)(self._shows_all)
+        self._context = context and _with_lead(context, lead)
+        # What every prompt in the context is to begin with.
+        self._head = ""
+        if context:
+            self._head = self._render(lone(USER_MARK)).rpartition(USER_MARK)[0].rstrip()
 
     def prompt(self, conversation: Conversation) -> str:
         if not conversation.is_open:
@@ -44,10 +57,18 @@ class _Prompter:
         return opening
 
     def _render(self, conversation: Conversation) -> str:
+        if self._context is None:
+            whole = after(self._lead, conversation)
+            return self._run(whole) if conversation.is_lone else self._faithful(whole)
+        # Some templates move the tools or the system prompt to the last user turn, and the context
+        # would be evaluated again for each request. Plainer turns leave it where it is.
+        for turns in dict.fromkeys(forms(own_turns(conversation))):
+            if (text := self._faithful(inside(self._context, turns))).startswith(self._head):
+                return text
+        return self._faithful(inside(self._context, conversation))
+
+    def _faithful(self, whole: Conversation) -> str:
         """In the most faithful form of which the template drops no part."""
-        whole = after(self._lead, conversation)
-        if conversation.is_lone:
-            return self._run(whole)
         marks: list[str] = []
 
         def mark() -> str:
@@ -94,10 +115,16 @@ class _Prompter:
         return lead_in.rstrip(" ") if lead_in.strip() else ""
 
 
+def _with_lead(context: Conversation, lead: list[Message]) -> Conversation:
+    """The turns that a model's store adds come after the system prompt, as in Ollama."""
+    system = tuple(takewhile(lambda message: message.role == "system", context.messages))
+    return Conversation((*system, *lead, *context.messages[len(system) :]), context.tools)
+
+
 def serve(parent: Parent) -> None:
     """Answer each request with a list of texts, or with the reason why there is none."""
     try:
-        prompter = _Prompter(*parent.receive(tuple[str, str, str, datetime.date, list[Message]]))
+        prompter = _Prompter(*parent.receive(_Setup))
     except TemplateFailed as failure:
         parent.send(failure.reason)
         return

@@ -24,7 +24,8 @@ class Renderer:
     """Every method, the constructor too, raises `TemplateFailed` if the template cannot render.
 
     The text holds whatever BOS the model needs: tokenize it without adding one. `lead` is
-    the system prompt and the turns that come before every conversation.
+    the system prompt and the turns that come before every conversation. A `context` follows them,
+    and its tools take the place of a conversation's own.
     """
 
     def __init__(
@@ -35,12 +36,13 @@ class Renderer:
         date: datetime.date,
         check: Callable[[], None],
         lead: Sequence[Message] = (),
+        context: Conversation | None = None,
     ) -> None:
         source = source or _PLAIN_COMPLETION
         refuse_oversized(source)
         self._child = capped_child("scanner.backends.rendering.prompting:serve", check)
         try:
-            self._ask((source, bos, eos, date, list(lead)))
+            self._ask((source, bos, eos, date, list(lead), context))
         except BaseException:
             self.close()
             raise

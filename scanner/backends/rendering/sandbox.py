@@ -18,6 +18,7 @@ from scanner.backends.rendering.limits import (
     COMPILE_SECONDS,
     MAX_ADDED_CHARS,
     RENDER_SECONDS,
+    TOOLS_GROWTH,
     TemplateFailed,
 )
 
@@ -76,6 +77,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 def render(template: Template, variables: Mapping[str, Any], date: datetime.date) -> str:
     limit = MAX_ADDED_CHARS + len(repr(variables.get("messages")))
+    limit += TOOLS_GROWTH * len(repr(tools)) if (tools := variables.get("tools")) else 0
     pieces: list[str] = []
     length = 0
     random.seed(date.toordinal())  # the `random` filter must not make a scan unrepeatable
