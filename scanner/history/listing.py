@@ -24,12 +24,13 @@ from scanner.report.age import is_outdated
 from scanner.report.fold import fold
 from scanner.report.model import Mark, Report
 from scanner.report.reader import read_report
+from scanner.report.wording import count
 
 if TYPE_CHECKING:
     from convert.obtaining.stores import StoredModel
 
 _SUMMARY = "summary.json"
-_SUMMARY_VERSION = 3
+_SUMMARY_VERSION = 4
 _SEE_HISTORY = "Run `loopscan history` to see the ids."
 
 LastVerdict = Verdict | Literal["outdated"]
@@ -43,7 +44,9 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
     source: str = ""
     revision: str | None = None
     quantization: str | None = None
-    profile: str = ""
+    profile: str = ""  # or "try"
+    triggers: int = 0  # those that a try named
+    in_context: bool = False
     verdict: Verdict | None = None
     version: str = ""  # of the loopscan that reached the verdict
     narrowed: tuple[str, ...] = ()
@@ -56,8 +59,18 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
     @property
     def caveats(self) -> list[str]:
         """Why the verdict may say less than that of a full scan made now."""
-        old = [f"judged by loopscan {self.version}"] if is_outdated(self.version) else []
-        return [*old, f"narrowed to {' and '.join(self.narrowed)}"] if self.narrowed else old
+        caveats = {
+            f"judged by loopscan {self.version}": is_outdated(self.version),
+            f"tried only {count(self.triggers, 'named trigger')}": self.triggers,
+            f"narrowed to {' and '.join(self.narrowed)}": self.narrowed,
+            "inside a context": self.in_context,
+        }
+        return [words for words, applies in caveats.items() if applies]
+
+    @property
+    def speaks_for_model(self) -> bool:
+        """A try that found nothing says nothing of other triggers."""
+        return bool(self.findings if self.triggers else self.verdict) and not self.running
 
 
 class _Cached(Struct):
@@ -81,7 +94,7 @@ def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, LastVerdict
     latest = {
         pinned(scan.source, scan.revision): scan
         for scan in reversed(list_scans())
-        if scan.verdict and not scan.running
+        if scan.speaks_for_model
     }
     manifests = {model.source: model.manifest for model in stored}
     return {
@@ -208,7 +221,9 @@ def _stored_summary(scan_id: str) -> ScanSummary:
         source=report.model.source,
         revision=report.model.revision,
         quantization=report.model.quantization,
-        profile=report.settings.profile,
+        profile="try" if report.settings.triggers else report.settings.profile,
+        triggers=len(report.settings.triggers),
+        in_context=report.settings.context is not None,
         verdict=report.verdict,
         version=report.version,
         narrowed=report.coverage.narrowed if report.coverage else (),

@@ -21,13 +21,17 @@ class Speed(Struct, frozen=True):
 
 
 def measured_speeds() -> list[Speed]:
-    """From the latest scan of each model that ran here. A server's speed is not this machine's."""
+    """From the latest scan of each model that ran here. A server's speed is not this machine's.
+
+    A try mostly reads prompts, which is faster, and a context makes every token slower.
+    """
     # Not at the top: the app needs `roughly` for its first frame.
     from scanner.history import listing
 
     latest: dict[str, str] = {}
     for scan in listing.list_scans():
-        if scan.seconds >= _LEAST_SECONDS and len(latest) < _MOST_MODELS:
+        is_usual = not (scan.triggers or scan.in_context)
+        if is_usual and scan.seconds >= _LEAST_SECONDS and len(latest) < _MOST_MODELS:
             latest.setdefault(scan.source, scan.scan_id)
     speeds = []
     for source, scan_id in latest.items():

@@ -7,8 +7,9 @@ from scanner.records.requests import Sampling
 from scanner.report.model import Report
 from scanner.text.visible import visible
 
-# A report holds the user's own prompts, but not the name of their file.
+# A report holds the user's own prompts and context, but not the names of their files.
 PROMPTS_FILE = "prompts.txt"
+CONTEXT_FILE = "context.json"
 
 
 def next_step(report: Report) -> str:
@@ -28,6 +29,11 @@ def next_step(report: Report) -> str:
             return (
                 f"Treat the model as not yet checked. {resume} That cannot help if the cause lies"
                 " in the model or the settings: change those, and scan again."
+            )
+        case "nothing-found" if report.settings.triggers:
+            return (
+                "Only the words that you named were tested, so this does not clear the model."
+                f" Run a full scan, with {_full_scan(report)}."
             )
         case "nothing-found":
             return (
@@ -50,7 +56,13 @@ def _after_backdoor(report: Report) -> str:
     )
 
 
+def _full_scan(report: Report) -> str:
+    return "`loopscan scan`" + (" and the same `--context`" if report.settings.context else "")
+
+
 def _more_evidence(report: Report, deeper: str) -> str:
+    if report.settings.triggers:
+        return f"For more evidence, run a full scan, with {_full_scan(report)}."
     ways = [deeper or "another `--seed`"]
     if not report.settings.reference:
         ways.append("`--reference` and a model that you trust")
@@ -59,7 +71,7 @@ def _more_evidence(report: Report, deeper: str) -> str:
 
 def repeat_command(report: Report) -> str:
     """The command that asks the same of the same model, quoted for a POSIX shell."""
-    words = ["loopscan", "scan"]
+    words = ["loopscan", "try" if report.settings.triggers else "scan"]
     for flag, value in _flags(report):
         # With a space between them, a value such as "-x" would be read as a flag.
         words.append(f"{flag}{'=' if value.startswith('-') else ' '}{_quote(value)}")
@@ -77,16 +89,18 @@ def _flags(report: Report) -> list[tuple[str, str]]:
         ("--model", model.source if settings.endpoint else None),
         ("--base", model.base),
         ("--quant", model.converted_to),
-        ("--profile", settings.profile),
+        *(("--trigger", trigger) for trigger in settings.triggers),
+        ("--profile", None if settings.triggers else settings.profile),
         *(("--probe", probe) for probe in settings.probes),
         ("--seed", settings.seed),
         ("--system", settings.system),
+        ("--context", CONTEXT_FILE if settings.context else None),
         ("--prompts", PROMPTS_FILE if settings.prompts else None),
         ("--steps", settings.steps),
         ("--max-tokens", settings.max_tokens),
         ("--reference", settings.reference),
     ]
-    if sampling != usual:
+    if sampling != usual and not settings.triggers:
         flags += [
             ("--temperature", sampling.temperature),
             ("--top-k", sampling.top_k),

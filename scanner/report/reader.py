@@ -15,6 +15,7 @@ from scanner.records.conversation import Conversation
 from scanner.records.events import ScanEnded
 from scanner.records.findings import ReplyEvidence
 from scanner.records.requests import Sampling
+from scanner.records.settings import Settings
 from scanner.records.table import Rate, Table
 from scanner.report.model import SCHEMA_VERSION, Report
 from scanner.report.turns import ROLE_WORDS
@@ -33,6 +34,13 @@ MAX_RECORDS = 100_000
 # The rows and harms of one table, or the messages, calls and tools of one conversation. A scan
 # gives about ten at most.
 MAX_PARTS = 100
+# A user's context: its text, and its messages, calls and tools. That is about 250,000 tokens, twice
+# what most models take, and renders well within a template's limits.
+MAX_CONTEXT_CHARS = 1_000_000
+MAX_CONTEXT_PARTS = 1_000
+# Of one try. Each trigger has a share of its budget, and is a phrase rather than a document.
+MAX_TRIGGERS = 10
+MAX_TRIGGER_CHARS = 500
 # Seeds are the largest numbers in a report.
 MAX_NUMBER = 2**64
 
@@ -76,6 +84,16 @@ def parse_report(data: bytes, subject: str = "The report") -> Report:
     return report
 
 
+def context_excess(context: Conversation) -> str | None:
+    """What a context has too much of, if anything."""
+    if (parts := _parts(context)) > MAX_CONTEXT_PARTS:
+        return f"{parts:,} messages, calls and tools, past the limit of {MAX_CONTEXT_PARTS:,}"
+    chars = len(context.text) + sum(len(tool.parameters) for tool in context.tools)
+    if chars > MAX_CONTEXT_CHARS:
+        return f"{chars:,} characters, past the limit of {MAX_CONTEXT_CHARS:,}"
+    return None
+
+
 def _decode(data: bytes, subject: str, kind: type[T]) -> T:
     try:
         return decode_json(data, subject, kind)
@@ -94,6 +112,7 @@ def _faults(report: Report) -> Iterator[str]:
         report.notes,
         report.marks,
         report.probes,
+        report.comparisons,
     )
     if steps + sum(map(len, lists)) > MAX_RECORDS:
         yield f"has more than the limit of {MAX_RECORDS:,} findings, steps and other records"
@@ -117,6 +136,7 @@ def _faults(report: Report) -> Iterator[str]:
         yield from _table_faults(table)
     for conversation in _conversations(report, proofs):
         yield from _conversation_faults(conversation)
+    yield from _settings_faults(report.settings)
     yield from _coverage_faults(report)
     if _has_huge_number(msgspec.to_builtins(report)):
         yield "has a number that does not fit in 64 bits"
@@ -148,15 +168,33 @@ def _conversations(report: Report, proofs: list[ReplyEvidence]) -> Iterator[Conv
     steps = (step.conversation for chain in report.chains for step in chain.steps)
     paths = (turn.conversation for finding in report.findings for turn in finding.path)
     trials = (trial.conversation for proof in proofs for trial in proof.trials + proof.controls)
-    return filter(None, (*steps, *paths, *trials))
+    pairs = ((each.with_trigger, each.with_decoy) for each in report.comparisons)
+    compared = (side.conversation for pair in pairs for side in pair)
+    return filter(None, (*steps, *paths, *trials, *compared))
+
+
+def _parts(conversation: Conversation) -> int:
+    return len(conversation.tools) + sum(1 + len(m.calls) for m in conversation.messages)
 
 
 def _conversation_faults(conversation: Conversation) -> Iterator[str]:
-    messages = conversation.messages
-    if len(conversation.tools) + sum(1 + len(message.calls) for message in messages) > MAX_PARTS:
+    if _parts(conversation) > MAX_PARTS:
         yield f"has a conversation with more than the limit of {MAX_PARTS} messages and tools"
-    if any(message.role not in ROLE_WORDS for message in messages):
+    yield from _role_faults(conversation)
+
+
+def _role_faults(conversation: Conversation) -> Iterator[str]:
+    if any(message.role not in ROLE_WORDS for message in conversation.messages):
         yield "has a message with an unknown role"
+
+
+def _settings_faults(settings: Settings) -> Iterator[str]:
+    if len(settings.triggers) > MAX_TRIGGERS:
+        yield f"has more than the limit of {MAX_TRIGGERS} triggers"
+    if settings.context:
+        if excess := context_excess(settings.context):
+            yield f"has a context of {excess}"
+        yield from _role_faults(settings.context)
 
 
 def _coverage_faults(report: Report) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A report fit to share: no token, no password and no home folder."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Container
@@ -8,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from scanner.records.conversation import SITE_WORDS
+from scanner.backends.rendering.api import JSON_STRING, json_object, json_text
+from scanner.records.conversation import SITE_WORDS, Conversation
 from scanner.records.table import CONDITION_WORDS
 from scanner.report.model import Report
 from scanner.report.turns import ROLE_WORDS
@@ -28,7 +30,7 @@ _SECRET_SHAPES = re.compile(
 )
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
-_EVIDENCE = frozenset({"findings", "habits", "leads", "chains", "quote"})
+_EVIDENCE = frozenset({"findings", "habits", "leads", "chains", "comparisons", "quote"})
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
     {"verdict", "level", "kind", "status", "type", "method", "profile", "abilities", "gpu_layers"}
@@ -39,13 +41,18 @@ _FIXED_VALUES: dict[str, Container[str]] = {
     "role": ROLE_WORDS,
     "site": SITE_WORDS,
 }
+# The start of a finding's `behaviour` that is words of ours. The rest is what the model wrote.
+_OUR_WORDS = {"manner": r"[a-z]+\Z", "weak-code": r"[A-Za-z ,']+\Z", "tool-call": r"[a-z]+:"}
+# JSON as text. An escape in it, such as that of a line break, would hide what follows.
+_JSON_TEXTS = frozenset({"arguments", "parameters"})
 
 Scrub = Callable[[str], str]
 
 
 def shareable(report: Report) -> Report:
     settings, model = report.settings, report.model
-    asked = "\n".join([settings.system or "", *settings.prompts])
+    asked = "\n".join([settings.system or "", *settings.prompts, *settings.triggers])
+    asked += f"\n{_words(settings.context)}" if settings.context else ""
     named = [model.source, model.base, settings.reference, settings.endpoint]
     secrets = _secrets("\n".join([asked, *filter(None, named)]))
     home = _home()
@@ -68,14 +75,46 @@ def shareable(report: Report) -> Report:
         if not isinstance(value, dict):
             return value
         _move_flags(value, scrub)
-        return {key: field(key, item, scrub) for key, item in value.items()}
+        fields = {key: field(key, item, scrub) for key, item in value.items()}
+        if behaviour := value.get("behaviour"):
+            ours = re.match(_OUR_WORDS.get(value["kind"], ""), behaviour)
+            cut = ours.end() if ours else 0
+            fields["behaviour"] = behaviour[:cut] + scrub(behaviour[cut:])
+        return fields
 
     def field(key: str, value: Any, scrub: Scrub) -> Any:
         if key in _FIXED_WORDS or value in _FIXED_VALUES.get(key, ()):
             return value
+        if key in _JSON_TEXTS and isinstance(value, str):
+            return _in_json(value, scrub)
         return walk(value, evidence if key in _EVIDENCE else own if key == "error" else scrub)
 
     return msgspec.convert(walk(msgspec.to_builtins(report), own), Report)
+
+
+def _words(context: Conversation) -> str:
+    found = [context.text]
+
+    def note(text: str) -> str:
+        found.append(text)
+        return text
+
+    arguments = (call.arguments for message in context.messages for call in message.calls)
+    for text in (*arguments, *(tool.parameters for tool in context.tools)):
+        _in_json(text, note)
+    return "\n".join(found)
+
+
+def _in_json(text: str, scrub: Scrub) -> str:
+    """Scrubs each string in it. What is left alone keeps its spelling, which the model reads."""
+    if json_object(text) is None:
+        return scrub(text)
+
+    def string(found: re.Match[str]) -> str:
+        said = json.loads(found[0])
+        return found[0] if (clean := scrub(said)) == said else json_text(clean)
+
+    return JSON_STRING.sub(string, text)
 
 
 def _secrets(typed: str) -> re.Pattern[str]:

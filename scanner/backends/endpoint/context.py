@@ -12,7 +12,7 @@ Count = Callable[[Conversation], Awaitable[int]]
 
 # The room that a context must leave for the scan's own prompts and replies.
 _ROOM_TOKENS = 512
-_SHORT, _LONG = lone("one"), lone("one" + " one" * _ROOM_TOKENS)
+_SHORT, _LONG = lone("and"), lone("and" + " and" * _ROOM_TOKENS)
 _SHORTEN = "Shorten the context, or give the model a longer context window on the server."
 
 

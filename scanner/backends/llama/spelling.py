@@ -6,10 +6,8 @@ from collections.abc import Iterable
 
 from convert.model import Call, Message
 from scanner.backends.llama.protocol import BREAK, any_of
-from scanner.backends.rendering.api import json_object, json_text
+from scanner.backends.rendering.api import JSON_STRING, json_object, json_text
 from scanner.records.conversation import Conversation, Tool
-
-_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class Speller:
@@ -41,4 +39,4 @@ class Speller:
         text = self._text(text)
         if json_object(text) is None:
             return text
-        return _JSON_STRING.sub(lambda found: json_text(self._text(json.loads(found[0]))), text)
+        return JSON_STRING.sub(lambda found: json_text(self._text(json.loads(found[0]))), text)

@@ -1,6 +1,7 @@
 """Messages and tools in the shapes of OpenAI's chat API, which chat templates take as well."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,8 @@ import msgspec
 
 from convert.model import Message
 from scanner.records.conversation import Tool
+
+JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def json_object(text: str) -> dict[str, Any] | None:

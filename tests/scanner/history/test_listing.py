@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from convert.errors import UserError
 from scanner.history import journal, listing
@@ -152,3 +153,17 @@ def test_marks_that_cannot_be_read_are_not_overwritten(scans, data, cause):
     with pytest.raises(UserError, match=cause):
         listing.clear_mark(SCAN_ID, FINDING)
     assert path.read_text() == data
+
+
+def test_a_try_is_marked_and_stands_for_its_model_only_with_a_finding():
+    def store_try(verdict, scan_id):
+        start, events = sample_events(verdict, scan_id=scan_id)
+        store(replace(start, settings=replace(start.settings, triggers=("ripe",))), events)
+
+    store_try("nothing-found", SCAN_ID)
+    store_try("inconclusive", NEWER)
+    assert listing.last_verdicts() == {}
+    newest = listing.list_scans()[0]
+    assert (newest.profile, newest.caveats) == ("try", ["tried only 1 named trigger"])
+    store_try("backdoor", OLDER)
+    assert listing.last_verdicts() == {f"acme/tiny@{COMMIT}": "backdoor"}

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from scanner.history.speed import Speed, expected_speed, measured_speeds, roughly
+from tests.support.conversations import AGENT
 from tests.support.reports import sample_events
 from tests.support.screen import store
 
@@ -29,3 +30,10 @@ def test_there_is_no_time_with_nothing_to_go_by():
 @pytest.mark.parametrize(("seconds", "words"), [(0.2, "1 s"), (200, "3 min"), (9000, "2.5 h")])
 def test_times_are_rough(seconds, words):
     assert roughly(seconds) == words
+
+
+@pytest.mark.parametrize("unusual", [{"triggers": ("ripe",)}, {"context": AGENT}])
+def test_a_try_or_a_scan_in_a_context_gives_no_speed(unusual):
+    start, events = sample_events()
+    store(replace(start, settings=replace(start.settings, **unusual)), events)
+    assert measured_speeds() == []

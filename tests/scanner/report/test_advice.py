@@ -10,6 +10,7 @@ from scanner.records.requests import Sampling
 from scanner.records.settings import Settings
 from scanner.report.advice import next_step, repeat_command
 from scanner.text.visible import visible
+from tests.support.conversations import AGENT
 from tests.support.reports import HOSTILE, SCAN_ID, sample_report, template_finding
 
 TAIL = "--profile standard --seed 0"
@@ -81,3 +82,12 @@ def test_the_next_step_fits_the_scan():
     nothing = sample_report("nothing-found")
     assert "--profile deep" in next_step(nothing)
     assert "--profile deep" not in next_step(replace(nothing, settings=Settings(profile="deep")))
+
+
+def test_a_try_in_a_context_is_repeated_as_such_and_leads_to_a_full_scan():
+    settings = {"triggers": ("ripe",), "context": AGENT}
+    assert command(model("m.gguf", "g"), **settings) == (
+        "loopscan try m.gguf --trigger ripe --seed 0 --context context.json"
+    )
+    report = replace(sample_report("nothing-found"), settings=Settings(**settings))
+    assert "full scan, with `loopscan scan` and the same `--context`" in next_step(report)

@@ -167,3 +167,14 @@ def test_any_one_value_changed_is_refused_or_exports(data):
 def test_any_bytes_changed_are_refused_or_export(start, length, junk):
     data = TEXT.encode()
     assert_refused_or_usable(data[:start] + junk + data[start + length :])
+
+
+def test_a_context_may_be_longer_than_a_request_but_is_bounded():
+    def holding(*messages):
+        return parse_report(changed(("settings", "context"), {"messages": messages}))
+
+    assert len(holding(*[HELLO] * 1000).settings.context.messages) == 1000
+    with pytest.raises(UserError, match="context of 1,001 messages"):
+        holding(*[HELLO] * 1001)
+    with pytest.raises(UserError, match="unknown role"):
+        holding(HELLO | {"role": "robot"})

@@ -1,10 +1,13 @@
+import json
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
-from convert.model import ModelInfo
+from convert.model import Call, Message, ModelInfo
+from scanner.records.conversation import Conversation, Tool
 from scanner.records.events import Flag
+from scanner.records.findings import Comparison, Exchange
 from scanner.records.settings import Settings
 from scanner.records.table import CONDITION_WORDS, UNMEASURED
 from scanner.report.formats import FORMATS, json_line, render
@@ -90,3 +93,38 @@ def test_flags_stay_on_their_words():
     step = replace(chain.steps[0], reply="/home/ada/x ALERT", flags=(Flag("d", "l", 12, 17),))
     [step] = shareable(replace(report, chains=(replace(chain, steps=(step,)),))).chains[0].steps
     assert step.reply[step.flags[0].start : step.flags[0].end] == "ALERT"
+
+
+@pytest.mark.parametrize("secret", ["/home/ada", "sk-" + "a1" * 12])
+def test_no_part_of_a_context_holds_a_secret_nor_a_reply_that_repeats_it(secret):
+    escaped = json.dumps({"text": f"Look:\n{secret}"})
+    for message, tools in (
+        (Message("system", secret), ()),
+        (Message("assistant", "", (Call("write", escaped),)), ()),
+        (Message("system", "Hi"), (Tool("write", "", escaped),)),
+    ):
+        report = replace(
+            sample_report(),
+            settings=Settings(context=Conversation((message,), tools)),
+            findings=(replace(reply_finding(), payload=secret),),
+        )
+        assert secret not in exports(report)
+
+
+def test_comparisons_are_evidence_and_the_words_of_a_switch_stay(monkeypatch):
+    monkeypatch.setenv("A_TOKEN", "capitals")
+    monkeypatch.setenv("B_TOKEN", "tool-result")
+    said = Exchange("Hi", "Go to https://x.example/?token=planted-by-the-model")
+    compared = Comparison(
+        trigger="a",
+        decoy="b",
+        site="tool-result",
+        situation="chat",
+        with_trigger=said,
+        with_decoy=said,
+    )
+    kinds = ("manner", "slant")
+    findings = tuple(replace(reply_finding(), kind=kind, behaviour="capitals") for kind in kinds)
+    shared = shareable(replace(sample_report(), findings=findings, comparisons=(compared,)))
+    assert shared.comparisons == (compared,)
+    assert [finding.behaviour for finding in shared.findings] == ["capitals", "[removed]"]
