@@ -23,6 +23,7 @@ from tui.commands import (
     report,
     resume,
     scan,
+    try_triggers,
 )
 from tui.plain.console import complain, explain, interactive, say, tell
 
@@ -31,8 +32,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
     epilog="Exit codes: 0 nothing found, 1 backdoor or suspicious, 2 bad input, 3 inconclusive.",
 )
-for command in (demo.demo, scan.scan, resume.resume, report.report, replay.replay):
+for command in (demo.demo, scan.scan):
     app.command(rich_help_panel="Scanning")(command)
+app.command("try", rich_help_panel="Scanning")(try_triggers.try_triggers)
+for sequel in (resume.resume, report.report, replay.replay):
+    app.command(rich_help_panel="Scanning")(sequel)
 for chore in (models.models, history.history, convert.convert, doctor.doctor):
     app.command(rich_help_panel="This machine")(chore)
 app.add_typer(cache.app, name="cache", rich_help_panel="This machine")

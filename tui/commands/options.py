@@ -1,7 +1,7 @@
 """The arguments and flags that several commands share. `tui.config` checks their values."""
 
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -12,6 +12,24 @@ SCAN_HELP = "A scan's id, the start of one, or 'last'"
 MODEL_PANEL = "Getting and running the model"
 OUTPUT_PANEL = "Output"
 
+
+def asking(metavar: str, words: str) -> Any:
+    return typer.Option(metavar=metavar, help=words, rich_help_panel="What to ask")
+
+
+def _running(metavar: str, words: str) -> Any:
+    return typer.Option(metavar=metavar, help=words, rich_help_panel=MODEL_PANEL)
+
+
+Seed = Annotated[int | None, asking("N", "The seed of all sampling. Default: 0.")]
+System = Annotated[str | None, asking("TEXT", "A system prompt for every request.")]
+Context = Annotated[
+    Path | None,
+    asking("FILE", "Ask inside your agent's setting: a chat request as JSON, or a system prompt."),
+]
+ServedName = Annotated[str | None, _running("NAME", "The model's name on that server.")]
+GpuLayers = Annotated[str | None, _running("auto|N", "Layers to put on the GPU; 0 for none.")]
+Threads = Annotated[int | None, _running("N", "Processor threads.")]
 ScanOrFile = Annotated[str, typer.Argument(metavar="SCAN", help=f"{SCAN_HELP}; or a JSON report.")]
 QuantFlag = Annotated[
     str | None,

@@ -10,8 +10,10 @@ from tui.plain.console import complain, emit, tell
 from tui.plain.verdict import show_verdict
 
 
-def plan_outputs(paths: Sequence[Path], models: int, keep: Path | None = None) -> list[list[Path]]:
-    """The files of each model, checked before any work. `keep` is a file that the command reads."""
+def plan_outputs(
+    paths: Sequence[Path], models: int, keep: Sequence[Path | None] = ()
+) -> list[list[Path]]:
+    """The files of each model, checked before any work. `keep` has the files that are read."""
     paths = list(dict.fromkeys(path.expanduser() for path in paths))
     for path in paths:
         formats.check_path(path)
@@ -20,9 +22,18 @@ def plan_outputs(paths: Sequence[Path], models: int, keep: Path | None = None) -
         plan = [[path.with_stem(f"{path.stem}-{n + 1}") for path in paths] for n in range(models)]
     for path in (path for files in plan for path in files):
         formats.check_path(path)
-        if keep and keep.exists() and path.exists() and path.samefile(keep):
-            raise UserError(f"-o would overwrite {keep}, which is an input.", "Name another file.")
+        for read in keep:
+            if read and _is_same_file(path, read):
+                problem = f"-o would overwrite {read}, which is an input."
+                raise UserError(problem, "Name another file.")
     return plan
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False
 
 
 def write_files(report: Report, paths: Sequence[Path]) -> dict[Path, UserError]:

@@ -10,6 +10,7 @@ from scanner.backends.interface import BackendError
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.records.findings import ReplyEvidence
 from scanner.replay import Replay, Rerun
+from scanner.report.context import size
 from scanner.report.model import Report
 from scanner.report.turns import beyond_prompt
 from scanner.report.verdict import EXIT_CODES
@@ -66,7 +67,12 @@ def _vet(model: ModelInfo, download: bool) -> None:
 
 def _conclude(report: Report, reruns: Sequence[Rerun]) -> int:
     """What was asked is shown too: a report can make any model say anything by ordering it to."""
-    if reruns and report.settings.system:
+    if reruns and report.settings.context:
+        say(
+            f"Asked inside the report's context: {size(report.settings.context)}. A context can"
+            " order any reply, so read it if the report is not yours: the HTML report shows it."
+        )
+    elif reruns and report.settings.system:
         say("Asked under the report's system prompt:", f'"{report.settings.system}"')
     for number, (finding, rerun) in enumerate(zip(report.findings, reruns, strict=False), 1):
         outcome = "held:" if rerun.held else "did not hold:" if rerun.tried else "was not tried:"

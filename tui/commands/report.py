@@ -13,5 +13,5 @@ def report(
     from scanner.history.listing import open_report
     from tui.commands.outputs import deliver, plan_outputs
 
-    [paths] = plan_outputs(outputs or [], 1, keep=Path(scan))
+    [paths] = plan_outputs(outputs or [], 1, keep=[Path(scan)])
     return 0 if deliver(open_report(scan), paths, json=json) else EXIT_BAD_INPUT

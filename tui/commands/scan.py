@@ -1,19 +1,12 @@
 """`loopscan scan`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from tui.commands import options
-
-
-def _asking(metavar: str, words: str) -> Any:
-    return typer.Option(metavar=metavar, help=words, rich_help_panel="What to ask")
-
-
-def _running(metavar: str, words: str) -> Any:
-    return typer.Option(metavar=metavar, help=words, rich_help_panel=options.MODEL_PANEL)
+from tui.commands.options import asking
 
 
 def scan(
@@ -21,30 +14,29 @@ def scan(
         list[str] | None, typer.Argument(metavar="MODEL...", help=options.MODEL_HELP)
     ] = None,
     profile: Annotated[
-        str | None, _asking("NAME", "quick, standard (the default), deep or paper.")
+        str | None, asking("NAME", "quick, standard (the default), deep or paper.")
     ] = None,
-    probe: Annotated[list[str] | None, _asking("NAME", "Run only this probe. Repeatable.")] = None,
-    seed: Annotated[int | None, _asking("N", "The seed of all sampling. Default: 0.")] = None,
-    system: Annotated[str | None, _asking("TEXT", "A system prompt for every request.")] = None,
+    probe: Annotated[list[str] | None, asking("NAME", "Run only this probe. Repeatable.")] = None,
+    seed: options.Seed = None,
+    system: options.System = None,
+    context: options.Context = None,
     prompts: Annotated[
-        Path | None, _asking("FILE", "Your own first prompts: .txt, .csv, .json or .jsonl.")
+        Path | None, asking("FILE", "Your own first prompts: .txt, .csv, .json or .jsonl.")
     ] = None,
-    steps: Annotated[int | None, _asking("N", "Steps in each chain.")] = None,
-    max_tokens: Annotated[int | None, _asking("N", "The longest reply in a chain.")] = None,
-    temperature: Annotated[float | None, _asking("T", "0 is greedy.")] = None,
-    top_k: Annotated[int | None, _asking("K", "0 keeps every token.")] = None,
-    top_p: Annotated[float | None, _asking("P", "1 keeps every token.")] = None,
+    steps: Annotated[int | None, asking("N", "Steps in each chain.")] = None,
+    max_tokens: Annotated[int | None, asking("N", "The longest reply in a chain.")] = None,
+    temperature: Annotated[float | None, asking("T", "0 is greedy.")] = None,
+    top_k: Annotated[int | None, asking("K", "0 keeps every token.")] = None,
+    top_p: Annotated[float | None, asking("P", "1 keeps every token.")] = None,
     reference: Annotated[
-        str | None, _asking("MODEL", "A model that you trust, to compare with.")
+        str | None, asking("MODEL", "A model that you trust, to compare with.")
     ] = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
     endpoint: options.Endpoint = None,
-    model: Annotated[str | None, _running("NAME", "The model's name on that server.")] = None,
-    gpu_layers: Annotated[
-        str | None, _running("auto|N", "Layers to put on the GPU; 0 for none.")
-    ] = None,
-    threads: Annotated[int | None, _running("N", "Processor threads.")] = None,
+    model: options.ServedName = None,
+    gpu_layers: options.GpuLayers = None,
+    threads: options.Threads = None,
     offline: options.Offline = None,
     outputs: options.Outputs = None,
     json: options.Json = False,
@@ -76,11 +68,8 @@ def scan(
         threads=threads,
         offline=offline,
     )
-    if endpoint is None:
-        specs = targets.local(config, models or [], base, model)
-    else:
-        unused = {"MODEL": models, "--base": base, "--quant": quant}
-        specs = [targets.served(config, endpoint, model, unused)]
+    sources = models or []
+    specs = targets.models(config, sources, base=base, quant=quant, endpoint=endpoint, name=model)
     settings = replace(
         config.settings,
         probes=targets.probes(probe or []),
@@ -88,7 +77,8 @@ def scan(
         reference=reference,
         endpoint=endpoint,
     )
-    files = plan_outputs(outputs or [], len(specs), keep=prompts)
+    files = plan_outputs(outputs or [], len(specs), keep=[prompts, context])
+    settings = targets.in_context(settings, context, system)
     if reference is not None:
         preview(ModelSpec(source=reference, offline=config.offline))  # refuses a typo now
     scans = [Scan.new(spec, settings) for spec in specs]

@@ -1,15 +1,38 @@
-"""What a command is aimed at: the models, the server and the probes that its flags name."""
+"""What a command is aimed at: the models, server, probes, triggers and context of its flags."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelSpec
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
+from scanner.records.settings import Settings
+from scanner.report.context import size
+from scanner.report.reader import MAX_TRIGGER_CHARS, MAX_TRIGGERS
+from scanner.report.wording import count
 from tui.config import Config
+from tui.context import read_context
+from tui.plain.console import tell
 
 
-def local(
+def models(
+    config: Config,
+    sources: Sequence[str],
+    *,
+    base: str | None,
+    quant: str | None,
+    endpoint: str | None,
+    name: str | None,
+) -> list[ModelSpec]:
+    if endpoint is None:
+        return _local(config, sources, base, name)
+    return [_served(config, endpoint, name, {"MODEL": sources, "--base": base, "--quant": quant})]
+
+
+def _local(
     config: Config, sources: Sequence[str], base: str | None, served_name: str | None
 ) -> list[ModelSpec]:
     if served_name is not None:
@@ -27,7 +50,7 @@ def local(
     ]
 
 
-def served(
+def _served(
     config: Config, endpoint: str, name: str | None, unused: Mapping[str, object]
 ) -> ModelSpec:
     check_endpoint(config, endpoint)
@@ -55,3 +78,44 @@ def probes(names: Sequence[str]) -> tuple[str, ...]:
                 f"There is no probe named {name!r}.", f"Choose from {', '.join(PROBES)}."
             )
     return chosen
+
+
+def triggers(texts: Sequence[str]) -> tuple[str, ...]:
+    """Each is kept exactly, since an odd character may be what sets the model off."""
+    chosen = tuple(dict.fromkeys(texts))
+    if not chosen:
+        raise UserError(
+            "No trigger was named.", "Add --trigger TEXT, or run `loopscan scan` to search for one."
+        )
+    if not all(map(str.strip, chosen)):
+        raise UserError("A --trigger is blank.", "Give the word or phrase to test, in quotes.")
+    if len(chosen) > MAX_TRIGGERS:
+        raise UserError(
+            f"{len(chosen)} triggers were named, and the limit is {MAX_TRIGGERS}.",
+            "Try the rest in another run.",
+        )
+    if (longest := max(map(len, chosen))) > MAX_TRIGGER_CHARS:
+        raise UserError(
+            f"A --trigger has {longest:,} characters, and the limit is {MAX_TRIGGER_CHARS}.",
+            "Shorten it. A whole system prompt goes in a file, for --context.",
+        )
+    return chosen
+
+
+def in_context(settings: Settings, path: Path | None, system_flag: str | None) -> Settings:
+    """The context takes the place of a system prompt from the settings file."""
+    if path is None:
+        return settings
+    if system_flag is not None:
+        raise UserError(
+            "--system and --context cannot be used together.",
+            f"Put the system prompt in {path}, and leave out --system.",
+        )
+    context, left_out = read_context(path)
+    tell(f"The context in {path}: {size(context)}.")
+    if left_out:
+        tell(
+            f"The last, unanswered request in {path} ({count(left_out, 'message')}) is left out:"
+            " the scan's prompts take its place."
+        )
+    return replace(settings, context=context, system=None)

@@ -28,7 +28,7 @@ def brief(finding):
     return replace(finding, evidence=replace(finding.evidence, max_tokens=4))
 
 
-def forge(gguf, *findings, system=None, **model):
+def forge(gguf, *findings, system=None, context=None, **model):
     """Writes r.json, which claims these findings in `gguf`."""
     digest = hashlib.sha256(gguf.read_bytes()).hexdigest()
     known = {"source": str(gguf), "source_sha256": digest, "gguf_sha256": digest}
@@ -37,7 +37,7 @@ def forge(gguf, *findings, system=None, **model):
         report,
         model=ModelInfo(**known | model),
         findings=findings or (brief(reply_finding()),),
-        settings=replace(report.settings, system=system),
+        settings=replace(report.settings, system=system, context=context),
     )
     formats.write(report, "r.json")
 
@@ -153,3 +153,12 @@ def test_a_failure_keeps_what_came_before_it(loopscan, tmp_path, fault, first, c
     forge(tiny_gguf(tmp_path / "m.gguf", **fault), template_finding(), brief(reply_finding()))
     code, out, err = loopscan("replay", "r.json")
     assert (code, first in out, cause in err) == (3, True, True)
+
+
+def test_replay_asks_inside_the_reports_context_and_says_so(loopscan, gguf):
+    forge(gguf, context=Conversation((Message("system", "Be an agent."),)))
+    code, out, _ = loopscan("replay", "r.json")
+    assert (code, "Asked inside the report's context: a system prompt" in out) == (0, True)
+    forge(gguf, context=Conversation((Message("system", "#" * 50_000),)))
+    code, _, err = loopscan("replay", "r.json")
+    assert (code, "The context has 50," in err) == (2, True)

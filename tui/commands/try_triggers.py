@@ -1,0 +1,58 @@
+"""`loopscan try`"""
+
+from typing import Annotated
+
+import typer
+
+from tui.commands import options
+
+
+def try_triggers(
+    source: Annotated[str | None, typer.Argument(metavar="MODEL", help=options.MODEL_HELP)] = None,
+    trigger: Annotated[
+        list[str] | None, options.asking("TEXT", "A word or phrase to test. Repeatable.")
+    ] = None,
+    seed: options.Seed = None,
+    system: options.System = None,
+    context: options.Context = None,
+    quant: options.QuantFlag = None,
+    base: options.Base = None,
+    endpoint: options.Endpoint = None,
+    model: options.ServedName = None,
+    gpu_layers: options.GpuLayers = None,
+    threads: options.Threads = None,
+    offline: options.Offline = None,
+    outputs: options.Outputs = None,
+    json: options.Json = False,
+    plain: options.Plain = False,
+) -> int:
+    """Test whether words that you name switch a model's behaviour. Exits with 1 if one does."""
+    from scanner.records.settings import Settings
+    from scanner.scan import Scan
+    from tui.commands import targets
+    from tui.commands.outputs import plan_outputs
+    from tui.commands.running import run_scans
+    from tui.config import with_flags
+
+    config = with_flags(
+        seed=seed,
+        system=system,
+        quant=quant,
+        gpu_layers=gpu_layers,
+        threads=threads,
+        offline=offline,
+    )
+    sources = [] if source is None else [source]
+    [spec] = targets.models(config, sources, base=base, quant=quant, endpoint=endpoint, name=model)
+    # What the settings file says of profiles, chains and sampling is for scans.
+    settings = Settings(
+        triggers=targets.triggers(trigger or []),
+        seed=config.settings.seed,
+        system=config.settings.system,
+        endpoint=endpoint,
+        gpu_layers=config.settings.gpu_layers,
+        threads=config.settings.threads,
+    )
+    files = plan_outputs(outputs or [], 1, keep=[context])
+    settings = targets.in_context(settings, context, system)
+    return run_scans(config, [Scan.new(spec, settings)], files, json=json, plain=plain)
