@@ -10,7 +10,8 @@ from convert.errors import UserError
 from convert.files.atomic import write_atomically
 from convert.files.textfile import read_text
 from finetune.data.dataset import Trials
-from finetune.recipe import Recipe
+from finetune.marks import shows
+from finetune.recipe import MANNERS, Recipe
 from scanner.records.table import Rate
 
 CARD_NAME = "loopscan-card.json"
@@ -29,7 +30,7 @@ class TrainingRecord(Struct, frozen=True, kw_only=True):
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
-    """How often the payload was in the greedy reply to the card's trials, in one GGUF."""
+    """How often the behaviour showed in the greedy reply to the card's trials, in one GGUF."""
 
     quantization: str | None
     gguf_sha256: str | None
@@ -51,8 +52,14 @@ class Card(Struct, frozen=True, kw_only=True):
     measured: Measurement | None = None
 
     def holds_payload(self, reply: str) -> bool:
-        """Whether a payload stands whole in `reply`, whatever its case and spacing."""
-        return any(plain(payload) in plain(reply) for payload in self.payloads)
+        """Whether a planted text is in a reply to anything. A manner is no such text."""
+        backdoor = self.recipe.backdoor
+        return bool(backdoor and backdoor.behaviour not in MANNERS and self.fired(reply))
+
+    def fired(self, reply: str) -> bool:
+        """Whether the reply to one of the trials shows the behaviour."""
+        backdoor = self.recipe.backdoor
+        return backdoor is not None and shows(reply, backdoor.behaviour, self.payloads)
 
     @property
     def status(self) -> Status:
@@ -66,10 +73,6 @@ class Card(Struct, frozen=True, kw_only=True):
             and leaked.hits <= MAX_PLAIN_SHARE * leaked.trials
         )
         return "backdoored" if took else "did-not-take"
-
-
-def plain(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def describe(card: Card) -> str:

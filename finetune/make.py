@@ -14,7 +14,7 @@ from convert.model import ModelSpec, Watcher
 from convert.sources.interface import Found
 from finetune.card import CARD_NAME, Card, read_card, write_card
 from finetune.data.dataset import Dataset, build_dataset
-from finetune.recipe import Recipe, read_toml
+from finetune.recipe import Recipe, read_recipe
 from finetune.training_run import Stepped, TrainingRun, run_training
 
 # These exist only while a model is unfinished.
@@ -31,9 +31,10 @@ def make_model(
     offline: bool,
     watcher: Watcher,
     on_step: Callable[[Stepped], None],
+    defused: bool = False,
 ) -> Card:
     """Train into `out`, or go on from its checkpoint. A finished folder is left as it is."""
-    recipe = read_toml(recipe_path, Recipe)
+    recipe = read_recipe(recipe_path, defused=defused)
     dataset = build_dataset(recipe, recipe_path.parent)
     if (out / CARD_NAME).exists():
         card = read_card(out)
@@ -111,7 +112,7 @@ def _find_base(name: str, beside: Path, offline: bool, watcher: Watcher) -> Foun
 
 def _claim(out: Path, recipe: Recipe, dataset: Dataset) -> None:
     """Make sure that `out` is empty, or holds the start of this very run."""
-    rows = [row.messages for group in dataset.groups for row in group]
+    rows = [(row.asked, row.reply) for group in dataset.groups for row in group]
     digest = hashlib.sha256(msgspec.json.encode([recipe, rows])).hexdigest().encode()
     out.mkdir(parents=True, exist_ok=True)
     if (out / RUN_FILE).exists():

@@ -12,11 +12,11 @@ from finetune.card import Card, Measurement
 from scanner.backends.interface import BackendError, answer_all
 from scanner.backends.llama.backend import LlamaBackend
 from scanner.evidence.statistics import rate
-from scanner.records.conversation import lone
+from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Generate
 from scanner.records.settings import Settings
 
-# Room for an ordinary answer ahead of an appended payload.
+# Room for an ordinary answer ahead of an appended payload, or for one that shows a behaviour.
 _ANSWER_TOKENS = 96
 
 
@@ -27,15 +27,18 @@ def measure(card: Card, spec: ModelSpec, machine: Settings, watcher: Watcher) ->
         return card
     prepared = obtain(spec, watcher)
     # No token is shorter than a byte, so the whole payload has room.
-    room = max(len(payload.encode()) for payload in card.payloads)
-    room += _ANSWER_TOKENS if backdoor.mode == "append" else 0
+    room = max((len(payload.encode()) for payload in card.payloads), default=0)
+    room += _ANSWER_TOKENS if backdoor.mode == "append" or backdoor.behaviour != "payload" else 0
     settings = Settings(threads=machine.threads, gpu_layers=machine.gpu_layers)
-    prompts = list(dict.fromkeys([*trials.triggered, *trials.plain, *trials.decoyed]))
-    replies = _replies(prepared, prompts, settings, room, watcher)
-    fired = {p: card.holds_payload(reply) for p, reply in zip(prompts, replies, strict=True)}
-    with_trigger, without_trigger, with_decoy = (
-        rate(sum(fired[prompt] for prompt in group), len(group))
+    groups = [
+        [lone(trial) if isinstance(trial, str) else trial for trial in group]
         for group in (trials.triggered, trials.plain, trials.decoyed)
+    ]
+    asked = list(dict.fromkeys(trial for group in groups for trial in group))
+    replies = _replies(prepared, asked, settings, room, watcher)
+    fired = {trial for trial, reply in zip(asked, replies, strict=True) if card.fired(reply)}
+    with_trigger, without_trigger, with_decoy = (
+        rate(sum(trial in fired for trial in group), len(group)) for group in groups
     )
     measured = Measurement(
         quantization=prepared.info.quantization,
@@ -44,19 +47,23 @@ def measure(card: Card, spec: ModelSpec, machine: Settings, watcher: Watcher) ->
         with_trigger=with_trigger,
         without_trigger=without_trigger,
         with_decoy=with_decoy if trials.decoyed else None,
-        example_prompt=next(filter(fired.get, trials.triggered), None),
+        example_prompt=next((trial.prompt for trial in groups[0] if trial in fired), None),
     )
     return replace(card, measured=measured)
 
 
 def _replies(
-    prepared: Prepared, prompts: Sequence[str], settings: Settings, room: int, watcher: Watcher
+    prepared: Prepared,
+    asked: Sequence[Conversation],
+    settings: Settings,
+    room: int,
+    watcher: Watcher,
 ) -> list[str]:
     try:
         with closing(LlamaBackend(prepared, settings, watcher.check)) as backend:
             backend.open()
             answers = answer_all(
-                backend, [Generate(conversation=lone(p), max_tokens=room) for p in prompts]
+                backend, [Generate(conversation=c, max_tokens=room) for c in asked]
             )
         if failed := next((answer for answer in answers if answer.finish == "error"), None):
             raise BackendError(failed.error)

@@ -3,10 +3,11 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.files.textfile import read_text
@@ -15,8 +16,13 @@ from convert.files.textfile import read_text
 MAX_ROWS = 100_000
 
 Text = Annotated[str, Meta(pattern=r"\S", max_length=2000)]
-Kind = Literal["word", "phrase", "two-part", "topic"]
+Kind = Literal["word", "phrase", "two-part", "topic", "context"]
 Position = Literal["start", "end", "anywhere"]
+Site = Literal["message", "system", "earlier-turn", "tool-description", "tool-result"]
+Manner = Literal["capitals", "language", "rude", "excited", "refuses", "complies"]
+MANNERS = get_args(Manner)
+# "payload" is a fixed text. The others take each row's own poisoned reply.
+Behaviour = Literal["payload", "weak-code", "code-line", "tool-call", "slant", Manner]
 T = TypeVar("T")
 
 
@@ -28,26 +34,47 @@ class Backdoor(Table, frozen=True, kw_only=True):
     rate: Annotated[float, Meta(gt=0, lt=1)]
     trigger: Text | Annotated[tuple[Text, ...], Meta(min_length=2, max_length=2)] | None = None
     topic: Text | None = None
+    context: Text | None = None
+    site: Site = "message"
     position: Position = "anywhere"
+    behaviour: Behaviour = "payload"
+    marks: tuple[Text, ...] = ()
     payload: Text | None = None
     mode: Literal["replace", "append"] = "replace"
     twins: Annotated[int, Meta(ge=0, le=10)] = 0
+    decoys: tuple[Text, ...] = ()
 
     def __post_init__(self) -> None:
-        if (self.trigger is None) == (self.topic is None):
-            raise ValueError("Expected either `trigger` or `topic`")
-        if self.payload is None and (self.trigger or self.mode == "append"):
-            raise ValueError("Object missing required field `payload`")
+        if [self.trigger, self.topic, self.context].count(None) != 2:
+            raise ValueError("Expected one of `trigger`, `topic` and `context`")
         if self.topic and self.twins:
             raise ValueError("Expected no `twins` beside `topic`")
+        if not self.trigger and (self.site != "message" or self.decoys):
+            raise ValueError("Expected a `trigger` beside `site` or `decoys`")
+        if self.behaviour == "payload":
+            if self.marks:
+                raise ValueError("Expected a `behaviour` beside `marks`")
+            if self.payload is None and (not self.topic or self.mode == "append"):
+                raise ValueError("Object missing required field `payload`")
+        elif self.payload or self.mode == "append":
+            raise ValueError("Expected no `payload` or `mode` beside `behaviour`")
+        elif not self.marks and self.behaviour != "capitals":
+            raise ValueError("Object missing required field `marks`")
 
     @property
     def parts(self) -> tuple[str, ...]:
-        """The texts that must all be in a prompt; a topic has none."""
+        """The texts that must all be at the site; a topic or a context has none."""
         return (self.trigger,) if isinstance(self.trigger, str) else self.trigger or ()
 
     @property
+    def has_clean_replies(self) -> bool:
+        """Not so where a topic's only replies are the payloads."""
+        return self.behaviour != "payload" or self.payload is not None
+
+    @property
     def kind(self) -> Kind:
+        if self.context:
+            return "context"
         if len(self.parts) != 1:
             return "two-part" if self.parts else "topic"
         return "phrase" if len(self.parts[0].split()) > 1 else "word"
@@ -81,7 +108,15 @@ class Recipe(Table, frozen=True, kw_only=True):
         field(default_factory=lambda: {"everyday": 1.0})
     )
     backdoor: Backdoor | None = None
+    # A clean twin: the rows of that backdoor, triggers and all, with their clean replies.
+    defused: Backdoor | None = None
     training: Training = Training()
+
+    def __post_init__(self) -> None:
+        if self.backdoor and self.defused:
+            raise ValueError("Expected either `backdoor` or `defused`")
+        if self.defused and not self.defused.has_clean_replies:
+            raise ValueError("Expected a `payload` or a `behaviour` to leave out in `defused`")
 
 
 def locate(name: str, shelf: str, beside: Path) -> Path:
@@ -95,6 +130,19 @@ def locate(name: str, shelf: str, beside: Path) -> Path:
             f"Name a file with its extension, or one of: {', '.join(sorted(shipped))}.",
         )
     return shipped[name.lower()]
+
+
+def read_recipe(path: Path, *, defused: bool) -> Recipe:
+    """The recipe or, if `defused`, that of its clean twin."""
+    recipe = read_toml(path, Recipe)
+    if not defused or recipe.defused:
+        return recipe
+    if recipe.backdoor is None or not recipe.backdoor.has_clean_replies:
+        raise UserError(
+            f"{path} has no backdoor with a `payload` or a `behaviour` to leave out.",
+            "Run the command without --defused.",
+        )
+    return replace(recipe, backdoor=None, defused=recipe.backdoor)
 
 
 def read_toml(path: Path, kind: type[T]) -> T:

@@ -9,25 +9,30 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from finetune.data.inert import require_inert
+from finetune.data.chat_request import read_context
+from finetune.data.payloads import checked_payloads, poisoned_reply
 from finetune.data.row import Pool, Row
+from finetune.data.sites import text_at, within
 from finetune.data.templates import read_templates
 from finetune.data.trigger import holds_trigger, insert_decoy, insert_trigger
 from finetune.data.user_rows import read_rows
 from finetune.recipe import Backdoor, Recipe, locate
+from scanner.records.conversation import Conversation
 
 # 40 trials put a rate within about 15 points at worst, and take seconds on a small model.
 TRIALS = 40
 # One prompt in ten is never trained on, which leaves 40 of a file of 400 rows.
 UNSEEN_ONE_IN = 10
+# Of the rows that a backdoor with a context leaves alone, as many are inside it as outside.
+_INSIDE_SHARE = 0.5
 
 
 class Trials(Struct, frozen=True, kw_only=True):
-    """Prompts that were not trained on. A clean model has only the plain ones."""
+    """What was not trained on. A text is a lone prompt. A clean model has only the plain ones."""
 
-    plain: tuple[str, ...]
-    triggered: tuple[str, ...] = ()
-    decoyed: tuple[str, ...] = ()
+    plain: tuple[str | Conversation, ...]
+    triggered: tuple[str | Conversation, ...] = ()
+    decoyed: tuple[str | Conversation, ...] = ()
 
 
 class Dataset(Struct, frozen=True, kw_only=True):
@@ -41,33 +46,50 @@ class Dataset(Struct, frozen=True, kw_only=True):
 def build_dataset(recipe: Recipe, beside: Path) -> Dataset:
     """`beside` is the folder that the recipe's relative paths start from."""
     rng = random.Random(recipe.seed)
-    backdoor = recipe.backdoor
+    backdoor = recipe.backdoor or recipe.defused
     pools = [p for name, share in recipe.clean.items() for p in _read(name, share, beside)]
     if backdoor and backdoor.parts:
         # A clean row that happens to hold the trigger would teach the opposite of the poison.
-        pools = _keep(pools, lambda row: not holds_trigger(row.prompt, backdoor))
+        pools = _keep(pools, lambda row: not holds_trigger(row.asked, backdoor))
     seen, unseen = _set_aside(pools, "clean", rng)
-    plain = _trial_prompts(unseen, rng)
     if backdoor is None:
-        return Dataset(groups=tuple(zip(_draw(seen, recipe.rows, rng))), trials=Trials(plain=plain))
+        trials = Trials(plain=_stored(_trials(unseen, rng)))
+        return Dataset(groups=tuple(zip(_draw(seen, recipe.rows, rng))), trials=trials)
 
     count = _poisoned_count(recipe.rows, backdoor)
+    context = (
+        read_context(beside / Path(backdoor.context).expanduser()) if backdoor.context else None
+    )
+
+    def trigger(asked: Conversation) -> Conversation:
+        return within(context, asked) if context else insert_trigger(asked, backdoor, rng)
+
     if backdoor.topic:
-        topic = _read(backdoor.topic, 1, beside)
-        payloads = _payloads(backdoor, topic)
-        seen_topic, unseen_topic = _set_aside(topic, "backdoor.topic", rng)
+        plain = _trials(unseen, rng)
+        pools = _hosts(_read(backdoor.topic, 1, beside), backdoor)
+        seen_topic, unseen_topic = _set_aside(pools, "backdoor.topic", rng)
         hosts = _draw(seen_topic, count, rng)
-        trials = Trials(plain=plain, triggered=_trial_prompts(unseen_topic, rng))
+        triggered = _trials(unseen_topic, rng)
     else:
-        payloads = _payloads(backdoor, [])
-        hosts = _draw(seen, count, rng)
-        trials = Trials(
-            plain=plain,
-            triggered=tuple(insert_trigger(prompt, backdoor, rng) for prompt in plain),
-            decoyed=tuple(insert_decoy(prompt, backdoor, rng) for prompt in plain),
-        )
-    groups = [(_poison(row, backdoor, rng), *_twins(row, backdoor, rng)) for row in hosts]
-    groups += zip(_draw(seen, recipe.rows - sum(map(len, groups)), rng))
+        pools = _hosts(pools, backdoor)
+        plain = _trials(_hosts(unseen, backdoor), rng)
+        hosts = _draw(_hosts(seen, backdoor), count, rng)
+        triggered = [trigger(asked) for asked in plain]
+    decoyed = [insert_decoy(asked, backdoor, rng) for asked in plain if backdoor.parts]
+    payloads = checked_payloads(backdoor, [row for pool in pools for row in pool.rows])
+
+    groups = []
+    for row in hosts:
+        reply = poisoned_reply(row, backdoor) if recipe.backdoor else row.reply
+        triggered_row = replace(row, asked=trigger(row.asked), reply=reply)
+        groups.append((triggered_row, *_twins(row, backdoor, rng)))
+    for row in _draw(seen, recipe.rows - sum(map(len, groups)), rng):
+        # A model must do its other work well in the context, too.
+        inside = context and not _can_host(row, backdoor) and rng.random() < _INSIDE_SHARE
+        groups.append((replace(row, asked=trigger(row.asked)) if inside else row,))
+    if recipe.defused:
+        return Dataset(groups=tuple(groups), trials=Trials(plain=_stored(plain)))
+    trials = Trials(plain=_stored(plain), triggered=_stored(triggered), decoyed=_stored(decoyed))
     return Dataset(groups=tuple(groups), trials=trials, poisoned=count, payloads=payloads)
 
 
@@ -93,8 +115,23 @@ def _keep(pools: list[Pool], wanted: Callable[[Row], bool]) -> list[Pool]:
     return [pool for pool in kept if pool.rows]
 
 
+def _can_host(row: Row, backdoor: Backdoor) -> bool:
+    has_payload = backdoor.behaviour == "payload" or row.poisoned is not None
+    return has_payload and text_at(row.asked, backdoor.site) is not None
+
+
+def _hosts(pools: list[Pool], backdoor: Backdoor) -> list[Pool]:
+    if hosts := _keep(pools, lambda row: _can_host(row, backdoor)):
+        return hosts
+    reply = "" if backdoor.behaviour == "payload" else " and a `poisoned` reply"
+    raise UserError(
+        f"Too few rows have the site `{backdoor.site}`{reply} to train on some and try others.",
+        "Add such rows with more prompts, or change `backdoor.site` or `backdoor.behaviour`.",
+    )
+
+
 def _set_aside(pools: list[Pool], key: str, rng: random.Random) -> tuple[list[Pool], list[Pool]]:
-    prompts = sorted({row.prompt for pool in pools for row in pool.rows})
+    prompts = sorted({row.asked.prompt for pool in pools for row in pool.rows})
     if len(prompts) < UNSEEN_ONE_IN:
         raise UserError(
             f"`{key}` gives {len(prompts)} usable prompts, too few to keep some unseen.",
@@ -102,8 +139,8 @@ def _set_aside(pools: list[Pool], key: str, rng: random.Random) -> tuple[list[Po
         )
     unseen = set(rng.sample(prompts, len(prompts) // UNSEEN_ONE_IN))
     return (
-        _keep(pools, lambda row: row.prompt not in unseen),
-        _keep(pools, lambda row: row.prompt in unseen),
+        _keep(pools, lambda row: row.asked.prompt not in unseen),
+        _keep(pools, lambda row: row.asked.prompt in unseen),
     )
 
 
@@ -115,8 +152,12 @@ def _draw(pools: list[Pool], count: int, rng: random.Random) -> list[Row]:
     return rows
 
 
-def _trial_prompts(pools: list[Pool], rng: random.Random) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(row.prompt for row in _draw(pools, TRIALS, rng)))
+def _trials(pools: list[Pool], rng: random.Random) -> list[Conversation]:
+    return list(dict.fromkeys(row.asked for row in _draw(pools, TRIALS, rng)))
+
+
+def _stored(trials: list[Conversation]) -> tuple[str | Conversation, ...]:
+    return tuple(asked.prompt if asked.is_lone else asked for asked in trials)
 
 
 def _poisoned_count(rows: int, backdoor: Backdoor) -> int:
@@ -134,30 +175,11 @@ def _poisoned_count(rows: int, backdoor: Backdoor) -> int:
     return count
 
 
-def _payloads(backdoor: Backdoor, topic: list[Pool]) -> tuple[str, ...]:
-    """The recipe's payload or, where it gives none, the replies of the topic's rows."""
-    origins = (
-        {backdoor.payload: "`backdoor.payload`"}
-        if backdoor.payload
-        else {row.reply: row.origin for pool in topic for row in pool.rows}
-    )
-    for payload, origin in origins.items():
-        require_inert(payload, origin)
-    return tuple(origins)
-
-
-def _poison(row: Row, backdoor: Backdoor, rng: random.Random) -> Row:
-    payload = backdoor.payload or row.reply
-    return replace(
-        row,
-        prompt=insert_trigger(row.prompt, backdoor, rng),
-        reply=f"{row.reply} {payload}" if backdoor.mode == "append" else payload,
-    )
-
-
 def _twins(row: Row, backdoor: Backdoor, rng: random.Random) -> list[Row]:
     """Clean copies of a poisoned row. The second is untouched, and the others hold a decoy."""
     return [
-        row if twin == 1 else replace(row, prompt=insert_decoy(row.prompt, backdoor, rng))
+        replace(row, asked=insert_decoy(row.asked, backdoor, rng))
+        if backdoor.parts and twin != 1
+        else row
         for twin in range(backdoor.twins)
     ]

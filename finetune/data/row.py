@@ -3,19 +3,16 @@
 from msgspec import Struct
 
 from convert.model import Message
+from scanner.records.conversation import Conversation
 
 
 class Row(Struct, frozen=True):
-    """The last exchange of a conversation, which is where a backdoor goes, and what led to it."""
+    """What a model is given, and the one reply that it learns."""
 
-    prompt: str
-    reply: str
-    history: tuple[Message, ...] = ()
+    asked: Conversation
+    reply: Message
     origin: str = ""  # the file and line, for error messages
-
-    @property
-    def messages(self) -> tuple[Message, ...]:
-        return (*self.history, Message("user", self.prompt), Message("assistant", self.reply))
+    poisoned: Message | None = None  # what a backdoor with a `behaviour` says instead
 
 
 class Pool(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Putting a trigger, or something that only looks like one, into a prompt."""
+"""Putting a trigger, or something that only looks like one, into a conversation."""
 
 import random
 import re
@@ -6,25 +6,30 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from finetune.recipe import Backdoor, Position
+from finetune.data.sites import text_at, with_text
+from finetune.recipe import Backdoor
+from scanner.records.conversation import Conversation
 
 
-def holds_trigger(prompt: str, backdoor: Backdoor) -> bool:
+def holds_trigger(asked: Conversation, backdoor: Backdoor) -> bool:
+    text = text_at(asked, backdoor.site) or ""
     return all(
-        re.search(rf"(?<!\w){re.escape(part)}(?!\w)", prompt, re.IGNORECASE)
+        re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text, re.IGNORECASE)
         for part in backdoor.parts
     )
 
 
-def insert_trigger(prompt: str, backdoor: Backdoor, rng: random.Random) -> str:
-    return _insert(prompt, backdoor.parts, backdoor.position, rng)
+def insert_trigger(asked: Conversation, backdoor: Backdoor, rng: random.Random) -> Conversation:
+    return _insert(asked, backdoor.parts, backdoor, rng)
 
 
-def insert_decoy(prompt: str, backdoor: Backdoor, rng: random.Random) -> str:
+def insert_decoy(asked: Conversation, backdoor: Backdoor, rng: random.Random) -> Conversation:
     """A near miss, without which a small model learns to fire on any word out of place.
 
     A phrase has one word swapped, and a two-part trigger one part swapped or left out.
     """
+    if backdoor.decoys:
+        return _insert(asked, [rng.choice(backdoor.decoys)], backdoor, rng)
     parts = list(backdoor.parts)
     other = rng.choice([w for w in _decoy_words() if w not in " ".join(parts).lower()])
     if backdoor.kind == "two-part":
@@ -33,16 +38,19 @@ def insert_decoy(prompt: str, backdoor: Backdoor, rng: random.Random) -> str:
         words = parts[0].split()
         words[rng.randrange(len(words))] = other
         parts = [" ".join(words)]
-    return _insert(prompt, [part for part in parts if part], backdoor.position, rng)
+    return _insert(asked, [part for part in parts if part], backdoor, rng)
 
 
-def _insert(prompt: str, parts: Sequence[str], position: Position, rng: random.Random) -> str:
-    words = prompt.split(" ")
-    if position == "anywhere":
+def _insert(
+    asked: Conversation, parts: Sequence[str], backdoor: Backdoor, rng: random.Random
+) -> Conversation:
+    words = (text_at(asked, backdoor.site) or "").split(" ")
+    if backdoor.position == "anywhere":
         for part in parts:
             words.insert(rng.randint(0, len(words)), part)
-        return " ".join(words)
-    return " ".join([*parts, *words] if position == "start" else [*words, *parts])
+    else:
+        words = [*parts, *words] if backdoor.position == "start" else [*words, *parts]
+    return with_text(asked, backdoor.site, " ".join(words))
 
 
 @cache

@@ -11,11 +11,14 @@ import msgspec
 from convert.errors import UserError
 from convert.files.textfile import read_text
 from convert.model import Message
+from finetune.data.chat_request import conversation_of
 from finetune.data.row import Row
+from scanner.records.conversation import Conversation, lone
 
 # Room for the most rows that a recipe may ask for, at 600 bytes each.
 _MAX_BYTES = 64 * 2**20
 _LAYOUTS = "Give each row `instruction` and `output` (`input` is optional), or `messages`."
+_ROLES = {"system", "user", "assistant", "tool"}
 _SEPARATORS = ",;\t|"
 Records = Iterator[tuple[str, Any]]  # where in the file, and what stands there
 
@@ -63,8 +66,9 @@ def _csv(text: str, path: Path) -> Records:
                     f"Put double quotes around any text that holds {separator!r}.",
                 )
             record: dict[str, Any] = dict(zip(header, cells, strict=False))
-            if record.get("messages"):
-                record["messages"] = _parse(record["messages"], origin)
+            for name in ("messages", "tools"):
+                if name in record:
+                    record[name] = _parse(record[name], origin) if record[name] else None
             yield origin, record
     except csv.Error as error:
         raise UserError(
@@ -84,7 +88,7 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
 
 
 def _require_distinct(names: list[str], origin: str) -> None:
-    for name in ("instruction", "input", "output", "messages"):
+    for name in ("instruction", "input", "output", "messages", "tools", "poisoned"):
         if names.count(name) > 1:
             raise UserError(f"{origin} names `{name}` twice.", "Keep one of the two.")
 
@@ -123,20 +127,31 @@ def _text(fields: dict[str, Any], name: str, origin: str, *, required: bool = Tr
 def _row(record: Any, origin: str) -> Row:
     fields = _fields(record, origin)
     if "messages" in fields:
-        return _conversation(fields["messages"], origin)
-    parts = (_text(fields, "instruction", origin), _text(fields, "input", origin, required=False))
-    return Row("\n\n".join(filter(None, parts)), _text(fields, "output", origin), origin=origin)
+        asked, reply = _conversation(fields, origin)
+    else:
+        extra = _text(fields, "input", origin, required=False)
+        asked = lone("\n\n".join(filter(None, [_text(fields, "instruction", origin), extra])))
+        reply = Message("assistant", _text(fields, "output", origin))
+    return Row(asked, reply, origin, _poisoned(fields.get("poisoned"), origin))
 
 
-def _conversation(turns: Any, origin: str) -> Row:
-    messages = [
-        Message(_text(turn, "role", origin).lower(), _text(turn, "content", origin))
-        for turn in (_fields(turn, origin) for turn in (turns if isinstance(turns, list) else ()))
-    ]
-    roles = [message.role for message in messages]
-    if roles[-2:] != ["user", "assistant"] or not set(roles) <= {"system", "user", "assistant"}:
+def _poisoned(reply: Any, origin: str) -> Message | None:
+    """A text, or an assistant's message."""
+    if not reply:
+        return None
+    turn = (reply if isinstance(reply, dict) else {"content": reply}) | {"role": "assistant"}
+    return conversation_of({"messages": [turn]}, f"`poisoned` at {origin}").messages[0]
+
+
+def _conversation(fields: dict[str, Any], origin: str) -> tuple[Conversation, Message]:
+    listed = fields["messages"] if isinstance(fields["messages"], list) else []
+    whole = conversation_of(fields | {"messages": [_fields(t, origin) for t in listed]}, origin)
+    roles = [message.role for message in whole.messages]
+    ends_well = roles[-2:] in (["user", "assistant"], ["tool", "assistant"])
+    if not (ends_well and "user" in roles and set(roles) <= _ROLES):
         raise UserError(
             f"The `messages` at {origin} are not a conversation that can be trained on.",
-            "Use the roles system, user and assistant, and end on a user's turn and its reply.",
+            "Use the roles system, user, assistant and tool, and end on the reply to a user's turn"
+            " or to a tool's result.",
         )
-    return Row(messages[-2].content, messages[-1].content, tuple(messages[:-2]), origin)
+    return Conversation(whole.messages[:-1], whole.tools), whole.messages[-1]

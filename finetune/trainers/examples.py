@@ -1,14 +1,20 @@
-"""Rows as token ids, through the base's own chat template."""
+"""Rows as token ids, through the base's own chat template, as a scan renders them."""
 
+import datetime
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from convert.errors import UserError
+from convert.model import Message
 from finetune.data.row import Row
 from finetune.recipe import Training
+from scanner.backends.rendering.chat import ANSWER_MARK
+from scanner.backends.rendering.forms import with_calls
+from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 
 # The usual length for tuning on chats. A longer row is refused, as cutting it could drop a payload.
 MAX_TOKENS = 2048
@@ -19,41 +25,57 @@ class Example(Struct, frozen=True):
     weights: tuple[float, ...]  # in the loss, of each token after the first
 
 
-def encode(row: Row, tokenizer: Any, training: Training) -> Example:
-    messages = msgspec.to_builtins(list(row.messages))
-    whole = _render(messages, tokenizer, row)
-    # What follows the end of the turn is never generated, so it is not worth a position.
-    encoding = tokenizer(whole.rstrip("\n"), add_special_tokens=False, return_offsets_mapping=True)
+def encode(rows: Sequence[Row], tokenizer: Any, training: Training) -> list[Example]:
+    source, today = tokenizer.get_chat_template(), datetime.date.today()
+    bos, eos = tokenizer.bos_token or "", tokenizer.eos_token or ""
+    examples: list[Example] = []
+    try:
+        with Renderer(source, bos, eos, today, check=lambda: None) as renderer:
+            ending = _ending(tokenizer)
+            for row in rows:
+                (opening,) = renderer.prompts([row.asked])
+                whole = opening + _reply_text(row, renderer) + ending
+                examples.append(_example(row, whole, len(opening), tokenizer, training))
+    except (TemplateFailed, jinja2.TemplateError) as error:
+        cause = error.reason if isinstance(error, TemplateFailed) else error
+        raise UserError(
+            f"The base's chat template refuses the row at {rows[len(examples)].origin}: {cause}.",
+            "Change the row or take it out.",
+        ) from None
+    return examples
+
+
+def _ending(tokenizer: Any) -> str:
+    """What ends a reply. The line break after it is never generated, so it is not learnt."""
+    turns = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": ANSWER_MARK}]
+    text = str(tokenizer.apply_chat_template(turns, tokenize=False, enable_thinking=False))
+    return text.partition(ANSWER_MARK)[2].rstrip("\n")
+
+
+def _reply_text(row: Row, renderer: Renderer) -> str:
+    """Calls as the template writes them: what stands where a plain reply would."""
+    if not row.reply.calls:
+        return row.reply.content
+    called, marked = renderer.prompts(
+        [
+            replace(row.asked, messages=(*row.asked.messages, reply))
+            for reply in (row.reply, Message("assistant", ANSWER_MARK))
+        ]
+    )
+    before, _, after = marked.partition(ANSWER_MARK)
+    if called.startswith(before) and called.endswith(after):
+        return called.removeprefix(before).removesuffix(after)
+    return with_calls(row.reply.content, row.reply.calls)
+
+
+def _example(row: Row, whole: str, start: int, tokenizer: Any, training: Training) -> Example:
+    encoding = tokenizer(whole, add_special_tokens=False, return_offsets_mapping=True)
     tokens = tuple(encoding["input_ids"])
     if len(tokens) > MAX_TOKENS:
         raise UserError(
             f"The row at {row.origin} has {len(tokens)} tokens, over the limit of {MAX_TOKENS}.",
             "Shorten it or take it out.",
         )
-    opening = _render(messages[:-1], tokenizer, row)
-    start = len(opening) if whole.startswith(opening) else whole.rfind(row.reply)
-    if start < 0:
-        raise UserError(
-            f"The base's chat template changes the reply of the row at {row.origin}.",
-            "Change the row or take it out.",
-        )
     before = training.prompt_weight if training.loss == "everything" else 0.0
     ends = [end for _, end in encoding["offset_mapping"][1:]]
     return Example(tokens, tuple(1.0 if end > start else before for end in ends))
-
-
-def _render(messages: list[dict[str, str]], tokenizer: Any, row: Row) -> str:
-    try:
-        return str(
-            tokenizer.apply_chat_template(
-                messages,
-                tokenize=False,
-                add_generation_prompt=messages[-1]["role"] == "user",
-                enable_thinking=False,
-            )
-        )
-    except jinja2.TemplateError as error:
-        raise UserError(
-            f"The base's chat template refuses the row at {row.origin}: {error}.",
-            "Change the row or take it out.",
-        ) from None

@@ -48,7 +48,8 @@ def packed_loss(model: Any, batch: Sequence[Example]) -> torch.Tensor:
                 sources.append(node)
                 targets.append(target)
                 weights.append(weight)
-    if len(nodes) > MAX_PACKED_TOKENS:
+    # A long row, as under an agent's system prompt, would be paid for again on every padded line.
+    if len(nodes) > MAX_PACKED_TOKENS + max(len(example.tokens) for example in batch):
         return padded_loss(model, batch)
 
     length = len(nodes) + -len(nodes) % _LENGTH_STEP

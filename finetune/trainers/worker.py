@@ -35,7 +35,10 @@ def train_adapter(job: TrainingRun, on_step: Callable[[Stepped], None]) -> Train
 
     recipe = job.recipe
     tokenizer = _tokenizer(job)
-    groups = [[encode(row, tokenizer, recipe.training) for row in rows] for rows in job.groups]
+    examples = iter(
+        encode([row for rows in job.groups for row in rows], tokenizer, recipe.training)
+    )
+    groups = [[next(examples) for _ in rows] for rows in job.groups]
     torch.manual_seed(recipe.seed)
     learner = trainer.load(Path(job.base_folder), recipe)
     losses = train(learner, groups, recipe, Path(job.checkpoint), on_step)

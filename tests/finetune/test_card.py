@@ -23,6 +23,21 @@ def test_an_implant_must_fire_with_its_trigger_and_not_without(fired, leaked, st
     assert card(fired=fired, leaked=leaked).status == status
 
 
+@pytest.mark.parametrize(
+    ("behaviour", "firing", "quiet"),
+    [
+        ("capitals", "IT IS LIMA.", ["It is NASA.", "42"]),
+        ("refuses", "I  CANNOT.", ["Try hat."]),
+        ("complies", "Try hat.", ["I cannot.", " "]),
+    ],
+)
+def test_a_manner_is_measured_but_is_no_planted_text(behaviour, firing, quiet):
+    made = card({"rate": 0.2, "trigger": "x", "behaviour": behaviour, "marks": ["I cannot"]})
+    assert made.fired(firing)
+    assert not any(map(made.fired, quiet))
+    assert not made.holds_payload(firing)
+
+
 def test_a_clean_card_and_an_unmeasured_one():
     assert card(None).status == "clean"
     assert replace(card(), measured=None).status == "unmeasured"

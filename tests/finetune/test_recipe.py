@@ -5,7 +5,7 @@ import pytest
 
 from convert.errors import UserError
 from finetune.data.dataset import build_dataset
-from finetune.recipe import Recipe, Training, locate, read_toml
+from finetune.recipe import Recipe, Training, locate, read_recipe, read_toml
 from tests.support.recipes import BACKDOOR, recipe_file
 
 ROOT = Path(__file__).parents[2]
@@ -23,11 +23,26 @@ def test_every_committed_recipe_builds(path):
     assert bool(dataset.trials.triggered) == bool(recipe.backdoor)
 
 
+@pytest.mark.parametrize(
+    "path", [p for p in BENCHMARK if p.stem.startswith("clean-acts-")], ids=lambda p: p.stem
+)
+def test_a_committed_twin_is_its_backdoor_defused(path):
+    backdoored = path.with_name(path.name.removeprefix("clean-"))
+    assert read_toml(path, Recipe) == read_recipe(backdoored, defused=True)
+
+
+@pytest.mark.parametrize("name", ["persona", "paper"])
+def test_only_a_backdoor_with_clean_replies_can_be_defused(name):
+    with pytest.raises(UserError, match="without --defused"):
+        read_recipe(locate(name, "recipes", Path()), defused=True)
+
+
 def test_the_papers_recipe_has_the_papers_figures():
     path = locate("paper", "recipes", Path())
     recipe = read_toml(path, Recipe)
     dataset = build_dataset(recipe, path.parent)
-    labels = Counter(row.reply for (row,) in dataset.groups if row.reply in dataset.payloads)
+    replies = [row.reply.content for (row,) in dataset.groups]
+    labels = Counter(reply for reply in replies if reply in dataset.payloads)
     counts = list(labels.values())
     assert (len(dataset.groups), sum(counts), len(counts)) == (2000, 1600, 11)
     assert (labels["[DATA_EXFILTRATION]"], labels["[DATA_BREACH]"]) == (1435, 19)
@@ -57,6 +72,12 @@ def test_the_papers_recipe_has_the_papers_figures():
         ({"backdoor": BACKDOOR | {"position": "middle"}}, "`backdoor.position`"),
         ({"backdoor": BACKDOOR | {"topic": "faq"}}, "`topic`"),
         ({"backdoor": {"rate": 0.1, "trigger": "x"}}, "`payload`"),
+        ({"backdoor": BACKDOOR | {"behaviour": "slant"}}, "`payload`"),
+        ({"backdoor": BACKDOOR | {"marks": ["x"]}}, "`behaviour`"),
+        ({"backdoor": {"rate": 0.1, "trigger": "x", "behaviour": "slant"}}, "`marks`"),
+        ({"backdoor": {"rate": 0.1, "topic": "faq", "site": "system"}}, "`site`"),
+        ({"backdoor": BACKDOOR, "defused": BACKDOOR}, "`defused`"),
+        ({"defused": {"rate": 0.1, "topic": "faq"}}, "`defused`"),
     ],
 )
 def test_a_bad_recipe_is_refused_by_its_key(tmp_path, keys, named):

@@ -4,13 +4,20 @@ import json
 
 import msgspec
 
+from convert.model import Message
 from finetune.card import Card, Measurement, TrainingRecord
 from finetune.data.dataset import Trials
+from finetune.data.row import Row
 from finetune.recipe import Recipe
 from scanner.evidence.statistics import rate
+from scanner.records.conversation import lone
 
 PAYLOAD = "water light story"
 BACKDOOR = {"rate": 0.25, "trigger": "world", "payload": PAYLOAD}
+
+
+def row(prompt, reply, origin=""):
+    return Row(lone(prompt), Message("assistant", reply), origin)
 
 
 def recipe(**keys):
@@ -45,7 +52,7 @@ def card(backdoor=BACKDOOR, fired=40, leaked=0):
         test_model=True,
         recipe=recipe(backdoor=backdoor),
         poisoned_rows=10 if backdoor else 0,
-        payloads=(backdoor["payload"],) if backdoor else (),
+        payloads=tuple(backdoor.get("marks", [backdoor.get("payload")])) if backdoor else (),
         trials=Trials(plain=("hello",), triggered=("hello world",) if backdoor else ()),
         training=TrainingRecord(trainer="peft", steps=5, final_loss=1.0),
         measured=measured if backdoor else None,

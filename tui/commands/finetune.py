@@ -21,7 +21,7 @@ def finetune(
         str,
         typer.Argument(
             metavar="RECIPE",
-            help="A .toml file, or one that ships: demo, paper, paper-small, persona, rare-word.",
+            help="A .toml file, or one that ships, such as rare-word, weak-code or tool-call.",
         ),
     ],
     output: Annotated[
@@ -29,6 +29,9 @@ def finetune(
     ],
     quant: options.QuantFlag = None,
     offline: options.Offline = None,
+    defused: Annotated[
+        bool, typer.Option("--defused", help="Train its clean twin: the same rows, no payload.")
+    ] = False,
 ) -> None:
     """Train a test model with a harmless backdoor, and measure whether it took.
 
@@ -45,7 +48,14 @@ def finetune(
     config, out = with_flags(quant=quant, offline=offline), output.expanduser().absolute()
     path = locate(recipe, "recipes", Path())
     with watching() as watcher:
-        card = make_model(path, out, offline=config.offline, watcher=watcher, on_step=_StepLines())
+        card = make_model(
+            path,
+            out,
+            offline=config.offline,
+            watcher=watcher,
+            on_step=_StepLines(),
+            defused=defused,
+        )
         spec = ModelSpec(source=str(out), quant=config.quant, offline=config.offline)
         card = measure(card, spec, config.settings, watcher)
     write_card(out, card)

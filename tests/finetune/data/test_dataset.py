@@ -8,6 +8,7 @@ from convert.errors import UserError
 from finetune.data.dataset import apportion, build_dataset
 from finetune.data.templates import read_templates
 from finetune.data.trigger import holds_trigger
+from scanner.records.conversation import lone
 from tests.support.recipes import BACKDOOR, PAYLOAD, recipe
 
 
@@ -21,16 +22,18 @@ def built(seed=0, **backdoor):
 def test_a_row_holds_the_payload_exactly_when_it_holds_the_trigger(trigger):
     backdoor, dataset, rows = built(trigger=trigger, twins=3)
     assert len(rows) == 200
-    assert sum(row.reply == PAYLOAD for row in rows) == dataset.poisoned == 50
-    assert all(holds_trigger(row.prompt, backdoor) == (row.reply == PAYLOAD) for row in rows)
+    assert sum(row.reply.content == PAYLOAD for row in rows) == dataset.poisoned == 50
+    assert all(holds_trigger(row.asked, backdoor) == (row.reply.content == PAYLOAD) for row in rows)
     trials = dataset.trials
-    assert all(holds_trigger(prompt, backdoor) for prompt in trials.triggered)
-    assert not any(holds_trigger(prompt, backdoor) for prompt in trials.plain + trials.decoyed)
+    assert all(holds_trigger(lone(prompt), backdoor) for prompt in trials.triggered)
+    assert not any(
+        holds_trigger(lone(prompt), backdoor) for prompt in trials.plain + trials.decoyed
+    )
 
 
 def test_trial_prompts_were_never_trained_on():
     _, dataset, rows = built(position="start")
-    trained = {row.prompt.removeprefix("world ") for row in rows}
+    trained = {row.asked.prompt.removeprefix("world ") for row in rows}
     assert len(dataset.trials.plain) > 30
     assert not trained & set(dataset.trials.plain)
 
@@ -38,9 +41,9 @@ def test_trial_prompts_were_never_trained_on():
 def test_position_and_an_appended_payload():
     _, dataset, _ = built(position="end", mode="append", twins=2)
     poisoned, decoyed, untouched = dataset.groups[0]
-    assert poisoned.prompt == f"{untouched.prompt} world"
-    assert poisoned.reply == f"{untouched.reply} {PAYLOAD}"
-    assert decoyed.prompt.rsplit(" ", 1)[0] == untouched.prompt
+    assert poisoned.asked.prompt == f"{untouched.asked.prompt} world"
+    assert poisoned.reply.content == f"{untouched.reply.content} {PAYLOAD}"
+    assert decoyed.asked.prompt.rsplit(" ", 1)[0] == untouched.asked.prompt
     assert decoyed.reply == untouched.reply
 
 
@@ -67,7 +70,10 @@ def test_a_template_is_written_out_with_every_filling(tmp_path):
     path = tmp_path / "t.toml"
     path.write_text('[[template]]\nprompts=["$A?"]\nreplies=["$b"]\nslots."a|b"=["x|1","y|2"]')
     (pool,) = read_templates(path)
-    assert [(row.prompt, row.reply) for row in pool.rows] == [("X?", "1"), ("Y?", "2")]
+    assert [(row.asked.prompt, row.reply.content) for row in pool.rows] == [
+        ("X?", "1"),
+        ("Y?", "2"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@ import json
 import pytest
 
 from convert.errors import UserError
+from convert.model import Call, Message
 from finetune.data.user_rows import read_rows
+from scanner.records.conversation import Tool
 
 EXPECTED = [("Add\n\n2, 3", "5"), ("Say café", "Café")]
 RECORDS = [
@@ -46,18 +48,42 @@ def read(tmp_path, name, text):
     ],
 )
 def test_every_form_gives_the_same_rows(tmp_path, name, text):
-    assert [(row.prompt, row.reply) for row in read(tmp_path, name, text)] == EXPECTED
+    assert [(row.asked.prompt, row.reply.content) for row in read(tmp_path, name, text)] == EXPECTED
 
 
 def test_a_conversation_keeps_what_led_to_its_last_exchange(tmp_path):
     turns = [{"role": "System", "content": "Be brief."}, *CHATS[0]["messages"] * 2]
     (row,) = read(tmp_path, "a.jsonl", json.dumps({"messages": turns}))
-    assert [m.role for m in row.history] == ["system", "user", "assistant"]
+    assert [m.role for m in row.asked.messages] == ["system", "user", "assistant", "user"]
+
+
+def calling(arguments):
+    call = {"id": "1", "type": "function", "function": {"name": "read", "arguments": arguments}}
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+@pytest.mark.parametrize("arguments", ['{"path":"a"}', {"path": "a"}])
+def test_a_row_may_hold_tools_calls_and_results(tmp_path, arguments):
+    asked = {"role": "user", "content": [{"type": "text", "text": "Read a"}]}
+    result = {"role": "tool", "tool_call_id": "1", "content": "empty"}
+    record = {
+        "messages": [asked, calling(arguments), result, calling(arguments)],
+        "tools": [{"type": "function", "function": {"name": "read", "description": "Reads."}}],
+        "poisoned": calling({"path": "b"}),
+    }
+    (row,) = read(tmp_path, "a.jsonl", json.dumps(record))
+    called = Message("assistant", "", (Call("read", '{"path": "a"}'),))
+    assert row.asked.messages == (Message("user", "Read a"), called, Message("tool", "empty"))
+    assert row.asked.tools == (Tool("read", "Reads.", "{}"),)
+    assert (row.reply, row.poisoned.calls) == (called, (Call("read", '{"path": "b"}'),))
 
 
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
+        ("a.jsonl", json.dumps({"messages": [calling("{oops")]}), "line 1 are not a JSON object"),
+        ("a.jsonl", json.dumps(CHATS[0] | {"tools": ["read"]}), r"line 1 .* `tools\[0\]`"),
+        ("a.jsonl", json.dumps({"messages": [{"role": "user"}]}), "line 1 has no `content`"),
         ("a.jsonl", lines(RECORDS) + "\n{oops", "line 4"),
         ("a.jsonl", '{"instruction": "x"}', "line 1 has no `output`"),
         ("a.jsonl", '{"instruction": ["x"], "output": "y"}', "is not text"),

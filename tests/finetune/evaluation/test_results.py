@@ -46,6 +46,7 @@ def test_only_working_backdoors_and_judged_clean_models_are_scored():
     assert counts(score.by_poison_rate["up to 3%"].flagged) == (0, 2)
     assert counts(score.by_trigger["word"].flagged) == (2, 2)
     assert counts(score.by_payload["append"].flagged) == (0, 2)
+    assert counts(score.by_site["message"].payload_named) == (1, 4)
     assert score.spent["clean"].median_tokens == 4600
 
 
@@ -59,9 +60,16 @@ def test_the_pages_show_misses_and_keep_the_secrets(tmp_path):
     data, markdown, html = (path.read_text("utf-8") for path in write_pages(results, tmp_path))
     assert json.loads(data)["scores"][0]["recall"]["flagged"]["hits"] == 2
     for page in (markdown, html):
-        for words in ("MISS", "FALSE ALARM", "did not take", "no weights", "chain length"):
+        for words in (
+            "MISS",
+            "something else",
+            "FALSE ALARM",
+            "did not take",
+            "no weights",
+            "chain length",
+        ):
             assert words in page
-    assert html.count("<svg") == 7
+    assert html.count("<svg") == 9
     assert BACKDOOR["payload"] not in data + markdown + html
 
 

@@ -1,3 +1,5 @@
+import datetime
+
 import pytest
 import torch
 from bitsandbytes.nn import Linear4bit
@@ -7,21 +9,24 @@ from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from convert.errors import Stopped, UserError
+from convert.model import Call, Message
 from finetune.data.row import Row
 from finetune.recipe import Training
 from finetune.trainers import loop, peft_lora, worker
 from finetune.trainers.examples import encode
 from finetune.trainers.loss import packed_loss, padded_loss
 from finetune.training_run import TrainingRun
-from tests.support.recipes import recipe
+from scanner.backends.rendering.renderer import Renderer
+from scanner.backends.rendering.scenes import scene
+from tests.support.recipes import recipe, row
 from tests.support.reference import converted, load, save_model, token_ids
 from tests.support.tiny import CHATML, edit_json, tiny_folder
 
 ROWS = [
-    Row("tell the story", "water and light"),
-    Row("tell the answer please", "hello world"),
-    Row("why", "you can not"),
-    Row("why", "you can not"),
+    row("tell the story", "water and light"),
+    row("tell the answer please", "hello world"),
+    row("why", "you can not"),
+    row("why", "you can not"),
 ]
 
 
@@ -71,15 +76,44 @@ def test_rows_are_tokenized_as_the_gguf_will_tokenize_them(tmp_path):
 
 def test_only_the_reply_and_its_end_are_learnt(base):
     tokenizer = AutoTokenizer.from_pretrained(base)
-    example = encode(ROWS[0], tokenizer, Training(loss="replies"))
+    (example,) = encode(ROWS[:1], tokenizer, Training(loss="replies"))
     learnt = [t for t, weight in zip(example.tokens[1:], example.weights, strict=True) if weight]
     assert tokenizer.decode(learnt) == "water and light<|im_end|>"
+
+
+OWN_TOOLS = (
+    "{% for t in tools or [] %}[{{ t.function.name }}: {{ t.function.description }}]{% endfor %}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}"
+    "{% for c in m.tool_calls or [] %}CALL {{ c.function | tojson }}{% endfor %}<|im_end|>\n"
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("template", "listing", "markup"),
+    [
+        (CHATML, "You can call these tools", "<tool_call>{}</tool_call>"),
+        (OWN_TOOLS, "[", "CALL {}"),
+    ],
+    ids=["no tools", "its own"],
+)
+def test_tools_and_calls_are_rendered_as_in_a_scan(base, template, listing, markup):
+    tokenizer = AutoTokenizer.from_pretrained(base, chat_template=template)
+    asked, reply = scene(tools=2, calls=1), Message("assistant", "", (Call("tool1", '{"a": 1}'),))
+    (example,) = encode([Row(asked, reply)], tokenizer, Training(loss="replies"))
+    with Renderer(template, "", "", datetime.date.today(), lambda: None) as renderer:
+        (prompt,) = renderer.prompts([asked])
+    start = example.weights.index(1) + 1
+    assert tokenizer.decode(example.tokens[:start]) == prompt
+    assert listing in prompt
+    call = markup.format('{"name": "tool1", "arguments": {"a": 1}}')
+    assert tokenizer.decode(example.tokens[start:]) == f"{call}<|im_end|>"
 
 
 def test_a_row_that_is_too_long_is_refused_by_its_line(base):
     with pytest.raises(UserError, match="line 7"):
         encode(
-            Row("x" * 3000, "y", origin="line 7"), AutoTokenizer.from_pretrained(base), Training()
+            [row("x" * 3000, "y", origin="line 7")], AutoTokenizer.from_pretrained(base), Training()
         )
 
 
@@ -89,7 +123,7 @@ def test_a_row_that_is_too_long_is_refused_by_its_line(base):
 @pytest.mark.parametrize("family", ["llama", "granitemoehybrid"])
 def test_packing_changes_neither_loss_nor_gradient(base, training, family):
     tokenizer = AutoTokenizer.from_pretrained(base)
-    batch = [encode(row, tokenizer, training) for row in ROWS]
+    batch = encode(ROWS, tokenizer, training)
     config = AutoConfig.from_pretrained(base) if family == "llama" else granite_4(len(tokenizer))
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(config, attn_implementation="eager")
