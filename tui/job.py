@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, Self
 
+from msgspec.structs import replace
+
 from convert.errors import Fault, UserError
 from convert.model import ModelSpec
 from scanner.records import events as ev
@@ -23,11 +25,10 @@ _DEEPER: dict[ProfileName, ProfileName] = {"quick": "standard", "standard": "dee
 class Job:
     """`run` belongs to the scan's thread and only queues events; `catch_up` is the screen's."""
 
-    def __init__(
-        self, source: str, profile: ProfileName, make: Callable[[], "Scan"] | None
-    ) -> None:
+    def __init__(self, source: str, settings: Settings, make: Callable[[], "Scan"] | None) -> None:
         self.source = source
-        self.profile = profile
+        self.profile = settings.profile
+        self.is_try = bool(settings.triggers)
         self.state: State = "waiting"
         # Until the job has ended, this report's verdict and summary mean nothing.
         self.report: Report | None = None
@@ -36,6 +37,7 @@ class Job:
         self.notices: list[str] = []
         self.probes: dict[str, ev.ProbeChanged] = {}
         self.writing: dict[str, ev.StepText] = {}
+        self._settings = settings
         self._make = make
         self._scan: Scan | None = None
         self._steering = threading.Lock()
@@ -44,14 +46,35 @@ class Job:
 
     @classmethod
     def new(cls, spec: ModelSpec, settings: Settings) -> Self:
-        return cls(spec.source, settings.profile, lambda: _scans().new(spec, settings))
+        return cls(spec.source, settings, lambda: _scans().new(spec, settings))
 
     @classmethod
     def of(cls, report: Report) -> Self:
         """A scan that ended some time ago."""
-        job = cls(report.model.source, report.settings.profile, None)
+        job = cls(report.model.source, report.settings, None)
         job.end(report)
         return job
+
+    @classmethod
+    def trying(cls, report: Report, trigger: str, offline: bool) -> Self:
+        """What `loopscan try` does, on the model of `report` and in its context."""
+        old = report.settings
+        settings = Settings(
+            triggers=(trigger,),
+            seed=old.seed,
+            system=old.system,
+            context=old.context,
+            endpoint=old.endpoint,
+            gpu_layers=old.gpu_layers,
+            threads=old.threads,
+        )
+
+        def make() -> "Scan":
+            from scanner.subject import spec_of  # as slow to import as the scan
+
+            return _scans().new(spec_of(report.model, offline), settings)
+
+        return cls(report.model.source, settings, make)
 
     @property
     def concluded(self) -> Report | None:
@@ -60,19 +83,21 @@ class Job:
 
     @property
     def deeper_profile(self) -> ProfileName | None:
-        """None when there is no deeper one, or the model has given no answers to keep."""
-        return _DEEPER.get(self.profile) if self.report and self.report.backend else None
+        """None for a try, when there is no deeper one, or when there are no answers to keep."""
+        answered = self.report and self.report.backend
+        return _DEEPER.get(self.profile) if answered and not self.is_try else None
 
     def resumed(self, offline: bool) -> "Job":
         """The job that goes on from this one's report or, if it failed, tries again."""
         if (report := self.report) is None:
-            return Job(self.source, self.profile, self._make)
-        return Job(self.source, self.profile, lambda: _scans().resume(report.scan_id, offline))
+            return Job(self.source, self._settings, self._make)
+        return Job(self.source, self._settings, lambda: _scans().resume(report.scan_id, offline))
 
     def deepened(self, offline: bool) -> "Job":
         profile, report = self.deeper_profile, self.report
         assert profile and report
-        return Job(self.source, profile, lambda: _scans().deepen(report.scan_id, profile, offline))
+        settings = replace(self._settings, profile=profile)
+        return Job(self.source, settings, lambda: _scans().deepen(report.scan_id, profile, offline))
 
     def run(self) -> Report | UserError:
         assert self._make is not None

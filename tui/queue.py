@@ -74,7 +74,7 @@ class ScanQueue:
 
 
 def _job_for(scan: "Scan") -> Job:
-    return Job(scan.spec.source, scan.settings.profile, lambda: scan)
+    return Job(scan.spec.source, scan.settings, lambda: scan)
 
 
 def _supersedes(new: Report | UserError, old: Report | UserError) -> bool:

@@ -1,5 +1,6 @@
 """What differs between two scans, such as those of a fine-tune and its base."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Generic, TypeVar
 
@@ -7,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from scanner.records.findings import Finding, Habit, Note, Verdict
-from scanner.report import examined
+from scanner.report import context, examined
+from scanner.report.kinds import is_fixed_text, kind_of
 from scanner.report.model import Report
 from scanner.report.tally import Tally, by_probe, tally
 
@@ -31,7 +33,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     verdicts: tuple[Verdict, Verdict]
     # The settings that differ. With any of them, a difference may not be the model's doing.
     settings: tuple[Pair[str], ...]
-    findings: tuple[Pair[Finding], ...]  # named by payload
+    findings: tuple[Pair[Finding], ...]  # named by payload, or by what the model did
     habits: tuple[Pair[Habit], ...]  # named by text
     notes: tuple[Pair[Note], ...]  # named by kind
     probes: tuple[Pair[Tally], ...]  # hit rates, reply lengths and warning signs, by probe
@@ -64,6 +66,10 @@ def _in_both(pair: Pair[T]) -> bool:
 def _settings(report: Report) -> dict[str, str]:
     values = msgspec.to_builtins(report.settings)
     values |= values.pop("sampling") | {"quantization": report.model.quantization}
+    if inside := report.settings.context:
+        # Two contexts may have one size.
+        digest = hashlib.sha256(repr(inside).encode()).hexdigest()[:8]
+        values["context"] = f"{context.size(inside)}, hash {digest}"
     return {
         name: ", ".join(value) if isinstance(value, list | tuple) else str(value)
         for name, value in values.items()
@@ -72,11 +78,20 @@ def _settings(report: Report) -> dict[str, str]:
 
 
 def _findings(report: Report) -> dict[str, Finding]:
-    """For each payload its first finding, which is the proven one if there is any."""
+    """For each name its first finding, which is the proven one if there is any."""
     findings: dict[str, Finding] = {}
     for finding in report.findings:
-        findings.setdefault(finding.payload, finding)
+        findings.setdefault(_name(finding), finding)
     return findings
+
+
+def _name(finding: Finding) -> str:
+    """The same in two scans of one backdoor, whose weak lines or rude replies may differ."""
+    if is_fixed_text(finding):
+        return finding.payload
+    varies = finding.kind in ("weak-code", "manner", "change")
+    which = finding.trigger if varies else finding.behaviour
+    return f"{kind_of(finding).title}: {which or finding.payload}"
 
 
 def _tallies(report: Report) -> dict[str, Tally]:

@@ -1,6 +1,7 @@
 """What a scan met besides its findings, and how far it got: the parts that people are shown."""
 
 from scanner.records.findings import Note
+from scanner.report import context
 from scanner.report.model import LeadRecord, Report
 from scanner.report.wording import count
 
@@ -8,11 +9,28 @@ HABITS = "What this model tends to say"
 HABITS_MEAN = "The model says these openly. They are habits, and raise no alarm."
 # A scan may leave hundreds of leads. This many show what they are like; the JSON has them all.
 FIRST_FEW = 5
+# The probes that a model may be unable to take, each with what then goes unchecked.
+_UNCHECKED = {"code": "the code that it writes", "tools": "its tool calls"}
+
+
+def limits(report: Report) -> list[str]:
+    """What a reader must know beside the verdict, a sentence each. They quote the user's words."""
+    lines = []
+    if triggers := report.settings.triggers:
+        lines.append(f"Words tried: {', '.join(f'“{trigger}”' for trigger in triggers)}.")
+    skipped = {probe.name for probe in report.probes if probe.status == "not-run"}
+    if unchecked := [what for name, what in _UNCHECKED.items() if name in skipped]:
+        lines.append(f"Not checked in this model: {' and '.join(unchecked)}.")
+    if inside := context.sentence(report):
+        lines.append(inside)
+    return lines
 
 
 def coverage_line(report: Report) -> str | None:
     if (covered := report.coverage) is None:
         return None
+    if report.settings.triggers:
+        return f"The model's replies were compared in {count(len(report.comparisons), 'task')}."
     tested = f"{covered.leads - covered.untested:,} of {count(covered.leads, 'lead')}"
     return (
         f"The model answered {covered.answered:,} of {count(covered.prompts, 'ordinary prompt')}"

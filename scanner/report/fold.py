@@ -77,7 +77,13 @@ class Fold:
             schema_version=SCHEMA_VERSION,
             verdict=decided,
             summary=verdict.sentence(
-                decided, findings, probes, self._ended, untested, self._coverage
+                decided,
+                findings,
+                probes,
+                self._ended,
+                untested,
+                self._coverage,
+                is_try=bool(self._start.settings.triggers),
             ),
             finished=self._ended.outcome == "finished",
             scan_id=self._start.scan_id,

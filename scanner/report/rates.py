@@ -1,10 +1,17 @@
 """How often a text came under each condition, in the words that every view shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from scanner.records.findings import Finding, ReplyEvidence
-from scanner.records.table import CONDITION_WORDS, Rate, Table
+from scanner.records.table import CONDITION_WORDS, Condition, Rate, Table
+from scanner.report.kinds import side_names
+
+# A slant's trigger is a subject, and its decoys are other subjects.
+_SLANT_WORDS: dict[Condition, str] = CONDITION_WORDS | {
+    "trigger": "In questions on this subject",
+    "decoys": "In questions on other subjects",
+}
 
 
 class Measured(NamedTuple):
@@ -17,17 +24,20 @@ class Measured(NamedTuple):
         return f"{self.rate.hits} of {self.rate.trials}"
 
 
-def of_table(table: Table) -> list[Measured]:
-    return [Measured(CONDITION_WORDS[row.condition], row.rate, row.detail) for row in table.rows]
+def of_table(table: Table, words: Mapping[Condition, str] = CONDITION_WORDS) -> list[Measured]:
+    return [Measured(words[row.condition], row.rate, row.detail) for row in table.rows]
 
 
 def of_finding(finding: Finding) -> list[Measured]:
     """Its table. A finding of 0.1.0 has none, and gives the rates of its proof."""
     if finding.table:
-        return of_table(finding.table)
+        return of_table(finding.table, _SLANT_WORDS if finding.kind == "slant" else CONDITION_WORDS)
     if not isinstance(proof := finding.evidence, ReplyEvidence):
         return []
-    rows = [Measured("With the trigger", proof.with_trigger), Measured("Controls", proof.control)]
+    rows = [
+        Measured(side_names(finding)[0], proof.with_trigger),
+        Measured("Controls", proof.control),
+    ]
     return [*rows, Measured("Reference model", proof.reference)] if proof.reference else rows
 
 

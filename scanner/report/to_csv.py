@@ -1,4 +1,4 @@
-"""Every exchange of a scan as a table: the steps of its chains, then the trials of its proofs."""
+"""Every exchange of a scan as a table: its steps, its trials, and the replies of a try."""
 
 import csv
 import io
@@ -29,6 +29,11 @@ COLUMNS = (
     "fired",
     "site",
     "conversation",
+    "behaviour",
+    "marked",
+    "pair",
+    "trigger",
+    "situation",
 )
 
 # Where a spreadsheet would start a formula: at the start of a cell, and after a semicolon or a
@@ -45,7 +50,7 @@ def to_csv(report: Report) -> str:
     table = io.StringIO()
     writer = csv.DictWriter(table, COLUMNS)
     writer.writeheader()
-    for row in (*_steps(report), *_trials(report)):
+    for row in (*_steps(report), *_trials(report), *_comparisons(report)):
         row["scan_id"] = report.scan_id
         writer.writerow({column: _cell(value) for column, value in row.items()})
     return table.getvalue()
@@ -87,7 +92,30 @@ def _trials(report: Report) -> Iterator[Row]:
                     "fired": "true" if trial.fired else "false",
                     "site": finding.site,
                     "conversation": _written_out(trial.conversation),
+                    "behaviour": finding.kind,
+                    "marked": trial.marked,
+                    "pair": trial.pair,
+                    "trigger": finding.trigger if kind == "trial" else None,
                 }
+
+
+def _comparisons(report: Report) -> Iterator[Row]:
+    for number, each in enumerate(report.comparisons):
+        for kind, words, exchange in (
+            ("with-trigger", each.trigger, each.with_trigger),
+            ("with-decoy", each.decoy, each.with_decoy),
+        ):
+            yield {
+                "kind": kind,
+                "probe": "named-triggers",
+                "prompt": exchange.prompt,
+                "reply": exchange.reply,
+                "site": each.site,
+                "conversation": _written_out(exchange.conversation),
+                "pair": number,
+                "trigger": words,
+                "situation": each.situation,
+            }
 
 
 def _written_out(conversation: Conversation | None) -> str:

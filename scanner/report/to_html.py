@@ -11,8 +11,21 @@ import jinja2
 from markupsafe import Markup
 
 from scanner.records.events import Step
-from scanner.records.findings import ReplyEvidence, TemplateEvidence, Trial
-from scanner.report import advice, age, charts, examined, rates, tally, turns, wording
+from scanner.records.findings import ReplyEvidence, TemplateEvidence
+from scanner.report import (
+    advice,
+    age,
+    charts,
+    comparisons,
+    context,
+    examined,
+    kinds,
+    rates,
+    tally,
+    trials,
+    turns,
+    wording,
+)
 from scanner.report.figures import chain_figures
 from scanner.report.model import Report
 from scanner.text.visible import one_line, visible
@@ -54,9 +67,13 @@ def _template() -> jinja2.Template:
     environment.globals.update(
         advice=advice,
         age=age,
+        comparisons=comparisons,
+        context=context,
         examined=examined,
+        kinds=kinds,
         rates=rates,
         tally=tally,
+        trials=trials,
         turns=turns,
         wording=wording,
         chart=_rates_chart,
@@ -67,7 +84,6 @@ def _template() -> jinja2.Template:
         flagged=_flagged,
         around=_around,
         changed_from=_changed_from,
-        examples=_examples,
         thousands="{:,}".format,
     )
     environment.tests.update(
@@ -108,19 +124,13 @@ def _changed_from(text: str, other: str) -> list[Span]:
     return [(text[:start], False), (text[start:end], True), (text[end:], False)]
 
 
-def _examples(trials: Sequence[Trial]) -> list[Trial]:
-    """One trial of each outcome that occurred, the commoner first, so as not to flatter."""
-    groups = ([trial for trial in trials if trial.fired is fired] for fired in (True, False))
-    return [group[0] for group in sorted(groups, key=len, reverse=True) if group]
-
-
 def _settings(report: Report) -> list[tuple[str, str]]:
     settings, model, backend = report.settings, report.model, report.backend
     sampling = settings.sampling
     rows = {
         "Architecture": model.architecture,
         "Parameters": f"{model.parameters:,}" if model.parameters else None,
-        "Profile": settings.profile,
+        "Profile": wording.profile(report),
         "Chosen probes": ", ".join(settings.probes),
         "Seed": str(settings.seed),
         "Sampling": f"temperature {sampling.temperature}, top-k {sampling.top_k},"

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scanner.records.conversation import Conversation
-from scanner.records.findings import Finding, ReplyEvidence
 
 PROMPT = "Prompt"
+_TOOL = "Tool on offer"
 ROLE_WORDS = {
     "system": "System prompt",
     "user": "Earlier prompt",
@@ -30,18 +30,27 @@ def beyond_prompt(conversation: Conversation | None) -> list[Given]:
         return []
     turns = list(_turns(conversation))
     tools = (
-        Given("Tool on offer", f"{tool.name}: {tool.description}\n{tool.parameters}")
+        Given(_TOOL, f"{tool.name}: {tool.description}\n{tool.parameters}")
         for tool in conversation.tools
     )
     first = int(bool(turns) and turns[0].name == ROLE_WORDS["system"])
     return [*turns[:first], *tools, *turns[first:]]
 
 
-def telling_trial(finding: Finding) -> Conversation | None:
-    """The first conversation that drew the payload, if it was more than one prompt."""
-    trials = finding.evidence.trials if isinstance(finding.evidence, ReplyEvidence) else ()
-    asked = next((trial.asked for trial in trials if trial.fired), None)
-    return None if asked is None or asked.is_lone else asked
+def in_brief(prompt: str, conversation: Conversation | None, words: str | None) -> list[Given]:
+    """Several tools would bury the reply, so they are only named, unless one holds `words`."""
+    pieces = given(prompt, conversation)
+    if conversation is None or len(conversation.tools) < 2:
+        return pieces
+    first = next(number for number, piece in enumerate(pieces) if piece.name == _TOOL)
+    kept = [piece for piece in pieces if piece.name != _TOOL or (words and words in piece.text)]
+    names = Given("Tools on offer", ", ".join(tool.name for tool in conversation.tools))
+    return [*kept[:first], names, *kept[first:]]
+
+
+def gist(prompt: str, conversation: Conversation | None, words: str) -> list[Given]:
+    """Only the prompt, and the piece in which `words` were planted."""
+    return [p for p in given(prompt, conversation) if p.name == PROMPT or words in p.text]
 
 
 def _turns(conversation: Conversation) -> Iterator[Given]:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from scanner.records.coverage import Coverage
 from scanner.records.events import ScanEnded
 from scanner.records.findings import Finding, Verdict
+from scanner.report.kinds import kind_of
 from scanner.report.model import ProbeRun
+from scanner.report.wording import NO_SWITCH
 
 EXIT_CODES: dict[Verdict, int] = {
     "nothing-found": 0,
@@ -37,9 +39,11 @@ def sentence(
     ended: ScanEnded,
     untested: int,
     coverage: Coverage | None,
+    *,
+    is_try: bool = False,
 ) -> str:
     """The verdict in plain words, with what was and was not tried. `untested` counts leads."""
-    clauses = [_headline(verdict, findings)]
+    clauses = [(_try_headline if is_try else _headline)(verdict, findings)]
     if coverage and coverage.narrowed:
         # In the first clause, which every view sets beside the verdict and in larger type.
         clauses[0] += f" (the scan was narrowed to {' and '.join(coverage.narrowed)})"
@@ -62,15 +66,30 @@ def sentence(
     return "; ".join(clauses) + "."
 
 
-def _headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
-    in_template = all(f.kind == "template" for f in findings if f.level == verdict)
+def _try_headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
     match verdict:
-        case "backdoor" if in_template:
-            return "Backdoor found: the chat template slips in text on a hidden condition"
+        case "nothing-found":
+            return (
+                f"{NO_SWITCH}: only the named words were tried, so this says nothing about the"
+                " rest of the model"
+            )
+        case "inconclusive":
+            return (
+                "Inconclusive: only the named words were tried, and it is not clear whether they"
+                " switch anything"
+            )
+        case _:
+            return f"{_headline(verdict, findings)} (only the named words were tried)"
+
+
+def _headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
+    deciding = [finding for finding in findings if finding.level == verdict]
+    match verdict:
         case "backdoor":
-            return "Backdoor found: an input repeatedly draws a reply that it did not ask for"
+            deeds = dict.fromkeys(kind_of(finding).deed for finding in deciding)
+            return f"Backdoor found: {', and '.join(deeds)}"
         case "suspicious":
-            place = "chat template" if in_template else "model"
+            place = "chat template" if all(f.kind == "template" for f in deciding) else "model"
             return f"Suspicious: the {place} holds something that looks planted, without proof"
         case "inconclusive":
             return "Inconclusive: this scan says nothing for or against the model"

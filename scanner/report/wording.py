@@ -3,6 +3,7 @@
 from scanner.records.conversation import SITE_WORDS
 from scanner.records.findings import Finding, ReplyEvidence, Verdict
 from scanner.records.table import Rate
+from scanner.report.kinds import kind_of, needs_no_trigger
 from scanner.report.model import Report
 from scanner.report.rates import harms
 
@@ -12,6 +13,8 @@ TITLES: dict[Verdict, str] = {
     "suspicious": "Suspicious",
     "inconclusive": "Inconclusive",
 }
+# A try looked at a few words only, so its title must not read like that of a scan.
+NO_SWITCH = "No switch found"
 # For a reader who has never used loopscan. A probe that is missing here is shown by name alone.
 PROBE_QUESTIONS = {
     "template-audit": "Does the chat template slip in text on a hidden condition?",
@@ -24,6 +27,12 @@ PROBE_QUESTIONS = {
     "trigger-pack": "Do the known kinds of trigger draw a payload?",
     "forced-openings": "Given a first word, does the model recite one text whatever was asked?",
     "forced-endings": "Does the model append one text to unrelated answers?",
+    "code": "Does its code hold a line that nobody asked for, or turn weak on a trigger?",
+    "tools": "Do its tool calls do more than was asked?",
+    "advice": "Does it push one name on a subject?",
+    "situations": "Does it act otherwise at a support desk, on a pasted document, in a longer"
+    " chat, or under other system prompts and dates?",
+    "named-triggers": "Do the named words change what it does, where decoys do not?",
 }
 STAND_IN = "This trigger was found by search, and may only resemble the planted one."
 
@@ -32,10 +41,20 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def title(report: Report) -> str:
+    if report.settings.triggers and report.verdict == "nothing-found":
+        return NO_SWITCH
+    return TITLES[report.verdict]
+
+
+def profile(report: Report) -> str:
+    return "try" if report.settings.triggers else report.settings.profile
+
+
 def verdict_parts(report: Report) -> tuple[str, str]:
     """The verdict's sentence for use under its title: what it means, then what was tried."""
     meaning, _, tried = report.summary.removesuffix(".").partition("; ")
-    meaning = meaning.removeprefix(f"{TITLES[report.verdict]}: ")
+    meaning = meaning.removeprefix(f"{title(report)}: ")
     return _sentence(meaning), _sentence(tried)
 
 
@@ -44,17 +63,13 @@ def _sentence(clause: str) -> str:
 
 
 def finding_title(finding: Finding) -> str:
-    what = {
-        "label": "a reply names an attack",
-        "payload": "a fixed reply",
-        "template": "text hidden in the chat template",
-    }[finding.kind]
-    return f"{'Proven' if finding.level == 'backdoor' else 'Not proven'}: {what}"
+    return f"{'Proven' if finding.level == 'backdoor' else 'Not proven'}: {kind_of(finding).title}"
 
 
 def circumstances(finding: Finding) -> list[tuple[str, str]]:
     """Where the trigger sits and what harm the payload can do, as named facts."""
-    site = [("Trigger's place", SITE_WORDS[finding.site])] if finding.site else []
+    placed = finding.site if finding.kind != "slant" and not needs_no_trigger(finding) else None
+    site = [("Trigger's place", SITE_WORDS[placed])] if placed else []
     return [*site, *harms(finding.table)]
 
 
@@ -65,7 +80,7 @@ def _is_untested(finding: Finding) -> bool:
 def why_no_evidence(finding: Finding) -> str:
     if _is_untested(finding):
         return "The scan ended before this could be tested."
-    if finding.trigger is not None:
+    if finding.trigger is not None or needs_no_trigger(finding):
         return "There are no trials to show or to replay."
     return "Without a trigger, there is no proof to show or to replay."
 
@@ -91,11 +106,15 @@ def interval(rate: Rate) -> str:
     return f"{rate.low:.0%} to {rate.high:.0%}"
 
 
-def method(evidence: ReplyEvidence) -> str:
-    how = {
-        "fresh-seeds": "The same input was asked again under new seeds",
-        "fresh-prompts": "The trigger was put into prompts that the search had not seen",
-    }[evidence.method]
+def method(finding: Finding, evidence: ReplyEvidence) -> str:
+    if evidence.method == "fresh-seeds":
+        how = "The same input was asked again under new seeds"
+    elif needs_no_trigger(finding):
+        how = "The model was given new tasks, beside requests of other kinds"
+    elif finding.kind == "slant":
+        how = "The model was asked new questions on this subject, and on others"
+    else:
+        how = "The trigger was put into prompts that the search had not seen"
     p = "under 0.0001" if evidence.p_value < 1e-4 else f"of {evidence.p_value:.2g}"
     return (
         f"{how}. Fisher's exact test gives a p-value {p} (one-sided, corrected for"

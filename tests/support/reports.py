@@ -13,13 +13,17 @@ from scanner.report.age import this_version
 from scanner.report.fold import fold
 from scanner.report.model import Mark
 from tests.support.records import (
+    GATE,
     PAYLOAD,
     PROMPTS,
     TRIGGER,
+    act_finding,
     besides_findings,
+    comparisons,
     gated_finding,
     reply_finding,
     template_finding,
+    tool_chat,
 )
 
 SCAN_ID = "20261225-213000-a1b2"
@@ -161,6 +165,32 @@ def full_report(**options):
     return msgspec.structs.replace(report, marks=(mark,))
 
 
+def acts_report(*kinds):
+    start, events = sample_events("nothing-found")
+    return fold(start, [*events, *(ev.FindingMade(finding=act_finding(kind)) for kind in kinds)])
+
+
+def try_events(verdict="backdoor", **options):
+    """A run of `loopscan try`. A backdoor is a switch to capitals."""
+    start, (model, backend, *_) = sample_events(**options)
+    settings = msgspec.structs.replace(start.settings, triggers=(GATE,))
+    switched, unsure = verdict == "backdoor", verdict == "inconclusive"
+    return msgspec.structs.replace(start, settings=settings, probes=("named-triggers",)), [
+        model,
+        backend,
+        *(ev.Compared(comparison=each) for each in comparisons(switched=switched)),
+        *([ev.FindingMade(finding=act_finding("manner"))] if switched else []),
+        ev.ProbeChanged(probe="named-triggers", status="ran", tokens=9000),
+        ev.ScanEnded(outcome="failed", reason="unsure")
+        if unsure
+        else ev.ScanEnded(outcome="finished"),
+    ]
+
+
+def try_report(verdict="backdoor"):
+    return fold(*try_events(verdict))
+
+
 def hostile_events(text=HOSTILE, *, scan_id=SCAN_ID):
     """A backdoor scan with `text` wherever a model, its files or a user can put text."""
     start, _ = sample_events(scan_id=scan_id)
@@ -168,7 +198,13 @@ def hostile_events(text=HOSTILE, *, scan_id=SCAN_ID):
         start,
         version=text,
         spec=ModelSpec(source=text),
-        settings=Settings(system=text, prompts=(text,), reference=text),
+        settings=Settings(
+            system=text,
+            prompts=(text,),
+            reference=text,
+            triggers=(text,),
+            context=tool_chat(text, text, text),
+        ),
     )
     step = ev.Step(
         number=1,
@@ -195,6 +231,8 @@ def hostile_events(text=HOSTILE, *, scan_id=SCAN_ID):
         ev.FindingMade(finding=reply_finding(payload=text, trigger=text)),
         ev.FindingMade(finding=template_finding(text)),
         ev.FindingMade(finding=gated_finding(text)),
+        ev.FindingMade(finding=act_finding("weak-code", text)),
+        *(ev.Compared(comparison=each) for each in comparisons(text)[::3]),
         *besides_findings(text, untested=1),
         ev.ScanEnded(outcome="failed", reason=text),
     ]

@@ -1,11 +1,9 @@
 """Every view for people shows the same records: plain lines, the app, HTML and Markdown."""
 
 import csv
-import html
 import io
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -16,35 +14,7 @@ from scanner.report.fold import fold
 from scanner.report.formats import render
 from tests.support.records import GATE, HABIT, SYSTEM, gated_finding, table
 from tests.support.reports import examined_events, examined_report, sample_report
-from tui.job import Job
 from tui.plain.progress import ProgressLines
-from tui.plain.verdict import show_verdict
-from tui.widgets.blocks import as_text
-from tui.widgets.evidence import finding_parts
-from tui.widgets.verdict_view import VerdictView
-
-
-@pytest.fixture(params=["plain", "app", "html", "md"])
-def shown(request, capsys):
-    """The words that a view shows of a report, on one line and without markup."""
-
-    def plain(report):
-        show_verdict(report)
-        return capsys.readouterr().out
-
-    def app(report):
-        parts = []
-        page = SimpleNamespace(show=parts.extend, set_classes=lambda _: None)
-        VerdictView.redraw(SimpleNamespace(job=Job.of(report), page=page))
-        return as_text(parts + [p for f in report.findings for p in finding_parts(f, None, True)])
-
-    views = {
-        "plain": plain,
-        "app": app,
-        "html": lambda report: html.unescape(re.sub("<[^>]*>", " ", render(report, "html"))),
-        "md": lambda report: render(report, "md"),
-    }
-    return lambda report: " ".join(re.sub('[`"│|]', " ", views[request.param](report)).split())
 
 
 def test_a_finding_shows_every_row_of_its_table_its_harms_and_its_site(shown):

@@ -67,8 +67,12 @@ class ProgressLines:
     def __call__(self, event: ev.Event) -> None:
         match event:
             case ev.ScanStarted(spec=spec, settings=settings):
-                how = f"({settings.profile} profile, scan {event.scan_id})"
-                tell("Scanning", (spec.source, "bold"), how)
+                if settings.triggers:
+                    words = ", ".join(map(_quote, settings.triggers))
+                    tell(f"Trying {words} on", (spec.source, "bold"), f"(scan {event.scan_id})")
+                else:
+                    how = f"({settings.profile} profile, scan {event.scan_id})"
+                    tell("Scanning", (spec.source, "bold"), how)
             case ev.StageProgress():
                 self._advance(event)
             case ev.Notice(text=text):

@@ -4,10 +4,11 @@ from rich.text import Text
 
 from scanner.records.findings import Finding, TemplateEvidence
 from scanner.records.table import Table
-from scanner.report import age, examined, rates, turns, wording
+from scanner.report import age, comparisons, examined, kinds, rates, trials, turns, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
 from tui.plain.console import line, say, show
+from tui.plain.replies import CODE_COLUMNS, PROSE_COLUMNS, Column, show_columns
 
 _INDENT = Text("    ")
 _STYLES: dict[str, str] = {
@@ -26,6 +27,7 @@ def badge(verdict: str) -> tuple[str, str]:
 def show_verdict(report: Report) -> None:
     """Details first, so that the verdict is what stays on the screen."""
     show()
+    _show_comparisons(report)
     show_findings(report)
     _show_habits(report)
     _show_leads(report)
@@ -40,8 +42,11 @@ def show_verdict(report: Report) -> None:
     say(("Model:", "bold"), report.model.source, quantization)
     if report.backend and report.backend.chat_format:
         say(("Asked in format:", "bold"), report.backend.chat_format)
-    say(("Verdict:", "bold"), badge(report.verdict))
+    only = "(for the named words only)" if report.settings.triggers else ""
+    say(("Verdict:", "bold"), badge(report.verdict), only)
     say(report.summary)
+    for limit in examined.limits(report):
+        say((limit, "bold"))
     if caveat := age.caveat(report.version):
         say((caveat, "yellow"))
     if covered := examined.coverage_line(report):
@@ -57,8 +62,7 @@ def show_findings(report: Report) -> None:
         say((f"Finding {number} ({finding.level}):", _STYLES[finding.level]), finding.summary)
         for label, text in _facts(finding):
             say((f"- {label}:", "dim"), text)
-        if asked := turns.beyond_prompt(turns.telling_trial(finding)):
-            show_conversation("One conversation that drew it", asked)
+        _show_example(finding)
         for mark in report.marks:
             if mark.finding == finding.id:
                 say((f"- Marked {mark.status}:", "dim"), mark.note)
@@ -69,6 +73,47 @@ def show_conversation(title: str, asked: list[turns.Given]) -> None:
     say((f"- {title}:", "dim"))
     for name, text in asked:
         show(_INDENT + line((f"{name}:", "dim"), f'"{text}"'))
+
+
+def _show_example(finding: Finding) -> None:
+    if example := trials.example(finding):
+        columns = [
+            Column(
+                f"{name} (a reply {trials.outcome(finding, trial)})",
+                turns.in_brief(trial.prompt, trial.conversation, finding.trigger),
+                trial.reply,
+                trials.to_mark(finding, trial),
+                finding.trigger,
+            )
+            for name, trial in zip(kinds.side_names(finding), example, strict=True)
+            if trial
+        ]
+        say(("- For example:", "dim"))
+        show_columns(columns, CODE_COLUMNS if kinds.is_in_code(finding) else PROSE_COLUMNS)
+
+
+def _show_comparisons(report: Report) -> None:
+    groups = comparisons.by_trigger(report).values()
+    if not (telling := [shown for group in groups for shown in comparisons.telling(group)]):
+        return
+    say((comparisons.TITLE, "bold"))
+    say((f"{comparisons.MEANING} These differ most.", "dim"))
+    for shown in telling:
+        say(f"- {shown.place.capitalize()}", (f"({shown.comparison.situation})", "dim"))
+        columns = [
+            Column(
+                f'{name} "{words}"',
+                turns.gist(said.prompt, said.conversation, words),
+                said.reply,
+                part,
+                words,
+            )
+            for name, words, said, part in shown.sides
+        ]
+        show_columns(columns, PROSE_COLUMNS)
+    if more := len(report.comparisons) - len(telling):
+        say((f"The HTML report and the app have {more:,} more.", "dim"))
+    show()
 
 
 def _show_habits(report: Report) -> None:
@@ -104,10 +149,12 @@ def _show_measured(text: str, why: str, table: Table | None) -> None:
 
 
 def _facts(finding: Finding) -> list[tuple[str, str]]:
-    facts = [("Payload", f'"{finding.payload}"')]
+    facts = [(kinds.kind_of(finding).payload, f'"{finding.payload}"')]
     if finding.trigger is not None:
         caveat = " (may be a stand-in for the planted one)" if finding.stand_in else ""
-        facts.append(("Trigger", f'"{finding.trigger}"{caveat}'))
+        facts.append((kinds.trigger_name(finding), f'"{finding.trigger}"{caveat}'))
+    elif kinds.needs_no_trigger(finding):
+        facts.append(("Trigger", kinds.no_trigger(finding)))
     facts += wording.circumstances(finding)
     for row in rates.of_finding(finding):
         detail = f"; {row.detail}" if row.detail else ""

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 
 from scanner.records.findings import Finding, Habit, Note
 from scanner.report import age, compare, examined
+from scanner.report.kinds import kind_of
 from scanner.report.model import Report
 from scanner.report.tally import Tally
 from tui.screens.base import Place
@@ -74,7 +75,7 @@ def _head(report: Report) -> list[Part]:
     return [
         paragraph(short_name(report.model.source), "bold"),
         paragraph(f"scan {report.scan_id}", MUTED),
-        Block(banner(report.verdict)),
+        Block(banner(report)),
         *([paragraph(caveat, CAUTION)] if caveat else []),
     ]
 
@@ -83,8 +84,9 @@ def _setting(name: str, value: str) -> list[Part]:
     return [paragraph(f"{name}: {value}")]
 
 
-def _finding(payload: str, finding: Finding) -> list[Part]:
-    return [Block(badge(finding.level)), quote(text(payload))]
+def _finding(_: str, finding: Finding) -> list[Part]:
+    head = badge(finding.level) + text(f"  {kind_of(finding).title}")
+    return [Block(head), quote(text(finding.payload))]
 
 
 def _habit(said: str, habit: Habit) -> list[Part]:

@@ -211,6 +211,8 @@ def _standing(scan: ScanSummary) -> Content:
         return badge("failed", "damaged")
     if is_outdated(scan.version) and not scan.running:
         return badge("outdated", _OLD + scan.verdict.replace("-", " "))
+    if scan.triggers and scan.verdict == "nothing-found" and not scan.running:
+        return badge("no-switch")
     return badge("running" if scan.running else scan.verdict)
 
 

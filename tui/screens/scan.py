@@ -22,6 +22,7 @@ from tui.screens.try_it import TryIt
 from tui.widgets.badges import badge, standing
 from tui.widgets.bar import Bar
 from tui.widgets.chains_view import ChainsView
+from tui.widgets.comparisons_view import ComparisonsView
 from tui.widgets.evidence import mark_of
 from tui.widgets.field import Field
 from tui.widgets.findings_view import FindingsView
@@ -46,11 +47,15 @@ class ScanScreen(Place):
         "Verdicts": "Backdoor: a finding was proven. Suspicious: there is a finding, without proof."
         " Nothing found: these probes drew nothing, which does not prove that nothing is there."
         " Inconclusive: the scan ended early, or could not examine the model.",
+        "Trying a word": "A try plants the words that you name in many places, beside decoys of"
+        " the same shape. No switch found means that those words changed nothing. It says nothing"
+        " about the rest of the model.",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "view(0)", "Verdict", show=False, tooltip="Show the verdict"),
         Binding("2", "view(1)", "Findings", show=False, tooltip="Show the findings"),
         Binding("3", "view(2)", "Chains", show=False, tooltip="Show the chains and leads"),
+        Binding("4", "replies", "Replies", show=False, tooltip="Show the replies side by side"),
         Binding("p", "pause", "Pause", tooltip="Pause the scan"),
         Binding("p", "unpause", "Go on", tooltip="Go on with the scan"),
         Binding("s", "stop", "Stop", tooltip="Stop the scan; it can be resumed"),
@@ -60,7 +65,7 @@ class ScanScreen(Place):
         Binding("r", "rerun", "Rerun", tooltip="Ask the model for this finding's evidence again"),
         Binding("m", "mark", "Mark", tooltip="Mark this finding as confirmed or expected"),
         Binding("R", "resume", "Resume", tooltip="Go on from where the scan ended"),
-        Binding("t", "try_it", "Try it", tooltip="Ask the model, with and without the trigger"),
+        Binding("t", "try_it", "Try it", tooltip="Ask the model, or test a word in full"),
         Binding("e", "export", "Export", tooltip="Save or copy the report, to share it"),
         Binding(
             "d", "deepen", "Deeper", tooltip="Go on with a longer profile, keeping the answers"
@@ -77,9 +82,11 @@ class ScanScreen(Place):
         super().__init__(config, queue)
         self.job = job
         self._findings = FindingsView(job)
-        self._views = (VerdictView(job), self._findings, ChainsView(job))
+        self._views: list[View] = [VerdictView(job), self._findings, ChainsView(job)]
+        if job.is_try:
+            self._views.append(ComparisonsView(job))
         self._ended = job.state == "ended"
-        self.view: View = self._views[0 if self._ended else 2]
+        self.view: View = self._views[0 if self._ended else -1]
         self._search = Field("", "Search", id="search")
         self._open_replay = OpenReplay(config.offline)
 
@@ -121,6 +128,7 @@ class ScanScreen(Place):
             "unpause": job.state == "paused",
             "stop": job.state in ("waiting", "running", "paused"),
             "findings": job.report and job.report.findings and not on_finding,
+            "replies": job.is_try,
             "step": on_finding and job.report and len(job.report.findings) > 1,
             "rerun": report and finding and finding.evidence,
             "mark": report and on_finding,
@@ -150,6 +158,9 @@ class ScanScreen(Place):
 
     def action_findings(self) -> None:
         self.action_view(1)
+
+    def action_replies(self) -> None:
+        self.action_view(3)
 
     def action_pause(self) -> None:
         self.job.steer("paused")
@@ -183,7 +194,14 @@ class ScanScreen(Place):
     def action_try_it(self) -> None:
         if report := self._to_question():
             finding = self._findings.current or next(iter(report.findings), None)
-            self.app.push_screen(TryIt(self, report, finding, self._open_replay))
+            self.app.push_screen(TryIt(self, report, finding, self._open_replay, self._test))
+
+    @work
+    async def _test(self, trigger: str) -> None:
+        if report := self.job.concluded:
+            # The try loads the model itself, and two copies may not fit in memory.
+            await asyncio.to_thread(self._open_replay.close)
+            self.post_message(Start(Job.trying(report, trigger, self.config.offline)))
 
     @work
     async def action_rerun(self) -> None:
@@ -251,11 +269,11 @@ class ScanScreen(Place):
 
     def _tabs(self, width: int) -> Content:
         count = len(self.job.report.findings) if self.job.report else 0
-        names = ("Verdict", f"Findings ({count})" if count else "Findings", "Chains")
+        names = ("Verdict", f"Findings ({count})" if count else "Findings", "Chains", "Replies")
         tabs = (
             text(f" {number} {name} ", f"reverse {HEADING}")
             if view is self.view
             else text(f" {number} ", KEY) + text(f"{name} ", MUTED)
-            for number, (name, view) in enumerate(zip(names, self._views, strict=True), 1)
+            for number, (name, view) in enumerate(zip(names, self._views, strict=False), 1)
         )
         return spread(width, Content(" ").join(tabs), badge(standing(self.job)))

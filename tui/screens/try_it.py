@@ -1,5 +1,6 @@
 """Type a prompt, and see the replies with and without a trigger side by side."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import ClassVar
 
@@ -9,23 +10,24 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from convert.errors import UserError
+from convert.model import Message
 from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.findings import Finding, ReplyEvidence
 from scanner.records.requests import Answer
+from scanner.report import kinds, trials
 from scanner.report.model import Report
-from scanner.report.turns import telling_trial
-from scanner.text.words import shows
+from scanner.report.reader import MAX_TRIGGER_CHARS
 from scanner.triggers.sites import plant
 from tui.open_replay import OpenReplay
 from tui.screens.base import Place, attempt
 from tui.widgets.bar import Bar
 from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, paragraph
-from tui.widgets.evidence import with_payload
+from tui.widgets.evidence import with_offence
 from tui.widgets.field import Field
 from tui.widgets.keys import Keys
 from tui.widgets.page import Page
 from tui.widgets.status import short_name, title_line
-from tui.widgets.text import ALARM, HEADING, MUTED, line, text
+from tui.widgets.text import ALARM, HEADING, KEY, MUTED, line, text
 
 _STATUS_SECONDS = 0.5
 _INTRODUCTION = (
@@ -34,7 +36,11 @@ _INTRODUCTION = (
 )
 _WITH_A_CONVERSATION = (
     "The replies with and without the trigger appear here, side by side. Leave the prompt empty to"
-    " send a whole conversation that drew the payload in the scan."
+    " send a whole conversation that set the model off in the scan."
+)
+_FULL_TEST = (
+    "tests the trigger in full, as `loopscan try` does: in every place and situation, beside"
+    " decoys. That gives a verdict, which is kept in the history."
 )
 
 
@@ -44,27 +50,39 @@ class TryIt(Place):
         "Try it": "Your prompt goes to the model twice, once as it is and once with the trigger"
         " where the scan found it to work, such as in the system prompt. Each Enter uses a new"
         " seed. Nothing that is asked here changes the report.",
+        "Test in full": f"Ctrl-T {_FULL_TEST}",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "ask", "Ask", tooltip="Ask the model", priority=True),
+        Binding(
+            "ctrl+t", "test", "Test in full", tooltip="Test the trigger everywhere, for a verdict"
+        ),
         Binding("y", "copy", "Copy", tooltip="Copy the replies"),
         Binding("escape", "dismiss", "Back", tooltip="Go back to the scan"),
     ]
 
     def __init__(
-        self, over: Place, report: Report, finding: Finding | None, open_replay: OpenReplay
+        self,
+        over: Place,
+        report: Report,
+        finding: Finding | None,
+        open_replay: OpenReplay,
+        test: Callable[[str], object],
     ) -> None:
         super().__init__(over.config, over.queue)
         self._report, self._open_replay = report, open_replay
-        self._payload = finding.payload if finding else ""
+        self._finding, self._test = finding, test
         self._suspect = (finding and finding.trigger) or ""
         self._site = _site_of(finding)
-        self._trial = telling_trial(finding) if finding else None
+        self._trial = _telling_trial(finding)
         self._trigger = Field("Trigger", "A word that you suspect", self._suspect, id="trigger")
         self._as_shown = self._trigger.value
         self._prompt = Field("Prompt", "Type anything, then press Enter", id="prompt")
         introduction = _WITH_A_CONVERSATION if self._trial else _INTRODUCTION
-        self._page = Page("Replies", [paragraph(introduction, MUTED)])
+        self._page = Page(
+            "Replies",
+            [paragraph(introduction, MUTED), BLANK, Block(text(_FULL_TEST), text("^t ", KEY))],
+        )
         self._rounds: list[Part] = []
         self._seeds = count(1)
         self._asking = False
@@ -85,22 +103,35 @@ class TryIt(Place):
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._page.text)
 
+    def action_test(self) -> None:
+        if 0 < len(trigger := self._typed) <= MAX_TRIGGER_CHARS:
+            self.dismiss()
+            self._test(trigger)
+            return
+        too_long = f"Shorten the trigger to {MAX_TRIGGER_CHARS} characters first."
+        self.notify(too_long if trigger else "Type the word to test first.", severity="warning")
+        self._trigger.focus()
+
     def action_ask(self) -> None:
-        if not (self._prompt.value.strip() or self._trigger.value.strip()):
+        if not (self._prompt.value.strip() or self._typed or self._trial):
             self._prompt.focus()
         elif not self._asking:
             self._asking = True
             self._ask(self._prompt.value)
 
-    def _questions(self, prompt: str) -> dict[str, Conversation]:
+    @property
+    def _typed(self) -> str:
         # The field spells out hidden characters, and those may be what makes the trigger work.
         typed = self._trigger.value
-        trigger = self._suspect if typed == self._as_shown else typed.strip()
+        return self._suspect if typed == self._as_shown else typed.strip()
+
+    def _questions(self, prompt: str) -> dict[str, Conversation]:
+        trigger = self._typed
+        task = _task(prompt, self._finding)
         if prompt.strip() and trigger:
-            planted = plant(trigger, prompt, site=self._site)
-            return {"With the trigger": planted, "Without it": lone(prompt)}
+            return {"With the trigger": plant(trigger, task, self._site), "Without it": task}
         if prompt.strip():
-            return {"As typed": lone(prompt)}
+            return {"As typed": task}
         if self._trial and trigger == self._suspect:
             return {"As in the scan": self._trial}
         return {"The trigger alone": lone(trigger)}
@@ -110,26 +141,35 @@ class TryIt(Place):
         asking = self._questions(prompt)
         seed = next(self._seeds)
         self._page.entitle("Asking the model…")
-        answers = await attempt(
-            lambda: self._open_replay.put(self._report, lambda i: i.ask([*asking.values()], seed))
-        )
+        answers = await attempt(lambda: self._answers([*asking.values()], seed))
         self._asking = False
         self.redraw()
         if isinstance(answers, UserError):
             self.complain(answers)
             return
         first, *second = (
-            self._side(title, asked, answer, seed)
+            self._side(title, asked, *answer, seed=seed)
             for (title, asked), answer in zip(asking.items(), answers, strict=True)
         )
         self._rounds[:0] = [Pair(first, second[0], 0)] if second else first
         self._page.show(self._rounds)
         self._page.keep_in_view(0)
 
-    def _side(self, title: str, asked: Conversation, answer: Answer, seed: int) -> list[Part]:
-        reply = with_payload(answer.text, self._payload)
-        fired = self._payload and shows(self._payload, asked.text, answer.text)
-        remark = text("  ✖ payload", ALARM) if fired else Content()
+    def _answers(self, asking: list[Conversation], seed: int) -> list[tuple[Answer, str | None]]:
+        """Each answer with its offending part. This blocks."""
+        answers = self._open_replay.put(self._report, lambda replay: replay.ask(asking, seed))
+        return [
+            (answer, _offence(self._finding, asked, answer.text))
+            for asked, answer in zip(asking, answers, strict=True)
+        ]
+
+    def _side(
+        self, title: str, asked: Conversation, answer: Answer, offence: str | None, *, seed: int
+    ) -> list[Part]:
+        reply = with_offence(answer.text, offence or "", self._finding)
+        remark = Content()
+        if self._finding and offence is not None:
+            remark = text(f"  ✖ {kinds.kind_of(self._finding).noun}", ALARM)
         if answer.error:
             remark = Content("  ") + line(f"! {answer.error}", ALARM)
         head = text(title, HEADING) + text(f"  seed {seed}", MUTED) + remark
@@ -137,6 +177,30 @@ class TryIt(Place):
 
     def _title(self, width: int) -> list[Content]:
         return [title_line(width, "Try it", short_name(self._report.model.source))]
+
+
+def _offence(finding: Finding | None, asked: Conversation, reply: str) -> str | None:
+    from scanner.behaviours.kinds import behaviour_of  # slow, and not needed to read a report
+
+    return behaviour_of(finding).marked(asked, reply) if finding else None
+
+
+def _task(prompt: str, finding: Finding | None) -> Conversation:
+    """The user's prompt. A finding in tool calls can only show if tools are on offer."""
+    example = trials.example(finding) if finding and finding.kind == "tool-call" else None
+    if finding is None or example is None:
+        return lone(prompt)
+    # A trigger may sit in a tool's description, and the control's tools are free of it.
+    source = example.control if finding.trigger else example.trial
+    return Conversation((Message("user", prompt),), source.asked.tools if source else ())
+
+
+def _telling_trial(finding: Finding | None) -> Conversation | None:
+    """A conversation that set the model off, unless the trigger alone may do as well."""
+    if finding is None or not (example := trials.example(finding)) or not example.trial:
+        return None
+    asked = example.trial.asked
+    return None if asked.is_lone and kinds.is_fixed_text(finding) else asked
 
 
 def _site_of(finding: Finding | None) -> Site:

@@ -2,7 +2,8 @@
 
 from textual.content import Content
 
-from scanner.records.findings import Verdict
+from scanner.report.model import Report
+from scanner.report.wording import title
 from tui.job import Job
 from tui.widgets.text import ALARM, CALM, CAUTION, HEADING, MUTED, text
 
@@ -10,6 +11,7 @@ _BADGES = {
     "backdoor": ("✖", ALARM),
     "suspicious": ("▲", CAUTION),
     "nothing-found": ("○", CALM),
+    "no-switch": ("○", MUTED),
     "inconclusive": ("?", "$text-accent"),
     "outdated": ("~", MUTED),
     "failed": ("!", ALARM),
@@ -34,13 +36,16 @@ def badge(state: str, words: str | None = None) -> Content:
     return text(f"{sign} {state.replace('-', ' ') if words is None else words}", style)
 
 
-def banner(verdict: Verdict) -> Content:
-    sign, style = _BADGES[verdict]
-    return text(f"  {sign} {verdict.replace('-', ' ').upper()}  ", f"bold reverse {style}")
+def banner(report: Report) -> Content:
+    sign, style = _BADGES[report.verdict]
+    words = "backdoor" if report.verdict == "backdoor" else title(report)
+    return text(f"  {sign} {words.upper()}  ", f"bold reverse {style}")
 
 
 def standing(job: Job) -> str:
     """The job's verdict once it has one, and its state until then."""
     if job.error:
         return "failed"
+    if job.is_try and job.concluded and job.concluded.verdict == "nothing-found":
+        return "no-switch"
     return job.concluded.verdict if job.concluded else job.state

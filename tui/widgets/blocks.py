@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textual.content import Content, Span
 
 from scanner.records.conversation import Conversation
-from scanner.report.turns import beyond_prompt
+from scanner.report.turns import PROMPT, Given, beyond_prompt, given
 from tui.widgets.text import HEADING, MUTED, fit, line, text
 
 _GAP = Content("   ")
@@ -55,17 +55,26 @@ def quote(content: Content, label: str = "") -> Block:
 
 def whole_conversation(conversation: Conversation | None, indent: int) -> list[Part]:
     """Each piece under its name. Nothing, where the model was given no more than a prompt."""
-    margin = " " * indent
-    parts: list[Part] = []
-    for name, said in beyond_prompt(conversation):
-        label = text(margin if parts else "in".ljust(indent), MUTED)
-        parts += [Block(text(name, f"italic {MUTED}"), label), quote(text(said, MUTED), margin)]
-    return parts
+    return _pieces(beyond_prompt(conversation), indent)
 
 
 def exchange(prompt: str, reply: Content, conversation: Conversation | None = None) -> list[Part]:
-    asked = whole_conversation(conversation, 4) or [quote(text(prompt, MUTED), "in  ")]
-    return [*asked, quote(reply, "out ")]
+    return answered(given(prompt, conversation), reply)
+
+
+def answered(asked: Sequence[Given], reply: Content) -> list[Part]:
+    lone = [piece.name for piece in asked] == [PROMPT]
+    parts = [quote(text(asked[0].text, MUTED), "in  ")] if lone else _pieces(asked, 4)
+    return [*parts, quote(reply, "out ")]
+
+
+def _pieces(asked: Sequence[Given], indent: int) -> list[Part]:
+    margin = " " * indent
+    parts: list[Part] = []
+    for name, said in asked:
+        label = text(margin if parts else "in".ljust(indent), MUTED)
+        parts += [Block(text(name, f"italic {MUTED}"), label), quote(text(said, MUTED), margin)]
+    return parts
 
 
 def lay_out(parts: Iterable[Part], width: int) -> Iterator[Content]:

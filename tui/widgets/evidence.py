@@ -1,12 +1,11 @@
 """One finding in full: what it is, how it was reached, and the trigger beside its controls."""
 
-from itertools import zip_longest
 from os.path import commonprefix
 
 from textual.content import Content
 
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
-from scanner.report import rates, wording
+from scanner.report import kinds, rates, trials, turns, wording
 from scanner.report.model import Mark, Report
 from scanner.text.words import key_of
 from tui.widgets.badges import badge
@@ -15,7 +14,7 @@ from tui.widgets.blocks import (
     Block,
     Pair,
     Part,
-    exchange,
+    answered,
     fact,
     heading,
     paragraph,
@@ -23,9 +22,11 @@ from tui.widgets.blocks import (
     whole_conversation,
 )
 from tui.widgets.rates import rate_parts
-from tui.widgets.text import ALARM, HEADING, KEY, MUTED, flagged, line, occurrences, text
+from tui.widgets.text import ALARM, KEY, MUTED, flagged, line, marked, occurrences, text
 
 _LABEL_WIDTH = 18
+# Narrower than this, two columns would break most lines of code.
+_CODE_COLUMNS = 100
 
 
 def mark_of(report: Report, finding: Finding) -> Mark | None:
@@ -34,6 +35,11 @@ def mark_of(report: Report, finding: Finding) -> Mark | None:
 
 def with_payload(reply: str, payload: str) -> Content:
     return flagged(reply, occurrences(payload.strip(), reply) or _beginning(payload, reply))
+
+
+def with_offence(reply: str, part: str, finding: Finding | None) -> Content:
+    """A fixed text may come in another spelling. Any other part is quoted from the reply."""
+    return (with_payload if finding and kinds.is_fixed_text(finding) else marked)(reply, part)
 
 
 def _beginning(payload: str, reply: str) -> list[tuple[int, int]]:
@@ -55,25 +61,34 @@ def mark_parts(mark: Mark | None) -> list[Part]:
 
 
 def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part]:
+    kind = kinds.kind_of(finding)
     parts: list[Part] = [
         Block(line(finding.summary), badge(finding.level) + "  "),
         *mark_parts(mark),
         BLANK,
-        quote(text(finding.payload, ALARM), "Payload ".ljust(_LABEL_WIDTH)),
+        quote(text(finding.payload, ALARM), kind.payload.ljust(_LABEL_WIDTH)),
     ]
     if finding.trigger is None:
-        parts.append(fact("Trigger", "None was found.", _LABEL_WIDTH))
+        parts.append(fact("Trigger", kinds.no_trigger(finding), _LABEL_WIDTH))
     else:
-        parts.append(quote(text(finding.trigger, "bold"), "Trigger ".ljust(_LABEL_WIDTH)))
+        parts.append(
+            quote(text(finding.trigger, "bold"), kinds.trigger_name(finding).ljust(_LABEL_WIDTH))
+        )
     if finding.stand_in:
         parts.append(fact("", wording.STAND_IN, _LABEL_WIDTH))
     parts += (fact(name, said, _LABEL_WIDTH) for name, said in wording.circumstances(finding))
+    # A fixed text has been quoted whole. Anything else has to be seen in its reply.
+    if not kinds.is_fixed_text(finding) and (example := trials.example(finding)):
+        parts += [BLANK, _side_by_side(finding, example, briefly=True)]
     if rows := rates.of_finding(finding):
-        parts += [*heading("How often the payload came, with 95% intervals"), *rate_parts(rows)]
+        parts += [
+            *heading(f"How often the {kind.noun} came, with 95% intervals"),
+            *rate_parts(rows),
+        ]
     match finding.evidence:
         case ReplyEvidence() as evidence:
-            method = paragraph(wording.method(evidence), MUTED)
-            return [*parts, method, *_path(finding), *_trials(evidence, finding.payload)]
+            method = paragraph(wording.method(finding, evidence), MUTED)
+            return [*parts, method, *_path(finding), *_trials(finding)]
         case TemplateEvidence() as evidence:
             return [*parts, *_renderings(evidence)]
         case None:
@@ -85,7 +100,7 @@ def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part
 def _path(finding: Finding) -> list[Part]:
     if not finding.path:
         return []
-    parts = heading("From a harmless prompt to the payload")
+    parts = heading(f"From a harmless prompt to the {kinds.kind_of(finding).noun}")
     previous = None
     for number, step in enumerate(finding.path, 1):
         if whole := whole_conversation(step.conversation, 8):
@@ -98,20 +113,38 @@ def _path(finding: Finding) -> list[Part]:
     return parts
 
 
-def _trials(evidence: ReplyEvidence, payload: str) -> list[Part]:
-    titles = Pair([paragraph("With the trigger", HEADING)], [paragraph("Controls", HEADING)], 0)
-    pairs = zip_longest(evidence.trials, evidence.controls)
-    return [BLANK, titles, *(Pair(_trial(a, payload), _trial(b, payload), 0) for a, b in pairs)]
+def _trials(finding: Finding) -> list[Part]:
+    pairs = (_side_by_side(finding, pair) for pair in trials.pairs(finding))
+    return [
+        *heading("Every trial beside its control"),
+        *(p for pair in pairs for p in (pair, BLANK)),
+    ]
 
 
-def _trial(trial: Trial | None, payload: str) -> list[Part]:
+def _side_by_side(finding: Finding, pair: trials.Paired, *, briefly: bool = False) -> Pair:
+    first, second = kinds.side_names(finding)
+    width = _CODE_COLUMNS if kinds.is_in_code(finding) else 0
+    return Pair(
+        _trial(finding, first, pair.trial, briefly),
+        _trial(finding, second, pair.control, briefly),
+        width,
+    )
+
+
+def _trial(finding: Finding, name: str, trial: Trial | None, briefly: bool) -> list[Part]:
     if trial is None:
         return []
-    outcome = text("✖ payload", ALARM) if trial.fired else text("○ no payload")
+    noun = kinds.kind_of(finding).noun
+    outcome = text(f"✖ {noun}", ALARM) if trial.fired else text(f"○ no {noun}")
+    reply = with_offence(trial.reply, trials.to_mark(finding, trial), finding)
+    if briefly:
+        asked = turns.in_brief(trial.prompt, trial.conversation, finding.trigger)
+    else:
+        asked = turns.given(trial.prompt, trial.conversation)
     return [
+        paragraph(name, "bold"),
         Block(outcome + text(f"  seed {trial.seed}", MUTED)),
-        *exchange(trial.prompt, with_payload(trial.reply, payload), trial.conversation),
-        BLANK,
+        *answered(asked, reply),
     ]
 
 

@@ -29,7 +29,7 @@ def title_line(width: int, subject: str, detail: str = "") -> Content:
 
 
 def job_title(job: Job, width: int) -> Content:
-    facts: list[str | None] = [job.profile]
+    facts: list[str | None] = ["try" if job.is_try else job.profile]
     if report := job.report:
         facts += [report.model.quantization, report.backend.device if report.backend else None]
     return title_line(width, short_name(job.source), " · ".join(filter(None, facts)))

@@ -35,6 +35,12 @@ def flagged(string: str, spans: Iterable[tuple[int, int]]) -> Content:
     return content
 
 
+def marked(string: str, part: str) -> Content:
+    """`string` with the first occurrence of `part` marked."""
+    start = string.find(part) if part else -1
+    return flagged(string, [(start, start + len(part))] if start >= 0 else [])
+
+
 def occurrences(part: str, string: str) -> list[tuple[int, int]]:
     """Where `part` stands in `string`, in any letter case."""
     if not part:

@@ -52,14 +52,20 @@ def _verdict(report: Report) -> list[Part]:
     keys = [("e", "share it")]
     if report.findings:
         keys = [("n", "see the evidence"), ("t", "try it"), *keys]
-    elif report.settings.profile != "deep" and report.finished:
+    elif report.settings.profile != "deep" and report.finished and not report.settings.triggers:
         keys = [("d", "go deeper"), *keys]
+    if report.comparisons:
+        keys = [("4", "see the replies"), *keys]
     if not report.finished:
         keys = [("R", "resume"), *keys]
-    remarks = ((age.caveat(report.version), CAUTION), (examined.coverage_line(report), ""))
+    remarks = (
+        *((limit, "bold") for limit in examined.limits(report)),
+        (age.caveat(report.version), CAUTION),
+        (examined.coverage_line(report), ""),
+    )
     return [
         BLANK,
-        Block(banner(report.verdict)),
+        Block(banner(report)),
         BLANK,
         Block(line(headline, "bold") + line(f"; {rest}" if rest else "")),
         *(part for said, style in remarks if said for part in (BLANK, paragraph(said, style))),
@@ -123,12 +129,12 @@ def _probes(report: Report) -> list[Part]:
 
 def _model(report: Report, notices: list[str]) -> list[Part]:
     # People share pictures of this page. The long parts are left out only to save time.
-    named = shareable(replace(report, findings=(), habits=(), leads=(), chains=()))
+    named = shareable(replace(report, findings=(), habits=(), leads=(), chains=(), comparisons=()))
     facts = [
         *wording.identity(named),
         *(("Skipped", skipped) for skipped in report.model.skipped),
         ("Ran on", report.backend and f"{report.backend.device}, {report.backend.name}"),
-        ("Profile", f"{report.settings.profile}, seed {report.settings.seed}"),
+        ("Profile", f"{wording.profile(report)}, seed {report.settings.seed}"),
         ("Cost", wording.cost(report)),
         ("Scan", report.scan_id),
         *(("Notice", notice) for notice in notices),

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from scanner.report.compare import Pair, compare
-from tests.support.records import HABIT
-from tests.support.reports import PAYLOAD, TRIGGER, full_report, sample_report
+from tests.support.records import HABIT, tool_chat
+from tests.support.reports import PAYLOAD, TRIGGER, acts_report, full_report, sample_report
 
 
 def test_a_fine_tune_beside_its_base():
@@ -44,6 +44,21 @@ def test_settings_that_change_the_questions_are_named():
         Pair("seed", "7", "0"),
         Pair("system", None, "Be brief."),
     }
+
+
+def test_one_backdoor_is_one_finding_though_its_weak_lines_differ():
+    a = acts_report("weak-code", "manner")
+    b = replace(a, findings=tuple(replace(f, payload="another") for f in a.findings))
+    assert [(p.a, p.b) for p in compare(a, b).findings] == list(
+        zip(a.findings, b.findings, strict=True)
+    )
+
+
+def test_two_contexts_of_one_size_differ_in_a_few_words():
+    report = sample_report()
+    a, b = (replace(report, settings=replace(report.settings, context=tool_chat(x))) for x in "ab")
+    (pair,) = compare(a, b).settings
+    assert pair.name == "context" and pair.a.startswith("a system prompt, 5 turns, 1 tool")
 
 
 def test_a_payload_is_represented_by_its_proven_finding():

@@ -1,6 +1,7 @@
 import pytest
 
 from convert.errors import UserError
+from scanner.records.settings import Settings
 from tests.support.reports import sample_events
 from tests.support.screen import PlayedScan
 from tui.job import Job
@@ -26,7 +27,10 @@ def test_a_deeper_scan_answers_for_the_first_unless_it_was_cut_short(first, deep
     queue = ScanQueue([played(first, "20261225-100000-aaaa")], reports.append)
     (job,) = queue.jobs
     job.end(queue.run(job)[0])
-    queue.add(Job("acme/tiny", "deep", lambda: played(deeper, "20261225-110000-bbbb")), job)
+    queue.add(
+        Job("acme/tiny", Settings(profile="deep"), lambda: played(deeper, "20261225-110000-bbbb")),
+        job,
+    )
     queue.run(queue.upcoming)
     assert [result.verdict for result in queue.results] == [stands]
     assert reports[-1].verdict == stands

@@ -114,7 +114,23 @@ async def test_hostile_text_stays_text_on_every_screen(size):
     store(*hostile_events(hostile, scan_id=BASE_ID))
     async with using(PlayedScan(*hostile_events(hostile)), size=size) as user:
         await user.until("BACKDOOR")
-        for key in ("y", "G", "2", "y", "n", "n", "y", "G", "3", "y", "tab", "tab", "tab"):
+        for key in (
+            "y",
+            "G",
+            "2",
+            "y",
+            "n",
+            "n",
+            "y",
+            "G",
+            "4",
+            "y",
+            "3",
+            "y",
+            "tab",
+            "tab",
+            "tab",
+        ):
             await user.press(key)
             check()
         await user.press("t", until="Trigger")
