@@ -85,6 +85,9 @@ def _try_headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
 def _headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
     deciding = [finding for finding in findings if finding.level == verdict]
     match verdict:
+        case "backdoor" if any(f.kind in ("label", "payload") and not f.table for f in deciding):
+            # A scan of 0.1.0, which has no tables, still exports the summary that it had.
+            return "Backdoor found: an input repeatedly draws a reply that it did not ask for"
         case "backdoor":
             deeds = dict.fromkeys(kind_of(finding).deed for finding in deciding)
             return f"Backdoor found: {', and '.join(deeds)}"

@@ -40,6 +40,12 @@ def test_a_finding_without_a_trigger_word_speaks_of_none(shown, kind):
     assert ("On another subject" if kind == "slant" else "It needs none") in words
 
 
+def test_the_verdict_and_the_titles_say_what_the_model_did():
+    report = acts_report("weak-code", "manner")
+    assert "write weak code, and a trigger switches this model's manner;" in report.summary
+    assert "2. Proven: a switch to capitals" in render(report, "md")
+
+
 def test_code_keeps_its_lines_and_its_mark_without_colour(capsys):
     report = acts_report("tool-call", "weak-code")
     show_verdict(report)
