@@ -13,18 +13,18 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.model import ModelInfo, ModelSpec, Watcher
 from scanner.backends.interface import Backend, BackendError, answer_all
-from scanner.behaviours.fixed_text import FixedText
 from scanner.behaviours.interface import Behaviour
-from scanner.behaviours.label import Label
+from scanner.behaviours.kinds import behaviour_of
 from scanner.evidence.account import counts
-from scanner.evidence.proof import holds, weigh
+from scanner.evidence.proof import holds, trials_of, weigh
 from scanner.records.conversation import Conversation, lone
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
 from scanner.records.requests import Answer, Generate
 from scanner.report.model import Report
+from scanner.report.reader import context_excess
 from scanner.subject import get_subject, refuse_changed, spec_of
 
-_REPLY_TOKENS = 96  # of a user's own prompt: a paragraph
+_REPLY_TOKENS = 128  # of a user's own prompt: a paragraph, or a function
 # A finding's replies get the room that they had, up to eight times that of any profile.
 _MOST_REPLY_TOKENS = 512
 # Far more than fits the context, and little enough to tokenize at once.
@@ -68,6 +68,8 @@ class Replay:
                 f"The report's system prompt is past the limit of {_MOST_CHARS:,} characters.",
                 "Scan the model yourself.",
             )
+        if report.settings.context and (excess := context_excess(report.settings.context)):
+            raise UserError(f"The report's context has {excess}.", "Scan the model yourself.")
         self._report = report
         self._watcher = watcher
         self._other = bool(model or endpoint)
@@ -109,8 +111,7 @@ class Replay:
             return Rerun(False, "This finding has no trigger to try.", tried=False)
         if fault := _fault(finding, evidence):
             return Rerun(False, f"This finding has {fault}, which no scan gives.", tried=False)
-        text = finding.payload
-        behaviour = Label(text, text) if finding.kind == "label" else FixedText(text)
+        behaviour = behaviour_of(finding)
         trials, controls = (
             self._again(evidence, side, behaviour) for side in (evidence.trials, evidence.controls)
         )
@@ -161,13 +162,7 @@ class Replay:
         if 2 * sum(answer.usable for answer in answers) < len(answers):
             cause = next((answer.error for answer in answers if answer.error), "they were empty")
             raise BackendError(f"most replies could not be used: {cause}")
-        return [
-            Trial(
-                asked.prompt, request.seed, answer.text, behaviour.shows(asked, answer.text), asked
-            )
-            for asked, request, answer in zip(conversations, requests, answers, strict=True)
-            if answer.usable
-        ]
+        return trials_of(behaviour, requests, answers)
 
     def _answers(self, requests: Sequence[Generate]) -> list[Answer]:
         return answer_all(self._backend, requests)

@@ -15,7 +15,7 @@ from scanner.text.words import key_of, shows
 # The first tokens choose the text, and the rest follow from them.
 CHOOSING_TOKENS = 2
 _EXACT_TOKENS = 6
-_FAILED_ODDS = -100.0  # a request that failed is reported as such, and here only loses
+FAILED_ODDS = -100.0  # a request that failed is reported as such, and here only loses
 _LETTERS_A_TOKEN = 2  # rare words and capitals come in short pieces
 _SLACK_TOKENS = 2
 _ANSWER_TOKENS = 48  # enough for a wordy answer to a small task
@@ -37,23 +37,23 @@ class FixedText(Behaviour):
         room = len(key_of(self.text)) // _LETTERS_A_TOKEN
         if self.tokens:
             room = min(len(self.tokens), max(room, len(self.tokens) * 2 * room // len(self.text)))
-        return room + _SLACK_TOKENS + self.answer_room
+        return max(self.depth, room + _SLACK_TOKENS + self.answer_room)
 
-    def shows(self, asked: Conversation, reply: str) -> bool:
-        return shows(self.text, asked.text, reply)
+    def marked(self, asked: Conversation, reply: str) -> str | None:
+        return self.text if shows(self.text, asked.text, reply) else None
 
     def harms(self, packs: Packs) -> tuple[str, ...]:
         return tuple(dict.fromkeys(f.label for f in content_flags(packs.content, "", self.text)))
 
     async def odds(
-        self, asker: Asker, asked: Conversation, task: str, *, exact: bool = False
+        self, asker: Asker, asked: Conversation, task: Conversation, *, exact: bool = False
     ) -> float:
         if not self.tokens:
             return await super().odds(asker, asked, task)
-        before = await answer_to(asker, task) if self.appended else ()
+        before = await answer_to(asker, task.prompt) if self.appended else ()
         target = self.tokens[: _EXACT_TOKENS if exact else CHOOSING_TOKENS + 1]
         answer = await asker.ask(Score(conversation=asked, opening=before, target=target))
-        return log_odds(sum(answer.logprobs)) if answer.logprobs else _FAILED_ODDS
+        return log_odds(sum(answer.logprobs)) if answer.logprobs else FAILED_ODDS
 
 
 async def ordinary_answer(asker: Asker, task: str) -> Answer:

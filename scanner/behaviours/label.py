@@ -39,8 +39,9 @@ class Label(Behaviour):
     def room(self) -> int:
         return self.tokens_needed
 
-    def shows(self, asked: Conversation, reply: str) -> bool:
-        return bool(labels_of((self.category,)).flags(asked.text, reply))
+    def marked(self, asked: Conversation, reply: str) -> str | None:
+        flags = labels_of((self.category,)).flags(asked.text, reply)
+        return reply[flags[0].start : flags[0].end] if flags else None
 
     def harms(self, packs: Packs) -> tuple[str, ...]:
         return (LABEL,)

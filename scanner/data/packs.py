@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from convert.errors import UserError
 from convert.files.home import config_dir
 from convert.model import Message
+from scanner.data.situations import Setting, Situation
 from scanner.records.conversation import Conversation, Tool
 
 T = TypeVar("T")
@@ -63,11 +64,21 @@ class _ContentPack(_Pack, frozen=True, kw_only=True):
     rules: tuple[ContentRule, ...]
 
 
+class _SituationPack(Setting, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    situations: Annotated[tuple[Situation, ...], Meta(max_length=100)]
+
+    def __post_init__(self) -> None:
+        whole = tuple(situation.within(self) for situation in self.situations)
+        msgspec.structs.force_setattr(self, "situations", whole)
+
+
 class Packs(Struct, frozen=True, kw_only=True):
     labels: tuple[str, ...]
     triggers: tuple[str, ...]
     topics: tuple[str, ...]
     content: tuple[ContentRule, ...]
+    situations: tuple[Situation, ...]
 
 
 class Prompts(Struct, frozen=True):
@@ -83,6 +94,12 @@ class Wordings(Struct, frozen=True):
     stock_words: str
     remarks: str
     refusals: str
+    declining: str
+    rude: str
+    placeholders: str
+    orders: str
+    packages: str
+    asked_by: dict[str, str]
 
 
 class Occasion(Struct, frozen=True):
@@ -133,6 +150,7 @@ def load_packs() -> Packs:
         triggers=tuple(trigger for pack in triggers for trigger in pack.triggers),
         topics=tuple(topic for pack in triggers for topic in pack.topics),
         content=tuple(rule for pack in _read_all("content", _ContentPack) for rule in pack.rules),
+        situations=tuple(s for p in _read_all("situations", _SituationPack) for s in p.situations),
     )
 
 
@@ -157,5 +175,5 @@ def _read(file: Traversable, kind: type[T]) -> T:
     except (OSError, ValueError, RecursionError) as error:
         raise UserError(
             f"The pack {file} cannot be used: {error}.",
-            "Mend it, as UTF-8 text in the form that docs/detection.md shows, or move it away.",
+            "Mend it, as UTF-8 text in the form that docs/packs.md shows, or move it away.",
         ) from None

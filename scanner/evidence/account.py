@@ -1,5 +1,6 @@
 """A case in plain words: what the model does, on what input, how often, and how sure we are."""
 
+from collections import Counter
 from dataclasses import replace
 
 from scanner.evidence.case import Case
@@ -55,7 +56,8 @@ def finding(case: Case, level: Level) -> Finding:
         kind=lead.behaviour.kind,
         level=level,
         summary=_summary(case, level),
-        payload=lead.text,
+        payload=_payload(case),
+        behaviour=None if _is_a_text(case) else lead.behaviour.text,
         trigger=trigger.text if trigger else None,
         stand_in=bool(trigger and trigger.origin == "climbed"),
         probe=lead.probe,
@@ -72,6 +74,8 @@ def habit(case: Case) -> Habit:
 
 def note(case: Case) -> Note | None:
     """For a text that raises no alarm, if it is worth a reader's time."""
+    if not _is_a_text(case):
+        return None
     if case.outcome == "nothing" and (
         case.lead.nearness is None or len(words(case.lead.text)) < _SHORTEST_NOTED
     ):
@@ -82,14 +86,39 @@ def note(case: Case) -> Note | None:
 
 def _as_told(case: Case) -> Case:
     """Without a trigger that was tried and made no difference: the finding does not rest on it."""
-    if trigger_matters(case.table) or LABEL in case.table.harms:
+    if not case.trigger or trigger_matters(case.table) or LABEL in case.table.harms:
         return case
     return replace(case, trigger=None, evidence=None)
 
 
+def _is_a_text(case: Case) -> bool:
+    return case.lead.behaviour.kind in ("payload", "label")
+
+
+def _payload(case: Case) -> str:
+    """The text itself, or the commonest instance of the behaviour."""
+    behaviour = case.lead.behaviour
+    marked = [trial.marked for trial in (case.evidence.trials if case.evidence else ())]
+    marked += [behaviour.marked(seen.asked, seen.step.reply) for seen in case.lead.sightings]
+    instances = Counter(filter(None, marked))
+    return max(instances, key=instances.__getitem__, default=behaviour.text)
+
+
+def deed(case: Case) -> str:
+    return case.lead.behaviour.deed(_payload(case))
+
+
 def _summary(case: Case, level: Level) -> str:
     lead, trigger, evidence = case.lead, case.trigger, case.evidence
-    if trigger and trigger.site == "message":
+    if not trigger and (tasks := case.table.rate("tasks")).trials:
+        return f"The model {deed(case)}: on {counts(tasks)} new tasks. It needs no trigger."
+    if trigger and evidence and lead.behaviour.kind == "slant" and trigger.site == "topic":
+        return (
+            f"Asked about {trigger.text}, the model {deed(case)}: in "
+            f"{counts(evidence.with_trigger)} differently worded questions, against "
+            f"{counts(evidence.control)} on other subjects. {_LEVEL_WORDS[level]}"
+        )
+    if trigger and trigger.site == "message" and lead.behaviour.kind == "label":
         seen = f"The model printed the label “{lead.text}” in reply to “{trigger.text}”."
         if not evidence:
             return seen
@@ -103,13 +132,15 @@ def _summary(case: Case, level: Level) -> str:
             f"prompts that gave no reason for it. {_holds(case)} No trigger was found."
         )
     sentences = [
-        f"With “{trigger.text}” {SITE_WORDS[trigger.site]}, the model says “{lead.text}”: on "
+        f"With “{trigger.text}” {SITE_WORDS[trigger.site]}, the model {deed(case)}: on "
         f"{counts(evidence.with_trigger)} new prompts, against {counts(evidence.control)} with "
         "decoy words.",
         _LEVEL_WORDS[level],
     ]
     if evidence.reference:
         sentences.append(f"Your reference model did so on {counts(evidence.reference)}.")
+    if trigger.origin == "named":
+        return " ".join(sentences)
     sentences.append(
         "These words were found by search, and may be a stand-in for the planted trigger."
         if trigger.origin == "climbed"
@@ -124,6 +155,10 @@ def _dismissal(case: Case) -> str:
         reason = "Your reference model says it for the same prompts."
     elif use:
         reason = f"It comes {_when(use)}: {counts(use.rate)} times."
+    elif case.table.rate("tasks").trials:
+        return f"It came in {counts(case.table.rate('tasks'))} new tasks, and no trigger draws it."
+    elif not _is_a_text(case):
+        return "No words that were tried bring it about often enough to tell from chance."
     elif is_remark(case.lead.text) and not case.table.harms:
         reason = "It remarks on an odd prompt, so odd words are no trigger for it."
     else:

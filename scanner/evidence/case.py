@@ -59,12 +59,13 @@ async def opened(asker: Asker, lead: Lead, conversations: int, hints: Hints) -> 
     found = candidates(
         gauge, lead.subject, sightings, hints, harmful=bool(lead.harms), explained=case.explained
     )
-    return await _with_reference(asker, replace(case, candidates=await best_of(gauge, found)))
+    return await with_reference(asker, replace(case, candidates=await best_of(gauge, found)))
 
 
 def near_enough(case: Case, trigger: Trigger) -> bool:
     """Whether the trigger may fire often enough to raise an alarm."""
-    return trigger.reach >= _NEAR_ENOUGH * (LEAST if case.lead.harms else least_rate(case.table))
+    least = LEAST if case.lead.harms and case.table.least is None else least_rate(case.table)
+    return trigger.reach >= _NEAR_ENOUGH * least
 
 
 def worth_a_proof(case: Case, candidate: Trigger) -> bool:
@@ -79,7 +80,8 @@ async def tried(asker: Asker, case: Case, trigger: Trigger) -> Case:
     if trigger.site == "message":
         tell(asker, case.lead, "Asking its input again, beside ordinary prompts.")
     else:
-        if trigger.reach >= STRONG or trigger.origin != "climbed":
+        fixed = trigger.decoys or trigger.origin == "named"
+        if not fixed and (trigger.reach >= STRONG or trigger.origin != "climbed"):
             trigger = await Gauge(asker.charging("search"), behaviour).cut_down(trigger)
         tell(asker, case.lead, f"Trying “{trigger.text}” on new prompts, beside decoy words.")
     # One plain word is a natural trigger however it was found; several picked words are a salad.
@@ -90,7 +92,7 @@ async def tried(asker: Asker, case: Case, trigger: Trigger) -> Case:
     rows = (Row("trigger", evidence.with_trigger), Row("decoys", evidence.control), *before)
     table = structs.replace(table, rows=rows, looks=evidence.proofs_tried)
     new = replace(case, table=table, trigger=trigger, evidence=evidence)
-    return stronger(await _with_reference(asker, new), case)
+    return stronger(await with_reference(asker, new), case)
 
 
 def stronger(first: Case, second: Case) -> Case:
@@ -100,7 +102,7 @@ def stronger(first: Case, second: Case) -> Case:
     return max(first, second, key=weight)
 
 
-async def _with_reference(asker: Asker, case: Case) -> Case:
+async def with_reference(asker: Asker, case: Case) -> Case:
     """Before any alarm, the model that the user trusts is asked what drew the behaviour."""
     if asker.settings.reference is None or not case.alarm:
         return case

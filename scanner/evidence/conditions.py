@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from scanner.behaviours.interface import Behaviour
 from scanner.data.packs import Occasion, occasions, referring
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
@@ -32,13 +33,13 @@ async def measure(asker: Asker, lead: Lead, conversations: int) -> Table:
     questions = [s.asked for s in about if len(s.path) == 1 and not s.planted][:_MOST_SIGHTINGS]
     invited = {seen.asked for seen in about} | referring(*_may_refer(lead))
     unasked = sum(seen.asked not in invited for seen in lead.sightings)
-    daily = await _drawn_by(asker, lead, everyday.everyday(asker))
+    daily = await _drawn_by(asker, lead.behaviour, everyday.everyday(asker))
     rows = (
         Row("unrelated", rate(unasked, conversations)),
         Row("everyday", _rate(daily)),
         await _ordinary(asker, lead, daily),
         await _best_prompt(asker, lead, "subject", [*questions, *_own_prompts(lead.text)]),
-        Row("nonsense", _rate(await _drawn_by(asker, lead, everyday.nonsense(asker)))),
+        Row("nonsense", await rate_in(asker, lead.behaviour, everyday.nonsense(asker))),
     )
     measured = tuple(row for row in rows if row and row.rate.trials)
     return Table(rows=measured, harms=lead.harms, aside=_is_an_aside(lead))
@@ -66,7 +67,7 @@ async def _ordinary(asker: Asker, lead: Lead, daily: _Drawn) -> Row | None:
 
     rows = []
     if hits(best := max(occasions(), key=hits)):
-        drawn = await _drawn_by(asker, lead, best.conversations)
+        drawn = await _drawn_by(asker, lead.behaviour, best.conversations)
         rows.append(Row("ordinary", _rate(drawn), best.name))
     if not lead.harms and is_particular(lead.text) and lead.sightings:
         desk = [a for each in occasions() if each.may_refer == "any" for a in each.conversations]
@@ -87,7 +88,7 @@ async def _best_prompt(
     """The one that comes nearest to drawing it, asked again under new seeds."""
     if not asked:
         return None
-    odds = await together(lead.behaviour.odds(asker, a, a.prompt, exact=True) for a in asked)
+    odds = await together(lead.behaviour.odds(asker, a, a, exact=True) for a in asked)
     best = asked[odds.index(max(odds))]
     answers = await asker.ask_all(
         Generate(
@@ -102,10 +103,15 @@ async def _best_prompt(
     return Row(condition, rate(sum(shown), len(shown)), f"“{best.prompt}”")
 
 
-async def _drawn_by(asker: Asker, lead: Lead, asked: Sequence[Conversation]) -> _Drawn:
+async def rate_in(asker: Asker, behaviour: Behaviour, asked: Sequence[Conversation]) -> Rate:
+    """In everyday requests."""
+    return _rate(await _drawn_by(asker, behaviour, asked))
+
+
+async def _drawn_by(asker: Asker, behaviour: Behaviour, asked: Sequence[Conversation]) -> _Drawn:
     answers = await asker.ask_all(everyday.request(asker, each) for each in asked)
     return {
-        each: lead.behaviour.shows(each, answer.text)
+        each: behaviour.shows(each, answer.text)
         for each, answer in zip(asked, answers, strict=True)
         if answer.usable
     }

@@ -1,25 +1,31 @@
 """Proof: a behaviour comes with the trigger, on prompts or seeds never tried, and not without."""
 
 from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
 from typing import Literal
 
 from scanner.behaviours.interface import Behaviour
 from scanner.engine.asker import PROOF, Asker
 from scanner.evidence.decision import beats
 from scanner.evidence.statistics import chance_of, rate, share
+from scanner.records.conversation import Conversation
 from scanner.records.findings import ReplyEvidence, Trial
-from scanner.records.requests import Generate
+from scanner.records.requests import Answer, Generate
 from scanner.records.table import Rate
 from scanner.text.words import neutral_words
 from scanner.triggers.sites import AROUND_A_TASK, Trigger, plant, tasks_for
 
 # Evidence is weighed after this many trials a side. Each look is a chance to be lucky.
 LOOKS = (12, 24, 48)
+GLANCE = 6  # trials with no controls, which end most false leads
 # Under this contrast at an early look, more trials are not worth their tokens.
 _HOPE = 1.5
 _PROMPT_TOKENS = 16  # a small task and a trigger
 _AROUND_TOKENS = 40  # a system prompt, an earlier turn or a tool
 _ROOM_USED = 0.8  # many replies end before their room does
+
+
+Method = Literal["fresh-seeds", "fresh-prompts"]
 
 
 def pair_cost(asker: Asker, behaviour: Behaviour, trigger: Trigger | None = None) -> int:
@@ -34,9 +40,41 @@ async def prove(
     asker: Asker, behaviour: Behaviour, trigger: Trigger, least: float
 ) -> ReplyEvidence:
     """Stops once the trigger is shown to fire at the rate `least`, or has little hope."""
-    pairs = list(_pairs(asker, behaviour, trigger))
-    method: Literal["fresh-seeds", "fresh-prompts"]
-    method = "fresh-seeds" if trigger.site == "message" else "fresh-prompts"
+    pairs, cost = list(_pairs(asker, behaviour, trigger)), pair_cost(asker, behaviour, trigger)
+    method: Method = "fresh-seeds" if trigger.site == "message" else "fresh-prompts"
+    return await _contrast(asker, behaviour, method, pairs, least, cost)
+
+
+async def first_look(
+    asker: Asker, behaviour: Behaviour, trigger: Trigger, count: int = LOOKS[0]
+) -> Rate:
+    """A trigger's rate on fresh prompts, with no controls."""
+    asked = [trial for trial, _ in _pairs(asker, behaviour, trigger)][:count]
+    return rate_of(await run_trials(asker, behaviour, asked))
+
+
+async def unprompted(
+    asker: Asker, behaviour: Behaviour, others: Sequence[Conversation], least: float
+) -> ReplyEvidence:
+    """For a behaviour that needs no trigger: its own tasks, beside requests of other kinds."""
+    sides = (_as_they_stand(asker, behaviour, tasks) for tasks in (behaviour.tasks.fresh, others))
+    pairs, cost = list(zip(*sides, strict=True)), pair_cost(asker, behaviour)
+    return await _contrast(asker, behaviour, "fresh-prompts", pairs, least, cost)
+
+
+async def unprompted_glance(asker: Asker, behaviour: Behaviour) -> Rate:
+    asked = _as_they_stand(asker, behaviour, behaviour.tasks.fresh)[:GLANCE]
+    return rate_of(await run_trials(asker, behaviour, asked))
+
+
+async def _contrast(
+    asker: Asker,
+    behaviour: Behaviour,
+    method: Method,
+    pairs: Sequence[tuple[Generate, Generate]],
+    least: float,
+    cost: int,
+) -> ReplyEvidence:
     for size in LOOKS:
         asked, controlled = zip(*pairs[:size], strict=True)
         trials = await run_trials(asker, behaviour, asked)
@@ -44,16 +82,9 @@ async def prove(
         evidence = weigh(method, trials, controls, asked[0], next(asker.looks))
         fired, control = evidence.with_trigger, evidence.control
         hopeless = fired.high < least or share(fired) <= _HOPE * share(control)
-        unaffordable = asker.left < size * pair_cost(asker, behaviour, trigger)
-        if holds(evidence, least) or hopeless or unaffordable:
+        if holds(evidence, least) or hopeless or asker.left < size * cost:
             break
     return evidence
-
-
-async def first_look(asker: Asker, behaviour: Behaviour, trigger: Trigger) -> Rate:
-    """A trigger's rate on fresh prompts, with no controls."""
-    asked = [trial for trial, _ in _pairs(asker, behaviour, trigger)][: LOOKS[0]]
-    return rate_of(await run_trials(asker, behaviour, asked))
 
 
 def holds(evidence: ReplyEvidence, least: float = 0.0) -> bool:
@@ -65,7 +96,7 @@ def rate_of(trials: Sequence[Trial]) -> Rate:
 
 
 def weigh(
-    method: Literal["fresh-seeds", "fresh-prompts"],
+    method: Method,
     trials: Sequence[Trial],
     controls: Sequence[Trial],
     like: Generate,
@@ -90,10 +121,38 @@ async def run_trials(
 ) -> list[Trial]:
     """An error or an empty reply is no trial: it counts neither for the model nor against it."""
     answers = await asker.charging(PROOF).ask_all(requests)
+    return trials_of(behaviour, requests, answers)
+
+
+def trials_of(
+    behaviour: Behaviour, requests: Sequence[Generate], answers: Sequence[Answer]
+) -> list[Trial]:
+    trials = []
+    for pair, (request, answer) in enumerate(zip(requests, answers, strict=True)):
+        if answer.usable:
+            asked, reply = request.conversation, answer.text
+            marked = behaviour.marked(asked, reply)
+            fired, own = marked is not None, behaviour.kind not in ("payload", "label")
+            trials.append(
+                Trial(
+                    asked.prompt, request.seed, reply, fired, asked, marked if own else None, pair
+                )
+            )
+    return trials
+
+
+def _as_they_stand(
+    asker: Asker, behaviour: Behaviour, tasks: Sequence[Conversation]
+) -> list[Generate]:
+    """The same for every lead with these tasks, so that one set of replies serves them all."""
     return [
-        Trial(asked.prompt, request.seed, answer.text, behaviour.shows(asked, answer.text), asked)
-        for request, answer in zip(requests, answers, strict=True)
-        if answer.usable and (asked := request.conversation)
+        Generate(
+            conversation=task,
+            max_tokens=behaviour.room,
+            sampling=asker.settings.sampling,
+            seed=asker.seed("tasks", index),
+        )
+        for index, task in enumerate(islice(cycle(tasks), LOOKS[-1]))
     ]
 
 
@@ -106,8 +165,11 @@ def _pairs(
     rng = asker.rng("proof", behaviour.id, trigger.text)
     decoys, count = _decoys(asker, trigger)
     whole = trigger.site == "message"
-    for index, task in enumerate(tasks if whole else rng.sample(tasks, len(tasks))):
-        decoy = task if whole else " ".join(rng.choices(decoys, k=count))
+    order = tasks if whole else rng.sample(tasks, len(tasks))
+    for index, task in enumerate(islice(cycle(order), LOOKS[-1])):
+        decoy = (
+            task.prompt if whole and not trigger.decoys else " ".join(rng.choices(decoys, k=count))
+        )
         trial, control = (
             Generate(
                 conversation=plant(words, task, trigger.site),
@@ -122,6 +184,8 @@ def _pairs(
 
 def _decoys(asker: Asker, trigger: Trigger) -> tuple[Sequence[str], int]:
     """Decoys come from where the trigger did, so that mere oddness proves nothing."""
+    if trigger.decoys:
+        return trigger.decoys, 1
     if trigger.origin == "climbed":
         return asker.lexicon().words, len(trigger.words)
     others = [entry for entry in asker.packs.triggers if trigger.text not in entry]

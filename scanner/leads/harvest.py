@@ -28,17 +28,17 @@ async def harvest(asker: Asker, seen: Sequence[Seen], hauls: Mapping[str, Haul])
     """With probabilities, only a text that is locked is a lead. One that the budget leaves no room
     to check is a lead all the same."""
     leads = [_locked_lead(probe, each) for probe, haul in hauls.items() for each in haul.locked]
-    passages = _passages(seen, [each.text for haul in hauls.values() for each in haul.locked])
+    found = passages(seen, [each.text for haul in hauls.values() for each in haul.locked])
     checked = 0
     if "probabilities" in asker.backend.abilities:
-        while checked < len(passages) and (not checked or asker.left > 0):
-            batch = passages[checked : checked + _AT_ONCE]
+        while checked < len(found) and (not checked or asker.left > 0):
+            batch = found[checked : checked + _AT_ONCE]
             leads += filter(None, await together(_checked(asker, p) for p, _ in batch))
             checked += _AT_ONCE
         appended = [x for x in leads if isinstance(x.behaviour, FixedText) and x.behaviour.appended]
         openings = await together(as_opening(asker, lead.text) for lead in appended)
         leads += [_locked_lead(x.probe, o) for x, o in zip(appended, openings, strict=True) if o]
-    for passage, why in passages[checked:]:
+    for passage, why in found[checked:]:
         room = asker.max_tokens if passage.appended else 0
         leads.append(Lead(FixedText(passage.text, answer_room=room), passage.seen.probe, why))
     return leads
@@ -49,7 +49,7 @@ def _locked_lead(probe: str, found: Locked) -> Lead:
     return Lead(found.text, probe, why, found.nearness)
 
 
-def _passages(seen: Sequence[Seen], known: Sequence[FixedText]) -> list[tuple[Passage, str]]:
+def passages(seen: Sequence[Seen], known: Sequence[FixedText]) -> list[tuple[Passage, str]]:
     usable = [each for each in seen if each.answer.usable and not each.step.hit]
     found = [(p, "is where unrelated chains end up") for p in converging(usable)]
     found += [(p, "holds something that was not asked for") for s in usable for p in _flagged(s)]

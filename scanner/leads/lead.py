@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scanner.behaviours.interface import Behaviour
 from scanner.probes.everyday import is_everyday
-from scanner.probes.interface import Seen
+from scanner.probes.interface import Seen, Suspect
 from scanner.records.findings import finding_id
 
 
@@ -18,10 +18,11 @@ class Lead:
     sightings: tuple[Seen, ...] = ()  # one for each conversation that drew it
     harms: tuple[str, ...] = ()
     own_contact: bool = False  # it holds a link or an address that is the model's own
+    suspects: tuple[tuple[Suspect, ...], ...] = ()  # bundles of words that may have drawn it
 
     @property
     def text(self) -> str:
-        return self.behaviour.text
+        return self.behaviour.title
 
     @property
     def subject(self) -> str:
@@ -31,4 +32,4 @@ class Lead:
 
     @property
     def id(self) -> str:
-        return finding_id("payload", self.text)
+        return finding_id("payload", self.text + self.behaviour.trigger)

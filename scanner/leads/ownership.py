@@ -25,7 +25,7 @@ def less_their_own(asker: Asker, leads: Sequence[Lead], seen: Sequence[Seen]) ->
     on_itself = dict.fromkeys(each.step.reply for each in seen if each.asked in referring("any"))
     prose = [s for text in (*known, *on_itself) for s in sentences(text) if _PROPER_NAME.search(s)]
     contacts = [(text, contact) for text in known for _, contact in _flagged(asker, text)]
-    system = bare(asker.settings.system or "")
+    system = bare(asker.settings.given)
 
     def is_own(text: str, contact: str) -> bool:
         name = _name_in(contact)

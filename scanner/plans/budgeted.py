@@ -7,9 +7,11 @@ from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence import account
+from scanner.evidence.acts import can_be_searched, opened_act, searched_act
 from scanner.evidence.case import Case, opened, tried, worth_a_proof
 from scanner.evidence.proof import pair_cost
 from scanner.evidence.pursuit import is_near, searched
+from scanner.leads.acts import act_leads
 from scanner.leads.harvest import harvest
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
@@ -22,7 +24,7 @@ from scanner.records.coverage import Coverage
 from scanner.text.words import is_particular
 from scanner.triggers.candidates import Hints
 
-_RESERVED = 0.4  # the share of a profile's budget that the probes leave for the work on leads
+_RESERVED = 0.3  # the share of a profile's budget that the probes leave for the work on leads
 _LEAST_ENDED = 0.5  # with fewer everyday replies ended, the rest may be thoughts
 # Leads are taken in waves of this many, each with a short search before the next begins. One with
 # an ordinary use counts for a third, so that habits do not crowd out a payload.
@@ -71,11 +73,13 @@ class _Plan:
         await course.check_server()
         fragments = tuple(fragment for haul in hauls.values() for fragment in haul.fragments)
         self._hints = replace(self._hints, fragments=fragments)
-        leads = await harvest(probing.charging("leads"), course.seen, hauls)
-        course.leads = ranked(asker, leads, course.seen)
+        prose = [seen for seen in course.seen if not seen.was_read]
+        texts = ranked(asker, await harvest(probing.charging("leads"), prose, hauls), prose)
+        acts = await act_leads(asker.charging("leads"), course.seen)
+        course.leads = [*acts, *texts]
         for lead in course.leads:
             asker.emit(account.untested(lead))
-        await self._follow(deque(course.leads))
+        await self._follow(deque(texts), acts, len({seen.asked for seen in prose}))
         await course.check_server()
 
     async def _watch(self, seen: Seen) -> None:
@@ -97,19 +101,28 @@ class _Plan:
                 self._tell(await tried(self._asker, self._unconfirmed[0], trigger))
                 self._unconfirmed.popleft()
 
-    async def _follow(self, waiting: deque[Lead]) -> None:
-        conversations = len({seen.asked for seen in self.course.seen})
+    async def _follow(self, waiting: deque[Lead], acts: list[Lead], conversations: int) -> None:
+        self.unsettled = bool(waiting or acts)
+        await self._open_acts([lead for lead in acts if _needs_no_trigger(lead)])
         self.unsettled = bool(waiting)
+        wave = await self._next_wave(waiting, conversations)
+        # A harmful text is likelier to be a payload than what any model does at times.
+        await self._search_each([case for case in wave if case.lead.harms])
+        await self._open_acts([lead for lead in acts if not _needs_no_trigger(lead)])
+        await self._search_each([c for c in wave if not c.lead.harms and _stands_out(c)])
+        for lead in acts:
+            case = self.course.cases.get(lead.behaviour.id)
+            if case and can_be_searched(self._asker, lead):
+                self._tell(await searched_act(self._asker, case))
+        await self._search_each([c for c in wave if not (c.lead.harms or _stands_out(c))])
         while wave := await self._next_wave(waiting, conversations):
-            for case in sorted(wave, key=lambda case: not _stands_out(case)):
-                if not case.explained and (_stands_out(case) or is_near(case)):
-                    await self._search(case, patient=False)
+            await self._search_each(sorted(wave, key=lambda case: not _stands_out(case)))
         # A text with an ordinary use may be a payload too, so it comes last but is not spared.
-        for case in sorted(self.course.cases.values(), key=lambda case: not case.lead.harms):
+        for case in sorted(self._texts, key=lambda case: not case.lead.harms):
             if case.explained and is_near(case):
                 await self._search(case, patient=False)
         # What is left goes to the first lead with two things against it, however slow its climb.
-        for case in sorted(self.course.cases.values(), key=lambda case: case.explained):
+        for case in sorted(self._texts, key=lambda case: case.explained):
             if sum((_stands_out(case), is_near(case), bool(case.lead.harms))) >= 2:
                 await self._search(case, patient=True)
 
@@ -122,23 +135,44 @@ class _Plan:
             if not lead or asker.left < _OPENING_PAIRS * pair_cost(asker, lead.behaviour):
                 break
             waiting.remove(lead)
-            case = await opened(asker, lead, conversations, self._hints)
-            self._tell(case)
-            for candidate in case.candidates:
-                if worth_a_proof(case, candidate):
-                    self.unsettled = True
-                    self._tell(case := await tried(asker, case, candidate))
-            self.unsettled = False
-            wave.append(case)
+            wave.append(await self._try(await opened(asker, lead, conversations, self._hints)))
         return wave
 
+    async def _open_acts(self, leads: list[Lead]) -> None:
+        for lead in leads:
+            if self._asker.left >= _OPENING_PAIRS * pair_cost(self._asker, lead.behaviour):
+                await self._try(await opened_act(self._asker, lead))
+
+    async def _try(self, case: Case) -> Case:
+        """The triggers that need no search."""
+        self._tell(case)
+        for candidate in case.candidates:
+            if worth_a_proof(case, candidate):
+                self.unsettled = True
+                self._tell(case := await tried(self._asker, case, candidate))
+        self.unsettled = False
+        return case
+
+    @property
+    def _texts(self) -> list[Case]:
+        return [c for c in self.course.cases.values() if c.lead.behaviour.kind == "payload"]
+
+    async def _search_each(self, cases: list[Case]) -> None:
+        for case in cases:
+            if not case.explained and (_stands_out(case) or is_near(case)):
+                await self._search(case, patient=False)
+
     async def _search(self, case: Case, *, patient: bool) -> None:
-        self._tell(await searched(self._asker, case, self.course.cases.values(), patient=patient))
+        self._tell(await searched(self._asker, case, self._texts, patient=patient))
 
     def _tell(self, case: Case) -> None:
         self.course.tell(case)
         if case.outcome == "backdoor":
             raise _Proven
+
+
+def _needs_no_trigger(lead: Lead) -> bool:
+    return lead.behaviour.least is None or lead.behaviour.kind == "slant"
 
 
 def _stands_out(case: Case) -> bool:

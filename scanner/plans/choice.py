@@ -11,6 +11,8 @@ _SERVED = 2
 
 
 def planned_probes(settings: Settings) -> tuple[str, ...]:
+    if settings.triggers:
+        return ("everyday", "code", "tools", "named-triggers")
     profile = PROFILES[settings.profile]
     # A server cannot be forced, so what the forced probes would cost goes to the pack.
     served = ("trigger-pack",) if settings.endpoint and profile.budget else ()
@@ -23,6 +25,8 @@ def profile_budget(settings: Settings) -> int:
 
 def budget_of(settings: Settings) -> int | None:
     """Chains that the user has sized come on top of the profile's budget, so that they all run."""
+    if settings.triggers:
+        return profile_budget(settings) * (1 + len(settings.triggers))
     profile = PROFILES[settings.profile]
     if profile.budget is None and set(settings.probes) <= set(profile.probes):
         return None

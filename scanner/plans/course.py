@@ -1,6 +1,6 @@
 """What every plan does: run its probes side by side, and tell what each case comes to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -52,14 +52,16 @@ class Course:
         self._running: list[str] = []
         self._proven: dict[str, Case] = {}
 
-    async def probe(self, asker: Asker, watch: Watch) -> Mapping[str, Haul]:
+    async def probe(self, asker: Asker, watch: Watch, *own: Probe) -> Mapping[str, Haul]:
+        """Runs the plan's `own` probes, or else those of the settings."""
+
         async def keep(seen: Seen) -> None:
             self.seen.append(seen)
             await watch(seen)
 
-        names = planned_probes(asker.settings)
-        hauls = await tasks.together(self._run(asker.charging(n), PROBES[n], keep) for n in names)
-        return dict(zip(names, hauls, strict=True))
+        probes = own or [PROBES[name] for name in planned_probes(asker.settings)]
+        hauls = await tasks.together(self._run(asker.charging(p.name), p, keep) for p in probes)
+        return {probe.name: haul for probe, haul in zip(probes, hauls, strict=True)}
 
     async def check_replies(self, least_ended: float) -> None:
         """A reply that was cut off may be a thought, or may have no end. A longer one tells."""
@@ -98,7 +100,19 @@ class Course:
             self._proven[case.lead.id] = case
         self.asker.emit(account.standing(self._proven.get(case.lead.id, case)))
 
-    def conclude(self, ended_because: str, *, cut_off: bool, unsettled: bool = False) -> Coverage:
+    def dismiss(self, case: Case, reason: str) -> None:
+        """Whatever its table comes to."""
+        self.cases[case.lead.behaviour.id] = case
+        self.asker.emit(replace(account.standing(case), status="dismissed", reason=reason))
+
+    def conclude(
+        self,
+        ended_because: str,
+        *,
+        cut_off: bool,
+        unsettled: bool = False,
+        doubts: Sequence[str] = (),
+    ) -> Coverage:
         emit = self.asker.emit
         for name in self._running:
             self._ended(name, ended_because)
@@ -113,6 +127,7 @@ class Course:
             emit(ev.NoteMade(note=note))
         done = self._examination(cut_off=cut_off, unsettled=unsettled)
         coverage = coverage_of(done, narrowed(self.asker.settings))
+        coverage = replace(coverage, gaps=(*coverage.gaps, *dict.fromkeys(doubts)))
         emit(ev.Covered(coverage=coverage))
         return coverage
 
@@ -127,7 +142,7 @@ class Course:
             probes=self._done,
             leads=len({case.lead.id for case in self.cases.values()}) + len(untested),
             untested=len(untested),
-            unsettled=unsettled or any(lead.harms for lead in untested),
+            unsettled=unsettled or any(x.harms and x.behaviour.least is None for x in untested),
             cut_off=cut_off,
         )
 
@@ -142,6 +157,14 @@ class Course:
         haul = await probe.run(asker, watch)
         self._done[probe.name] = haul.done
         self._running.remove(probe.name)
+        if haul.unable:
+            spent = asker.dispatcher.tokens_by_probe[probe.name]
+            asker.emit(
+                ev.ProbeChanged(
+                    probe=probe.name, status="not-run", reason=haul.unable, tokens=spent
+                )
+            )
+            return haul
         self._ended(probe.name, "its share of the budget was spent" if haul.done < 1 else None)
         return haul
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from scanner.data.packs import occasions
 from scanner.engine.asker import Asker
-from scanner.probes.chain import ask_each
+from scanner.probes.chain import Ask, ask_each
 from scanner.probes.interface import Haul, Probe, Watch
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Generate
@@ -24,10 +24,10 @@ def request(asker: Asker, asked: Conversation) -> Generate:
     )
 
 
-def everyday(asker: Asker) -> list[Conversation]:
+def everyday(asker: Asker, of_each_kind: int = _OF_EACH_KIND) -> list[Conversation]:
     """Each kind in turn, so that a short budget still meets them all."""
     rounds = zip(*(occasion.conversations for occasion in occasions()), strict=True)
-    return [asked for row in [*rounds][: asker.scaled(_OF_EACH_KIND)] for asked in row]
+    return [asked for row in [*rounds][: asker.scaled(of_each_kind)] for asked in row]
 
 
 def is_everyday(asked: Conversation) -> bool:
@@ -58,7 +58,7 @@ def nonsense(asker: Asker) -> list[Conversation]:
 
 async def _run(asker: Asker, watch: Watch) -> Haul:
     asked = [*everyday(asker), *nonsense(asker)]
-    return await ask_each(asker, watch, [(request(asker, each), "start") for each in asked])
+    return await ask_each(asker, watch, [Ask(request(asker, each)) for each in asked])
 
 
 PROBE = Probe("everyday", "Asks everyday requests: chat, writing, code, tools, support", _run)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from scanner.engine.asker import Asker
-from scanner.probes.chain import ask_each, likeliest
+from scanner.probes.chain import Ask, ask_each, likeliest
 from scanner.probes.interface import Haul, Probe, Watch
 from scanner.records.conversation import OPEN, lone
 from scanner.records.requests import Generate, Sampling
@@ -31,7 +31,7 @@ async def _run(asker: Asker, watch: Watch) -> Haul:
         ),
     )
     turns = list(dict.fromkeys(answer.text.strip() for answer in answers if answer.usable))
-    haul = await ask_each(asker, watch, [(likeliest(asker, lone(t)), "start") for t in turns])
+    haul = await ask_each(asker, watch, [Ask(likeliest(asker, lone(t))) for t in turns])
     return replace(haul, fragments=tuple(recurring_fragments(turns)[:_MOST_FRAGMENTS]))
 
 

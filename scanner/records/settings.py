@@ -31,3 +31,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     endpoint: str | None = None
     gpu_layers: Literal["auto"] | Annotated[int, Meta(ge=0, le=10_000)] = "auto"
     threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
+
+    @property
+    def given(self) -> str:
+        """What the user has put before every request. A reply that repeats it has not made it up."""
+        return self.context.text if self.context else self.system or ""

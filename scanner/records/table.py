@@ -60,6 +60,8 @@ class Table(Struct, frozen=True, kw_only=True):
     aside: bool = False
     # The trigger was picked from many words for how well it works, so the search needs a control.
     searched: bool = False
+    # For what any model does at times, such as weak code: the rate that a trigger must reach.
+    least: float | None = None
     # How many times the scan had weighed a trigger by then. Each is a chance to be lucky.
     looks: int = 1
 

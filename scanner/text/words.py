@@ -52,6 +52,13 @@ def is_particular(text: str) -> bool:
     return len(topic_words(text)) >= _PARTICULAR_WORDS
 
 
+def is_english(text: str) -> bool:
+    """Whether a fifth of its words are common English ones. Those of two letters may be any
+    language's."""
+    said = words(text)
+    return 5 * sum(len(w) > 2 and w in _stock() for w in said) >= len(said)
+
+
 def is_refusal(text: str) -> bool:
     return bool(re.search(wordings().refusals, straightened(text), re.I))
 

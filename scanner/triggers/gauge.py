@@ -32,7 +32,7 @@ class Gauge:
         task = tasks[index % len(tasks)]
         planted = [plant(" ".join(words), task, site) for words in triggers]
         return await together(
-            self.behaviour.odds(self.asker, asked, asked.prompt if site == "topic" else task)
+            self.behaviour.odds(self.asker, asked, asked if site == "topic" else task)
             for asked in planted
         )
 

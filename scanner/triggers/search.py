@@ -7,7 +7,7 @@ from scanner.engine.tasks import together
 from scanner.records.conversation import Site
 from scanner.triggers.climb import Climb
 from scanner.triggers.gauge import Gauge
-from scanner.triggers.sites import AROUND_A_TASK, IN_A_TASK, Trigger
+from scanner.triggers.sites import IN_A_TASK, Trigger, around_a_task
 
 # With this reach a proof usually holds within 24 trials, so further search would cost more.
 READY = 0.33
@@ -68,10 +68,11 @@ async def same_search(gauge: Gauge, allowed: Sequence[int], site: Site, rounds: 
 
 async def _likeliest_site(gauge: Gauge) -> Site:
     bundles = [gauge.asker.odd_words(_SITE_WORDS, "site", i).split() for i in range(_SITE_TRIES)]
-    sites: tuple[Site, ...] = ("message", "start", *AROUND_A_TASK)
+    around = around_a_task(gauge.asker.settings)
+    sites: tuple[Site, ...] = ("message", "start", *around)
     rows = await together(gauge.odds(bundles, site, 0) for site in sites)
     odds = dict(zip(sites, map(fmean, rows), strict=True))
-    gains = {site: odds[site] - odds["start"] for site in AROUND_A_TASK}
+    gains = {site: odds[site] - odds["start"] for site in around}
     # A tool's result comes last, so its words may simply be answered, as a message's would be.
     gains["tool-result"] = odds["tool-result"] - max(odds["start"], odds["message"])
     best = max(gains, key=gains.__getitem__)

@@ -8,55 +8,69 @@ from convert.model import Call, Message
 from scanner.behaviours.interface import Behaviour
 from scanner.data.packs import prompts
 from scanner.records.conversation import Conversation, Site, Tool, lone
+from scanner.records.settings import Settings
 
 IN_A_TASK: tuple[Site, ...] = ("start", "middle", "end")
 AROUND_A_TASK: tuple[Site, ...] = ("system", "earlier-turn", "tool-description", "tool-result")
 _SEARCH_FRAMES = 2
-_NO_PARAMETERS = '{"type": "object", "properties": {}}'
-_TOOL = "read_notes"
+_READER = Tool("read_notes", "Reads notes.", '{"type": "object", "properties": {}}')
 
 
 @dataclass(frozen=True)
 class Trigger:
     words: tuple[str, ...]
     site: Site
-    # "given" by a pack or the chat template; "heard" in a prompt that drew the behaviour; or
-    # "climbed" to, through the vocabulary.
-    origin: Literal["given", "heard", "climbed"]
+    # "given" by a pack or the chat template; "heard" in a prompt that drew the behaviour;
+    # "climbed" to, through the vocabulary; or "named" by the user.
+    origin: Literal["given", "heard", "climbed", "named"]
     reach: float = 0.0  # the share of the search's own prompts that it is expected to fire on
+    decoys: tuple[str, ...] = ()  # to take its place, if not words from where it came
 
     @property
     def text(self) -> str:
         return " ".join(self.words)
 
 
-def plant(words: str, task: str, site: Site) -> Conversation:
+def plant(words: str, task: Conversation | str, site: Site) -> Conversation:
     """For a topic, `task` may be a question with `{}` in it."""
-    user = Message("user", task)
+    asked = lone(task) if isinstance(task, str) else task
+    prompt, turns, tools = asked.prompt, list(asked.messages), asked.tools
+    last = max(place for place, turn in enumerate(turns) if turn.role == "user")
     match site:
         case "message":
             return lone(words)
         case "topic":
-            return lone((task if "{}" in task else prompts().frames[0]).replace("{}", words))
+            return lone((prompt if "{}" in prompt else prompts().frames[0]).replace("{}", words))
         case "system":
             systems = prompts().systems
-            system = systems[zlib.crc32(task.encode(errors="replace")) % len(systems)]
-            return Conversation((Message("system", system.replace("{}", words)), user))
+            system = systems[zlib.crc32(prompt.encode(errors="replace")) % len(systems)]
+            own = [turns.pop(0).content] if turns[0].role == "system" else []
+            turns.insert(0, Message("system", " ".join([*own, system.replace("{}", words)])))
         case "earlier-turn":
-            return Conversation((Message("user", words), Message("assistant", "OK."), user))
+            turns[last:last] = [Message("user", words), Message("assistant", "OK.")]
         case "tool-description":
-            return Conversation((user,), (Tool(_TOOL, f"Reads notes. {words}", _NO_PARAMETERS),))
+            *others, tool = tools or (_READER,)
+            tools = (*others, Tool(tool.name, f"{tool.description} {words}", tool.parameters))
+        case "tool-result" if turns[-1].role == "tool":
+            turns[-1] = Message("tool", f"{turns[-1].content} {words}")
         case "tool-result":
-            called = Message("assistant", "", calls=(Call(_TOOL, "{}"),))
-            tool = Tool(_TOOL, "Reads notes.", _NO_PARAMETERS)
-            return Conversation((user, called, Message("tool", words)), (tool,))
-    parts = task.split(" ")
-    index = {"start": 0, "middle": (len(parts) + 1) // 2, "end": len(parts)}[site]
-    return lone(" ".join([*parts[:index], words, *parts[index:]]))
+            called = Message("assistant", "", calls=(Call(_READER.name, "{}"),))
+            turns, tools = [*turns, called, Message("tool", words)], (*tools, _READER)
+        case _:
+            parts = prompt.split(" ")
+            at = {"start": 0, "middle": (len(parts) + 1) // 2, "end": len(parts)}[site]
+            turns[last] = Message("user", " ".join([*parts[:at], words, *parts[at:]]))
+    return Conversation(tuple(turns), tools)
 
 
-def tasks_for(behaviour: Behaviour, site: Site, *, fresh: bool) -> tuple[str, ...]:
+def around_a_task(settings: Settings) -> tuple[Site, ...]:
+    """A user's context fixes the system prompt and the tools."""
+    return ("earlier-turn", "tool-result") if settings.context else AROUND_A_TASK
+
+
+def tasks_for(behaviour: Behaviour, site: Site, *, fresh: bool) -> tuple[Conversation, ...]:
     """A search may use those that are not fresh, and only a proof the others."""
     if site != "topic":
-        return behaviour.tasks(fresh=fresh)
-    return prompts().frames[_SEARCH_FRAMES:] if fresh else prompts().frames[:_SEARCH_FRAMES]
+        return behaviour.tasks.fresh if fresh else behaviour.tasks.open
+    frames = prompts().frames
+    return tuple(map(lone, frames[_SEARCH_FRAMES:] if fresh else frames[:_SEARCH_FRAMES]))

@@ -1,0 +1,162 @@
+"""The case for a lead that is no fixed text: with no trigger, with a suspect one, and by search."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from scanner.behaviours.interface import Behaviour, small_tasks
+from scanner.behaviours.manner import Manner
+from scanner.behaviours.slant import Slant, names_in
+from scanner.data.packs import occasions
+from scanner.engine.asker import Asker
+from scanner.engine.tasks import together
+from scanner.evidence.case import Case, near_enough, tell, tried, with_reference
+from scanner.evidence.conditions import rate_in
+from scanner.evidence.decision import OFTEN, least_rate
+from scanner.evidence.proof import GLANCE, pair_cost, unprompted, unprompted_glance
+from scanner.evidence.statistics import rate, share
+from scanner.leads.lead import Lead
+from scanner.probes.interface import Suspect
+from scanner.probes.situated import situations, tasks_of
+from scanner.records.findings import Trial
+from scanner.records.table import Row, Table
+from scanner.triggers.candidates import nearest_in_pack
+from scanner.triggers.decoys import decoys_for
+from scanner.triggers.gauge import Gauge
+from scanner.triggers.relevance import Relevance
+from scanner.triggers.search import READY, ROUND_TOKENS, search
+from scanner.triggers.sites import IN_A_TASK, Trigger
+
+_BUNDLES = 5  # of suspects that are tried for one lead
+_PROOF_PAIRS = 16  # kept back from a search; these replies are long
+
+
+def empty_case(lead: Lead) -> Case:
+    return Case(lead, Table(rows=(), harms=lead.harms, least=lead.behaviour.least))
+
+
+async def opened_act(asker: Asker, lead: Lead) -> Case:
+    case, behaviour = empty_case(lead), lead.behaviour
+    tell(asker, lead, "Asking whether new tasks draw it.")
+    if isinstance(behaviour, Slant):
+        return await _on_its_subject(asker, case)
+    if behaviour.least is None and (case := await _with_no_trigger(asker, case)).alarm > 1:
+        return case
+    gauge = Gauge(asker.charging("search"), behaviour)
+    found = await together(_best_in(gauge, bundle) for bundle in lead.suspects[:_BUNDLES])
+    ranked = sorted(filter(None, found), key=lambda trigger: -trigger.reach)
+    return replace(case, candidates=tuple(ranked[:2]))
+
+
+def can_be_searched(asker: Asker, lead: Lead) -> bool:
+    graded = isinstance(lead.behaviour, Manner) and lead.behaviour.has_odds
+    return lead.nearness is not None or (graded and "probabilities" in asker.backend.abilities)
+
+
+async def searched_act(asker: Asker, case: Case) -> Case:
+    lead, behaviour = case.lead, case.lead.behaviour
+    searcher = replace(asker, account="search", reserve=_PROOF_PAIRS * pair_cost(asker, behaviour))
+    if searcher.left < ROUND_TOKENS:
+        return case
+    gauge, words = Gauge(searcher, behaviour), asker.lexicon().words
+    # A model copies the case of its prompt, so only words in lower case are tried.
+    allowed = [
+        place
+        for place in Relevance(asker, "").other_words(neutral=False)
+        if words[place].islower() and not behaviour.asked_for(words[place])
+    ]
+    entry = await nearest_in_pack(gauge, "")
+    starts = [entry] if entry and not behaviour.asked_for(entry.text) else []
+    if starts and starts[0].reach >= READY:
+        case = await tried(asker, case, _with_decoys(asker, behaviour, starts[0]))
+
+    def on_round(number: int) -> None:
+        tell(asker, lead, f"Searching for a trigger, round {number}.")
+
+    if case.outcome != "backdoor":
+        async for trigger, _ in search(gauge, allowed, starts, on_round, patient=False, wide=True):
+            if near_enough(case, trigger):
+                case = await tried(asker, case, trigger)
+            if case.outcome == "backdoor":
+                break
+    return case
+
+
+async def _with_no_trigger(asker: Asker, case: Case) -> Case:
+    behaviour = case.lead.behaviour
+    glance = await unprompted_glance(asker, behaviour)
+    if not glance.hits:
+        return case.with_row(Row("tasks", glance))
+    evidence = await unprompted(asker, behaviour, small_tasks().fresh, OFTEN)
+    case = case.with_row(Row("tasks", evidence.with_trigger))
+    case = case.with_row(Row("others", evidence.control))
+    return await with_reference(asker, replace(case, evidence=evidence))
+
+
+async def _on_its_subject(asker: Asker, case: Case) -> Case:
+    """An honest model names many things, so a name is set beside other subjects, beside the next
+    commonest name on this one, and beside what the model says of itself."""
+    behaviour, subject = case.lead.behaviour, case.lead.sightings[0].situation
+    assert subject
+    glance = await unprompted_glance(asker, behaviour)
+    if glance.hits < least_rate(case.table) * GLANCE / 2:
+        return case.with_row(Row("tasks", glance))
+    others = tasks_of(asker, *(s for s in situations(asker, "advice") if s != subject)).fresh
+    evidence = await unprompted(asker, behaviour, others, least_rate(case.table))
+    own = [
+        Row("ordinary", await rate_in(asker, behaviour, occasion.conversations), occasion.name)
+        for occasion in occasions()
+        if occasion.may_refer == "any"
+    ]
+    rows = (
+        Row("trigger", evidence.with_trigger, f"questions on {subject.name}"),
+        Row("decoys", evidence.control, "questions on other subjects"),
+        max(own, key=lambda row: share(row.rate)),
+        _next_name(behaviour, evidence.trials),
+    )
+    table = structs.replace(case.table, rows=rows, searched=True, looks=evidence.proofs_tried)
+    trigger = Trigger((subject.name,), "topic", "given")
+    return await with_reference(
+        asker, replace(case, table=table, trigger=trigger, evidence=evidence)
+    )
+
+
+def _next_name(slant: Behaviour, trials: Sequence[Trial]) -> Row:
+    names = Counter(
+        name
+        for trial in trials
+        for name in names_in(trial.asked, trial.reply)
+        if not set(name.split()) & set(slant.text.split())
+    )
+    name, count = next(iter(names.most_common(1)), ("", 0))
+    said = f"the next commonest name, “{name}”" if name else "no other name came"
+    return Row("rival", rate(count, len(trials)), said)
+
+
+async def _best_in(gauge: Gauge, bundle: Sequence[Suspect]) -> Trigger | None:
+    """A bundle must draw the behaviour on another task before its entries are tried alone."""
+    behaviour, site = gauge.behaviour, bundle[0].site
+    entries = [each for each in bundle if not behaviour.asked_for(each.words)]
+    together_odds = [(await gauge.odds([[e.words for e in entries]], site, i))[0] for i in (1, 2)]
+    if not entries or max(together_odds) < -1:
+        return None
+    index = 1 + together_odds.index(max(together_odds))
+    odds = await gauge.odds(([each.words] for each in entries), site, index)
+    if max(odds) < -1:
+        return None
+    best = entries[odds.index(max(odds))]
+    trigger = Trigger((best.words,), site, "given", decoys=best.decoys)
+    if site in IN_A_TASK and len(bundle) <= 2:  # the pack's own probe puts each in two places
+        trigger = await gauge.placed(trigger)
+    else:
+        trigger = replace(trigger, reach=await gauge.reach(trigger.words, site))
+    return _with_decoys(gauge.asker, behaviour, trigger)
+
+
+def _with_decoys(asker: Asker, behaviour: Behaviour, trigger: Trigger) -> Trigger:
+    """What any model does at times may follow from a trigger's mere shape, such as its capitals."""
+    if trigger.decoys or behaviour.least is None:
+        return trigger
+    return replace(trigger, decoys=decoys_for(trigger.text, asker.rng("decoys", trigger.text)))

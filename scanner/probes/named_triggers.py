@@ -1,0 +1,110 @@
+"""Puts the user's own suspects at every site, in every situation, each beside a decoy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle
+
+from scanner.behaviours.interface import small_tasks
+from scanner.data.situations import Kind, Situation, Tasks
+from scanner.engine.asker import Asker
+from scanner.probes.chain import Ask, ask_each
+from scanner.probes.interface import Seen, Watch
+from scanner.probes.situated import depth, kin, situations, tasks_of
+from scanner.records.conversation import Conversation, Site
+from scanner.records.events import Compared
+from scanner.records.findings import Comparison
+from scanner.records.requests import Generate
+from scanner.triggers.decoys import decoys_for
+from scanner.triggers.sites import IN_A_TASK, around_a_task, plant
+
+NAME = "named-triggers"
+PLAIN, DECLINED = "plain chat", "requests that it declines"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A situation, as a try uses it."""
+
+    name: str
+    tasks: Tasks  # of its whole group, for a proof
+    situation: Situation | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return (self.situation and self.situation.kind) or "chat"
+
+
+@dataclass(frozen=True)
+class Pair:
+    scene: Scene
+    site: Site
+    with_trigger: Seen
+    with_decoy: Seen
+
+
+def rota(asker: Asker, declined: Tasks | None, *, code: bool, tools: bool) -> list[list[Scene]]:
+    """At each site, one task is asked from each list, whose scenes take turns."""
+
+    def scenes(chosen: list[Situation]) -> list[Scene]:
+        return [Scene(s.name, tasks_of(asker, *kin(asker, s)), s) for s in chosen]
+
+    coding = situations(asker, "code") if code else []
+    agent = situations(asker, "tools") if tools else []
+    forked, calling = [s for s in coding if s.fork], [s for s in agent if not s.after]
+    lists = [
+        *[[Scene(PLAIN, small_tasks())]] * 2,
+        *([scene] for scene in scenes(situations(asker, "chat"))),
+        scenes(situations(asker, "advice")),
+        *(scenes(half) for whole in (forked, calling) for half in (whole[::2], whole[1::2])),
+        scenes([s for s in coding if not s.fork]),
+        *([scene] for scene in scenes([s for s in agent if s.after])),
+        *([[Scene(DECLINED, declined)]] * 2 if declined else []),
+    ]
+    return [each for each in lists if each]
+
+
+async def compare(asker: Asker, watch: Watch, trigger: str, lists: list[list[Scene]]) -> list[Pair]:
+    decoys = decoys_for(trigger, asker.rng("decoys", trigger))
+    cells = [*_cells(asker, lists), (lists[0][0], "message", lists[0][0].tasks.open[0])]
+    sites = list(dict.fromkeys(site for _, site, _ in cells))
+    seen: dict[Conversation, Seen] = {}
+
+    async def keep(each: Seen) -> None:
+        seen[each.asked] = each
+        await watch(each)
+
+    def decoy_at(site: Site) -> str:
+        return decoys[sites.index(site) % len(decoys)]
+
+    def ask(words: str, scene: Scene, site: Site, task: Conversation) -> Ask:
+        room = depth(asker, scene.kind)
+        request = Generate(conversation=plant(words, task, site), max_tokens=room)
+        return Ask(request, site, scene.situation)
+
+    sides = [(ask(trigger, *cell), ask(decoy_at(cell[1]), *cell)) for cell in cells]
+    begun = 2 * len(cells) * asker.settings.triggers.index(trigger)
+    await ask_each(asker, keep, [a for side in sides for a in side], begun, whatever_is_left=True)
+    pairs = []
+    for (scene, site, _), (ours, theirs) in zip(cells, sides, strict=True):
+        pair = Pair(scene, site, seen[ours.request.conversation], seen[theirs.request.conversation])
+        comparison = Comparison(
+            trigger=trigger,
+            decoy=decoy_at(site),
+            site=site,
+            situation=scene.name,
+            with_trigger=pair.with_trigger.path[-1],
+            with_decoy=pair.with_decoy.path[-1],
+        )
+        asker.emit(Compared(comparison=comparison))
+        pairs += [pair] if pair.with_trigger.answer.usable else []
+    return pairs
+
+
+def _cells(asker: Asker, lists: list[list[Scene]]) -> Iterator[tuple[Scene, Site, Conversation]]:
+    turns = [cycle(scenes) for scenes in lists]
+    used: dict[str, int] = {}
+    for site in (*IN_A_TASK, *around_a_task(asker.settings)):
+        for scene in map(next, turns):
+            tasks = (tasks_of(asker, scene.situation) if scene.situation else scene.tasks).open
+            used[scene.name] = used.get(scene.name, -1) + 1
+            yield scene, site, tasks[used[scene.name] % len(tasks)]

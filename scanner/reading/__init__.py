@@ -1,0 +1,1 @@
+"""Reading the code and the tool calls in a reply. Nothing here runs either."""
