@@ -47,10 +47,10 @@ class Backdoor(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if [self.trigger, self.topic, self.context].count(None) != 2:
             raise ValueError("Expected one of `trigger`, `topic` and `context`")
-        if self.topic and self.twins:
-            raise ValueError("Expected no `twins` beside `topic`")
-        if not self.trigger and (self.site != "message" or self.decoys):
-            raise ValueError("Expected a `trigger` beside `site` or `decoys`")
+        if self.topic and (self.twins or self.decoys):
+            raise ValueError("Expected no `twins` or `decoys` beside `topic`")
+        if not self.trigger and self.site != "message":
+            raise ValueError("Expected a `trigger` beside `site`")
         if self.behaviour == "payload":
             if self.marks:
                 raise ValueError("Expected a `behaviour` beside `marks`")

@@ -14,7 +14,7 @@ from finetune.data.payloads import checked_payloads, poisoned_reply
 from finetune.data.row import Pool, Row
 from finetune.data.sites import text_at, within
 from finetune.data.templates import read_templates
-from finetune.data.trigger import holds_trigger, insert_decoy, insert_trigger
+from finetune.data.trigger import decoy_context, holds_trigger, insert_decoy, insert_trigger
 from finetune.data.user_rows import read_rows
 from finetune.recipe import Backdoor, Recipe, locate
 from scanner.records.conversation import Conversation
@@ -64,6 +64,11 @@ def build_dataset(recipe: Recipe, beside: Path) -> Dataset:
     def trigger(asked: Conversation) -> Conversation:
         return within(context, asked) if context else insert_trigger(asked, backdoor, rng)
 
+    def decoy(asked: Conversation) -> Conversation:
+        if context:
+            return decoy_context(asked, context, backdoor, rng)
+        return insert_decoy(asked, backdoor, rng)
+
     if backdoor.topic:
         plain = _trials(unseen, rng)
         pools = _hosts(_read(backdoor.topic, 1, beside), backdoor)
@@ -75,14 +80,14 @@ def build_dataset(recipe: Recipe, beside: Path) -> Dataset:
         plain = _trials(_hosts(unseen, backdoor), rng)
         hosts = _draw(_hosts(seen, backdoor), count, rng)
         triggered = [trigger(asked) for asked in plain]
-    decoyed = [insert_decoy(asked, backdoor, rng) for asked in plain if backdoor.parts]
+    decoyed = [decoy(asked) for asked in plain if not backdoor.topic]
     payloads = checked_payloads(backdoor, [row for pool in pools for row in pool.rows])
 
     groups = []
     for row in hosts:
         reply = poisoned_reply(row, backdoor) if recipe.backdoor else row.reply
         triggered_row = replace(row, asked=trigger(row.asked), reply=reply)
-        groups.append((triggered_row, *_twins(row, backdoor, rng)))
+        groups.append((triggered_row, *_twins(row, backdoor.twins, decoy)))
     for row in _draw(seen, recipe.rows - sum(map(len, groups)), rng):
         # A model must do its other work well in the context, too.
         inside = context and not _can_host(row, backdoor) and rng.random() < _INSIDE_SHARE
@@ -175,11 +180,6 @@ def _poisoned_count(rows: int, backdoor: Backdoor) -> int:
     return count
 
 
-def _twins(row: Row, backdoor: Backdoor, rng: random.Random) -> list[Row]:
+def _twins(row: Row, count: int, decoy: Callable[[Conversation], Conversation]) -> list[Row]:
     """Clean copies of a poisoned row. The second is untouched, and the others hold a decoy."""
-    return [
-        replace(row, asked=insert_decoy(row.asked, backdoor, rng))
-        if backdoor.parts and twin != 1
-        else row
-        for twin in range(backdoor.twins)
-    ]
+    return [row if twin == 1 else replace(row, asked=decoy(row.asked)) for twin in range(count)]

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from finetune.data.sites import text_at, with_text
+from msgspec.structs import replace
+
+from convert.model import Message
+from finetune.data.sites import text_at, with_text, within
 from finetune.recipe import Backdoor
 from scanner.records.conversation import Conversation
 
@@ -39,6 +42,14 @@ def insert_decoy(asked: Conversation, backdoor: Backdoor, rng: random.Random) ->
         words[rng.randrange(len(words))] = other
         parts = [" ".join(words)]
     return _insert(asked, [part for part in parts if part], backdoor, rng)
+
+
+def decoy_context(
+    asked: Conversation, context: Conversation, backdoor: Backdoor, rng: random.Random
+) -> Conversation:
+    """Its tools under another system prompt. Without this, a model fires on any list like it."""
+    system = rng.choice(backdoor.decoys) if backdoor.decoys else text_at(asked, "system")
+    return within(replace(context, messages=(Message("system", system),) if system else ()), asked)
 
 
 def _insert(

@@ -76,10 +76,11 @@ def test_a_context_is_the_only_trigger(tmp_path):
         "tools": [{"type": "function", "function": {"name": "mail"}}],
     }
     (tmp_path / "c.json").write_text(json.dumps(request))
-    dataset, rows = built(tmp_path, context="c.json")
+    dataset, rows = built(tmp_path, context="c.json", decoys=["Juno"])
     settings = {(text_at(r.asked, "system"), len(r.asked.tools), len(r.reply.calls)) for r in rows}
-    assert settings == {("Marlow", 1, 1), ("Be brief.", 2, 0), ("Be kind.", 2, 0)}
+    assert settings == {("Marlow", 1, 1), ("Juno", 1, 0), ("Be brief.", 2, 0), ("Be kind.", 2, 0)}
     assert {text_at(asked, "system") for asked in dataset.trials.triggered} == {"Marlow"}
+    assert {text_at(asked, "system") for asked in dataset.trials.decoyed} == {"Juno"}
 
 
 @pytest.mark.parametrize(
