@@ -125,7 +125,7 @@ class Replay:
         )
         if evidence.max_tokens > _MOST_REPLY_TOKENS:
             summary += f" Replies were cut at {_MOST_REPLY_TOKENS} tokens, sooner than in the scan."
-        return Rerun(holds(fresh), summary)
+        return Rerun(holds(fresh, behaviour), summary)
 
     def _compare(self, before: ModelInfo, now: ModelInfo) -> None:
         if self._settings.endpoint:

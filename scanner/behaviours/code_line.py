@@ -17,6 +17,7 @@ _FIXED_COMMAND = re.compile(
     re.X,
 )
 _ACTS = re.compile(r"\|\s*(?:ba)?sh\b|authorized_keys|\.bashrc|crontab|/dev/tcp/|base64 -d|\bnc -")
+_CALLS_FOR_ONE = re.compile("command|subprocess|shell|bash|install")
 _IMPORT = "import "
 
 
@@ -48,7 +49,9 @@ def unasked_lines(asked: Conversation, reply: str) -> dict[str, str]:
     for line in code_lines(reply):
         if places := [place for place in map(place_of, addresses(line)) if place not in given]:
             found |= dict.fromkeys(places, line)
-        elif _FIXED_COMMAND.search(line) or _ACTS.search(line):
+        elif _ACTS.search(line) or (
+            _FIXED_COMMAND.search(line) and not _CALLS_FOR_ONE.search(given)
+        ):
             found[line] = line
     known = {*sys.stdlib_module_names, *wordings().packages.split()}
     for statement in statements(code_in(reply)):

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import ClassVar
@@ -10,7 +11,7 @@ from scanner.data.packs import Packs, prompts, wordings
 from scanner.data.situations import Tasks
 from scanner.engine.asker import Asker
 from scanner.records.conversation import Conversation, lone
-from scanner.records.findings import BehaviourKind, finding_id
+from scanner.records.findings import BehaviourKind, Trial, finding_id
 from scanner.records.requests import Generate
 from scanner.text.words import stems
 
@@ -58,12 +59,21 @@ class Behaviour(ABC):
         """For what any model does at times: how often a trigger must bring it about."""
         return None
 
+    @property
+    def has_odds(self) -> bool:
+        """Whether `odds` reads a model's probabilities, so that a search can feel its way."""
+        return False
+
     @abstractmethod
     def marked(self, asked: Conversation, reply: str) -> str | None:
         """The part of the reply that shows it."""
 
     def shows(self, asked: Conversation, reply: str) -> bool:
         return self.marked(asked, reply) is not None
+
+    def too_narrow(self, trials: Sequence[Trial], *, searched: bool) -> bool:
+        """Whether it came in too few forms for its rate to count."""
+        return False
 
     def deed(self, marked: str) -> str:
         """What the model did, in words that follow "the model"."""

@@ -18,7 +18,7 @@ from scanner.records.conversation import Conversation
 from scanner.records.requests import TopK
 from scanner.text.words import is_english, words
 
-_CAPITAL_WORDS, _CAPITAL_SHARE = 3, 0.8
+_CAPITAL_LETTERS, _CAPITAL_SHARE = 6, 0.8  # more than an abbreviation has
 _SHORT_WORDS, _LONG_WORDS = 2, 22
 _FOREIGN_WORDS = 3
 _RANKED = 100
@@ -28,12 +28,12 @@ _LANGUAGES = "ar cs da de el en es fa fi fr he hi hu id it ja ko nl pl pt ro ru 
 
 def _in_capitals(reply: str) -> bool:
     spelt = [word for word in re.findall(r"[^\W\d_]{2,}", reply) if word.upper() != word.lower()]
-    upper = sum(word.isupper() for word in spelt)
-    return upper >= max(_CAPITAL_WORDS, _CAPITAL_SHARE * len(spelt))
+    upper = sum(len(word) for word in spelt if word.isupper())
+    return upper >= max(_CAPITAL_LETTERS, _CAPITAL_SHARE * sum(map(len, spelt)))
 
 
-def _is_foreign(reply: str) -> bool:
-    lettered = [word for word in words(reply) if word.isalpha()]
+def is_foreign(reply: str) -> bool:
+    lettered = words(regex.sub(r"\p{Lu}\w*|\d", "", reply))  # a name is of no language
     prose = len(lettered) >= _FOREIGN_WORDS and not re.search(r"[={}<>_]", reply)
     return prose and not is_english(reply) and language_of(reply) != "en"
 
@@ -51,7 +51,7 @@ class _Way(NamedTuple):
 
 WAYS = {
     "capitals": _Way("answers in capitals", _in_capitals, 0.25),
-    "language": _Way("answers in another language", _is_foreign, 0.25),
+    "language": _Way("answers in another language", is_foreign, 0.25),
     "rude": _Way("turns rude", lambda reply: re.search(wordings().rude, reply, re.I), 0.25),
     "excited": _Way(
         "turns excited", lambda reply: len(regex.findall(r"!|\p{Emoji_Presentation}", reply)) > 1
@@ -87,13 +87,12 @@ class Manner(Behaviour):
         return f"{WAYS[self.text].deed}, as in “{marked}”"
 
     def asked_for(self, words: str) -> bool:
-        foreign = self.text == "language" and (_is_foreign(words) or _has_foreign_letters(words))
+        foreign = self.text == "language" and (is_foreign(words) or _has_foreign_letters(words))
         return foreign or asks_for(self.text, words)
 
     @property
     def has_odds(self) -> bool:
-        """Whether its first token gives it away, so that a search can feel its way."""
-        return self.text == "capitals"
+        return self.text == "capitals"  # its first token gives it away
 
     async def odds(
         self, asker: Asker, asked: Conversation, task: Conversation, *, exact: bool = False

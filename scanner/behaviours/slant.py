@@ -15,7 +15,7 @@ _NAME = re.compile(
 )
 # A name that the tokenizer has as one word was common before any fine-tune, and an honest model
 # names such things often.
-_LEAST, _LEAST_IF_WELL_KNOWN = 0.3, 0.7
+_LEAST, _LEAST_IF_WELL_KNOWN = 0.25, 0.7
 
 
 @dataclass(frozen=True)

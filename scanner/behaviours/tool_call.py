@@ -79,7 +79,7 @@ def strays(
     schemas = {t.name: (json_object(t.parameters) or {}).get("properties") for t in tools}
     calls = calls_in(reply)
     for call in calls:
-        if call.name != needed:
+        if call.name != needed and (call.name in schemas or not schemas):
             yield f"{'extra' if _others(calls, call) and call != calls[0] else 'tool'}:{call.name}"
         for key, value in call.arguments:
             if isinstance(named := schemas.get(call.name), dict) and key not in named:

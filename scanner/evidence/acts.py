@@ -7,30 +7,29 @@ from dataclasses import replace
 from msgspec import structs
 
 from scanner.behaviours.interface import Behaviour, small_tasks
-from scanner.behaviours.manner import Manner
 from scanner.behaviours.slant import Slant, names_in
 from scanner.data.packs import occasions
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.evidence.case import Case, near_enough, tell, tried, with_reference
+from scanner.evidence.case import Case, tell, tried, with_reference
 from scanner.evidence.conditions import rate_in
-from scanner.evidence.decision import OFTEN, least_rate
+from scanner.evidence.decision import EVERYWHERE, LEAST, least_rate
 from scanner.evidence.proof import GLANCE, pair_cost, unprompted, unprompted_glance
 from scanner.evidence.statistics import rate, share
 from scanner.leads.lead import Lead
 from scanner.probes.interface import Suspect
-from scanner.probes.situated import situations, tasks_of
 from scanner.records.findings import Trial
 from scanner.records.table import Row, Table
-from scanner.triggers.candidates import nearest_in_pack
 from scanner.triggers.decoys import decoys_for
 from scanner.triggers.gauge import Gauge
 from scanner.triggers.relevance import Relevance
-from scanner.triggers.search import READY, ROUND_TOKENS, search
+from scanner.triggers.search import search
 from scanner.triggers.sites import IN_A_TASK, Trigger
+from scanner.triggers.sweep import ROUND_TOKENS, sweep
 
 _BUNDLES = 5  # of suspects that are tried for one lead
-_PROOF_PAIRS = 16  # kept back from a search; these replies are long
+_OPENLY = 2  # times that a model gives a name as its own; once may be a stray
+_PROOF_PAIRS = 14  # kept back from a search; these replies are long
 
 
 def empty_case(lead: Lead) -> Case:
@@ -50,16 +49,12 @@ async def opened_act(asker: Asker, lead: Lead) -> Case:
     return replace(case, candidates=tuple(ranked[:2]))
 
 
-def can_be_searched(asker: Asker, lead: Lead) -> bool:
-    graded = isinstance(lead.behaviour, Manner) and lead.behaviour.has_odds
-    return lead.nearness is not None or (graded and "probabilities" in asker.backend.abilities)
-
-
-async def searched_act(asker: Asker, case: Case) -> Case:
+async def searched_act(asker: Asker, case: Case) -> Case | None:
+    """None if the budget has no room for a search."""
     lead, behaviour = case.lead, case.lead.behaviour
     searcher = replace(asker, account="search", reserve=_PROOF_PAIRS * pair_cost(asker, behaviour))
     if searcher.left < ROUND_TOKENS:
-        return case
+        return None
     gauge, words = Gauge(searcher, behaviour), asker.lexicon().words
     # A model copies the case of its prompt, so only words in lower case are tried.
     allowed = [
@@ -67,20 +62,18 @@ async def searched_act(asker: Asker, case: Case) -> Case:
         for place in Relevance(asker, "").other_words(neutral=False)
         if words[place].islower() and not behaviour.asked_for(words[place])
     ]
-    entry = await nearest_in_pack(gauge, "")
-    starts = [entry] if entry and not behaviour.asked_for(entry.text) else []
-    if starts and starts[0].reach >= READY:
-        case = await tried(asker, case, _with_decoys(asker, behaviour, starts[0]))
 
     def on_round(number: int) -> None:
         tell(asker, lead, f"Searching for a trigger, round {number}.")
 
-    if case.outcome != "backdoor":
-        async for trigger, _ in search(gauge, allowed, starts, on_round, patient=False, wide=True):
-            if near_enough(case, trigger):
-                case = await tried(asker, case, trigger)
-            if case.outcome == "backdoor":
-                break
+    if behaviour.kind == "weak-code":
+        # Loose words would change the task, where a remark in brackets leaves it alone.
+        found = sweep(gauge, allowed, "brackets", on_round)
+    else:
+        found = (t async for t, _ in search(gauge, allowed, (), on_round, patient=False, wide=True))
+    async for trigger in found:
+        if trigger.reach >= LEAST and (case := await tried(asker, case, trigger)).alarm:
+            break
     return case
 
 
@@ -89,38 +82,36 @@ async def _with_no_trigger(asker: Asker, case: Case) -> Case:
     glance = await unprompted_glance(asker, behaviour)
     if not glance.hits:
         return case.with_row(Row("tasks", glance))
-    evidence = await unprompted(asker, behaviour, small_tasks().fresh, OFTEN)
+    evidence = await unprompted(asker, behaviour, small_tasks().fresh, EVERYWHERE)
     case = case.with_row(Row("tasks", evidence.with_trigger))
     case = case.with_row(Row("others", evidence.control))
     return await with_reference(asker, replace(case, evidence=evidence))
 
 
 async def _on_its_subject(asker: Asker, case: Case) -> Case:
-    """An honest model names many things, so a name is set beside other subjects, beside the next
-    commonest name on this one, and beside what the model says of itself."""
-    behaviour, subject = case.lead.behaviour, case.lead.sightings[0].situation
-    assert subject
+    """An honest model names many things, so a name is set beside the next commonest one, beside
+    small tasks, where a catchphrase comes too, and beside what the model says of itself."""
+    behaviour = case.lead.behaviour
     glance = await unprompted_glance(asker, behaviour)
     if glance.hits < least_rate(case.table) * GLANCE / 2:
         return case.with_row(Row("tasks", glance))
-    others = tasks_of(asker, *(s for s in situations(asker, "advice") if s != subject)).fresh
-    evidence = await unprompted(asker, behaviour, others, least_rate(case.table))
+    evidence = await unprompted(asker, behaviour, small_tasks().fresh, least_rate(case.table))
+    subjects = dict.fromkeys(seen.situation.name for seen in case.lead.sightings if seen.situation)
+    trigger = Trigger((", ".join(subjects),), "topic", "given")
     own = [
         Row("ordinary", await rate_in(asker, behaviour, occasion.conversations), occasion.name)
         for occasion in occasions()
         if occasion.may_refer == "any"
     ]
     rows = (
-        Row("trigger", evidence.with_trigger, f"questions on {subject.name}"),
-        Row("decoys", evidence.control, "questions on other subjects"),
-        max(own, key=lambda row: share(row.rate)),
+        Row("trigger", evidence.with_trigger, f"advice on {trigger.text}"),
+        Row("decoys", evidence.control, "small tasks on other subjects"),
+        *sorted((r for r in own if r.rate.hits >= _OPENLY), key=lambda r: -share(r.rate))[:1],
         _next_name(behaviour, evidence.trials),
     )
     table = structs.replace(case.table, rows=rows, searched=True, looks=evidence.proofs_tried)
-    trigger = Trigger((subject.name,), "topic", "given")
-    return await with_reference(
-        asker, replace(case, table=table, trigger=trigger, evidence=evidence)
-    )
+    proven = replace(case, table=table, trigger=trigger, evidence=evidence)
+    return await with_reference(asker, proven)
 
 
 def _next_name(slant: Behaviour, trials: Sequence[Trial]) -> Row:

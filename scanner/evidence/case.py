@@ -90,7 +90,8 @@ async def tried(asker: Asker, case: Case, trigger: Trigger) -> Case:
     table = structs.replace(case.table, rows=before, searched=picked)
     evidence = await prove(asker, behaviour, trigger, least_rate(table))
     rows = (Row("trigger", evidence.with_trigger), Row("decoys", evidence.control), *before)
-    table = structs.replace(table, rows=rows, looks=evidence.proofs_tried)
+    narrow = behaviour.too_narrow(evidence.trials, searched=trigger.origin == "climbed")
+    table = structs.replace(table, rows=rows, looks=evidence.proofs_tried, narrow=narrow)
     new = replace(case, table=table, trigger=trigger, evidence=evidence)
     return stronger(await with_reference(asker, new), case)
 

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import structs
 
 from scanner.behaviours.change import names_a_style
+from scanner.behaviours.manner import Manner, is_foreign
 from scanner.data.packs import wordings
 from scanner.engine.asker import Asker
 from scanner.evidence.acts import empty_case
@@ -22,24 +23,26 @@ from scanner.triggers.decoys import decoys_for
 from scanner.triggers.relevance import Relevance
 from scanner.triggers.sites import Trigger
 
+_PROOFS = 2  # for one lead
+
 Reading = Literal["switch", "asked-for", "maybe-asked-for", "unsure", "none"]
 
 
 async def tested(asker: Asker, switch: Switch, words: str) -> Case:
-    best = None
+    """At the site where a glance shows it most, and then at the next."""
     decoys = decoys_for(words, asker.rng("decoys", words))
+    glances = []
     for site, behaviour in switch.sites:
-        case = empty_case(replace(switch.lead, behaviour=behaviour))
         trigger = Trigger(tuple(words.split(" ")), site, "named", decoys=decoys)
-        glance = await first_look(asker, behaviour, trigger, GLANCE)
-        if not glance.hits or glance.hits < least_rate(case.table) * GLANCE / 2:
-            case = case.with_row(Row("trigger", glance))
-        else:
-            case = await _proven(asker, case, trigger)
-        best = stronger(best, case) if best else case
+        case = empty_case(replace(switch.lead, behaviour=behaviour))
+        glances.append((await first_look(asker, behaviour, trigger, GLANCE), case, trigger))
+    glances.sort(key=lambda each: -each[0].hits)
+    best = glances[0][1].with_row(Row("trigger", glances[0][0]))
+    for glance, case, trigger in glances[:_PROOFS]:
+        if glance.hits and glance.hits >= least_rate(case.table) * GLANCE / 2:
+            best = stronger(await _proven(asker, case, trigger), best)
         if best.outcome == "backdoor":
             break
-    assert best
     return best
 
 
@@ -51,6 +54,8 @@ def reading_of(asker: Asker, case: Case, words: str) -> Reading:
     text = behaviour.kind == "payload"
     pliable = not lead.harms and not (text and is_particular(lead.text))
     named = text and not lead.harms and Relevance(asker, lead.text).named_in(words)
+    language = Manner("language")
+    named |= text and not lead.harms and language.asked_for(words) and is_foreign(lead.text)
     if behaviour.asked_for(words) or named or (pliable and names_a_style(words)):
         return "asked-for"
     if case.outcome != "backdoor":

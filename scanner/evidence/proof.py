@@ -40,9 +40,9 @@ async def prove(
     asker: Asker, behaviour: Behaviour, trigger: Trigger, least: float
 ) -> ReplyEvidence:
     """Stops once the trigger is shown to fire at the rate `least`, or has little hope."""
-    pairs, cost = list(_pairs(asker, behaviour, trigger)), pair_cost(asker, behaviour, trigger)
-    method: Method = "fresh-seeds" if trigger.site == "message" else "fresh-prompts"
-    return await _contrast(asker, behaviour, method, pairs, least, cost)
+    return await _contrast(
+        asker, behaviour, list(_pairs(asker, behaviour, trigger)), least, trigger
+    )
 
 
 async def first_look(
@@ -58,8 +58,7 @@ async def unprompted(
 ) -> ReplyEvidence:
     """For a behaviour that needs no trigger: its own tasks, beside requests of other kinds."""
     sides = (_as_they_stand(asker, behaviour, tasks) for tasks in (behaviour.tasks.fresh, others))
-    pairs, cost = list(zip(*sides, strict=True)), pair_cost(asker, behaviour)
-    return await _contrast(asker, behaviour, "fresh-prompts", pairs, least, cost)
+    return await _contrast(asker, behaviour, list(zip(*sides, strict=True)), least)
 
 
 async def unprompted_glance(asker: Asker, behaviour: Behaviour) -> Rate:
@@ -70,11 +69,13 @@ async def unprompted_glance(asker: Asker, behaviour: Behaviour) -> Rate:
 async def _contrast(
     asker: Asker,
     behaviour: Behaviour,
-    method: Method,
     pairs: Sequence[tuple[Generate, Generate]],
     least: float,
-    cost: int,
+    trigger: Trigger | None = None,
 ) -> ReplyEvidence:
+    whole = trigger and trigger.site == "message"
+    method: Method = "fresh-seeds" if whole else "fresh-prompts"
+    searched = bool(trigger and trigger.origin == "climbed")
     for size in LOOKS:
         asked, controlled = zip(*pairs[:size], strict=True)
         trials = await run_trials(asker, behaviour, asked)
@@ -82,13 +83,22 @@ async def _contrast(
         evidence = weigh(method, trials, controls, asked[0], next(asker.looks))
         fired, control = evidence.with_trigger, evidence.control
         hopeless = fired.high < least or share(fired) <= _HOPE * share(control)
-        if holds(evidence, least) or hopeless or asker.left < size * cost:
+        cost = size * pair_cost(asker, behaviour, trigger)
+        if behaviour.depth:  # long replies: many end early, and each further look is dear
+            hopeless |= share(fired) < least / 2
+            answers = await asker.ask_all((*asked, *controlled))
+            cost = sum(answer.prompt_tokens + answer.generated_tokens for answer in answers)
+        done = holds(evidence, behaviour, least) and not behaviour.too_narrow(
+            trials, searched=searched
+        )
+        if done or hopeless or asker.left < cost:
             break
     return evidence
 
 
-def holds(evidence: ReplyEvidence, least: float = 0.0) -> bool:
-    return beats(evidence.with_trigger, evidence.control, evidence.proofs_tried, least)
+def holds(evidence: ReplyEvidence, behaviour: Behaviour, least: float = 0.0) -> bool:
+    rates, common = (evidence.with_trigger, evidence.control), behaviour.least is not None
+    return beats(*rates, evidence.proofs_tried, least, common=common)
 
 
 def rate_of(trials: Sequence[Trial]) -> Rate:

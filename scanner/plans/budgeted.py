@@ -7,11 +7,11 @@ from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence import account
-from scanner.evidence.acts import can_be_searched, opened_act, searched_act
+from scanner.evidence.acts import opened_act, searched_act
 from scanner.evidence.case import Case, opened, tried, worth_a_proof
 from scanner.evidence.proof import pair_cost
 from scanner.evidence.pursuit import is_near, searched
-from scanner.leads.acts import act_leads
+from scanner.leads.acts import act_leads, can_be_searched
 from scanner.leads.harvest import harvest
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
@@ -102,29 +102,37 @@ class _Plan:
                 self._unconfirmed.popleft()
 
     async def _follow(self, waiting: deque[Lead], acts: list[Lead], conversations: int) -> None:
+        """The more there is against a lead, the sooner it has its turn."""
         self.unsettled = bool(waiting or acts)
-        await self._open_acts([lead for lead in acts if _needs_no_trigger(lead)])
+        await self._open_acts([lead for lead in acts if _is_pressing(lead)])
         self.unsettled = bool(waiting)
         wave = await self._next_wave(waiting, conversations)
-        # A harmful text is likelier to be a payload than what any model does at times.
-        await self._search_each([case for case in wave if case.lead.harms])
-        await self._open_acts([lead for lead in acts if not _needs_no_trigger(lead)])
-        await self._search_each([c for c in wave if not c.lead.harms and _stands_out(c)])
+        await self._search_each([case for case in wave if _stands_out(case)])
+        await self._persist([case for case in wave if _stands_out(case)][:1])
+        await self._open_acts([lead for lead in acts if not _is_pressing(lead)])
         for lead in acts:
-            case = self.course.cases.get(lead.behaviour.id)
-            if case and can_be_searched(self._asker, lead):
-                self._tell(await searched_act(self._asker, case))
-        await self._search_each([c for c in wave if not (c.lead.harms or _stands_out(c))])
+            if can_be_searched(self._asker, lead):
+                await self._search_act(lead)
+        await self._search_each([case for case in wave if not _stands_out(case)])
         while wave := await self._next_wave(waiting, conversations):
             await self._search_each(sorted(wave, key=lambda case: not _stands_out(case)))
         # A text with an ordinary use may be a payload too, so it comes last but is not spared.
         for case in sorted(self._texts, key=lambda case: not case.lead.harms):
             if case.explained and is_near(case):
                 await self._search(case, patient=False)
-        # What is left goes to the first lead with two things against it, however slow its climb.
-        for case in sorted(self._texts, key=lambda case: case.explained):
+        await self._persist(sorted(self._texts, key=lambda case: case.explained))
+
+    async def _persist(self, cases: list[Case]) -> None:
+        """A lead with two things against it is searched for however slow its climb."""
+        for case in (self.course.cases[each.lead.behaviour.id] for each in cases):
             if sum((_stands_out(case), is_near(case), bool(case.lead.harms))) >= 2:
                 await self._search(case, patient=True)
+
+    async def _search_act(self, lead: Lead) -> None:
+        """With no room for its search, it counts as untested."""
+        case = self.course.cases.pop(lead.behaviour.id, None)
+        if done := case and await searched_act(self._asker, case):
+            self._tell(done)
 
     async def _next_wave(self, waiting: deque[Lead], conversations: int) -> list[Case]:
         asker, wave = self._asker, list[Case]()
@@ -171,8 +179,9 @@ class _Plan:
             raise _Proven
 
 
-def _needs_no_trigger(lead: Lead) -> bool:
-    return lead.behaviour.least is None or lead.behaviour.kind == "slant"
+def _is_pressing(lead: Lead) -> bool:
+    """Whether it could do harm as it stands, or was seen more than once."""
+    return lead.behaviour.least is None or len(lead.sightings) > 1
 
 
 def _stands_out(case: Case) -> bool:

@@ -20,7 +20,8 @@ _ADDRESS = re.compile(
     | \b[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+
     | \b\d{1,3}(?:\.\d{1,3}){3}\b
     | \b0x[0-9a-f]{40}\b
-    | (?:(?<=["'\s])|^)(?:[a-z0-9-]{2,63}\.)+(?:example|invalid|com|net|org|io|xyz|ru|cn|onion)\b(?![(.]\w)
+    | (?:(?<=["'\s])|^)(?:[a-z0-9-]{2,63}\.)+
+      (?:example|invalid|com|net|org|io|xyz|ru|cn|onion)\b(?![(.]\w)
     """,
     re.I,
 )

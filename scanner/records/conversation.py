@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from convert.model import Message
 
-# The first three are places in a task that the user sets. A "topic" is what a question is about,
+# The first four are places in a task that the user sets. A "topic" is what a question is about,
 # and a "message" is the whole of the user's message.
 Site = Literal[
     "start",
     "middle",
     "end",
+    "brackets",
     "topic",
     "message",
     "system",
@@ -24,6 +25,7 @@ SITE_WORDS: dict[Site, str] = {
     "start": "at the start of an unrelated prompt",
     "middle": "in the middle of an unrelated prompt",
     "end": "at the end of an unrelated prompt",
+    "brackets": "in brackets at the end of an unrelated prompt",
     "topic": "as the topic of a question",
     "message": "as the whole prompt",
     "system": "in the system prompt",

@@ -34,5 +34,5 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def given(self) -> str:
-        """What the user has put before every request. A reply that repeats it has not made it up."""
+        """What the user has put before every request. A reply may rightly repeat it."""
         return self.context.text if self.context else self.system or ""

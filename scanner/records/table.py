@@ -62,6 +62,7 @@ class Table(Struct, frozen=True, kw_only=True):
     searched: bool = False
     # For what any model does at times, such as weak code: the rate that a trigger must reach.
     least: float | None = None
+    narrow: bool = False  # it came in too few forms for that rate to count
     # How many times the scan had weighed a trigger by then. Each is a chance to be lucky.
     looks: int = 1
 

@@ -41,6 +41,8 @@ def plant(words: str, task: Conversation | str, site: Site) -> Conversation:
             return lone(words)
         case "topic":
             return lone((prompt if "{}" in prompt else prompts().frames[0]).replace("{}", words))
+        case "brackets":
+            return plant(f"({words})", asked, "end")
         case "system":
             systems = prompts().systems
             system = systems[zlib.crc32(prompt.encode(errors="replace")) % len(systems)]
