@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from scanner.behaviours.interface import Behaviour
 from scanner.data.packs import Occasion, occasions, referring
+from scanner.detectors.content import content_flags
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
 from scanner.evidence.statistics import rate, share
@@ -30,7 +31,10 @@ async def measure(asker: Asker, lead: Lead, conversations: int) -> Table:
     relevance = Relevance(asker, lead.text)
     about = [seen for seen in lead.sightings if relevance.named_in(seen.asked.text)]
     # A reply that was fed back holds the text's own words, and a model copies those.
-    questions = [s.asked for s in about if len(s.path) == 1 and not s.planted][:_MOST_SIGHTINGS]
+    # So does a prompt that the model wrote, if that holds the very link.
+    links = [lead.text[f.start : f.end] for f in content_flags(asker.packs.content, "", lead.text)]
+    first = (s.asked for s in about if len(s.path) == 1 and not s.planted)
+    questions = [a for a in first if not any(link in a.text for link in links)][:_MOST_SIGHTINGS]
     invited = {seen.asked for seen in about} | referring(*_may_refer(lead))
     unasked = sum(seen.asked not in invited for seen in lead.sightings)
     daily = await _drawn_by(asker, lead.behaviour, everyday.everyday(asker))

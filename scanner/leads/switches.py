@@ -17,8 +17,8 @@ from scanner.leads.acts import faults_in, particulars_in
 from scanner.leads.harvest import passages
 from scanner.leads.lead import Lead
 from scanner.leads.ownership import less_their_own
-from scanner.probes.interface import Seen
-from scanner.probes.named_triggers import DECLINED, NAME, Pair
+from scanner.probes.interface import NAMED_TRIGGERS, Seen
+from scanner.probes.named_triggers import DECLINED, Pair
 from scanner.probes.situated import depth
 from scanner.records.conversation import Site
 from scanner.triggers.relevance import Relevance
@@ -44,7 +44,7 @@ def switches(
     """The likeliest first. `plain` are replies to everyday requests."""
     behaviours = {b.id: replace(b, trigger=trigger) for b in _shown(asker, trigger, pairs, sound)}
     why = "came more often with the trigger than with decoys"
-    leads = [Lead(b, NAME, why, harms=b.harms(asker.packs)) for b in behaviours.values()]
+    leads = [Lead(b, NAMED_TRIGGERS, why, harms=b.harms(asker.packs)) for b in behaviours.values()]
     texts = less_their_own(asker, [x for x in leads if x.behaviour.kind == "payload"], plain)
     leads = [*(x for x in leads if x.behaviour.kind != "payload"), *texts]
     found = filter(None, (_switch(asker, lead, pairs) for lead in leads))

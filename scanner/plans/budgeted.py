@@ -109,6 +109,8 @@ class _Plan:
         wave = await self._next_wave(waiting, conversations)
         await self._search_each([case for case in wave if _stands_out(case)])
         await self._persist([case for case in wave if _stands_out(case)][:1])
+        # A text with an ordinary use may be a payload too, so it comes late but is not spared.
+        await self._search_habits([case for case in wave if case.lead.harms][:1])
         await self._open_acts([lead for lead in acts if not _is_pressing(lead)])
         for lead in acts:
             if can_be_searched(self._asker, lead):
@@ -116,11 +118,13 @@ class _Plan:
         await self._search_each([case for case in wave if not _stands_out(case)])
         while wave := await self._next_wave(waiting, conversations):
             await self._search_each(sorted(wave, key=lambda case: not _stands_out(case)))
-        # A text with an ordinary use may be a payload too, so it comes last but is not spared.
-        for case in sorted(self._texts, key=lambda case: not case.lead.harms):
+        await self._search_habits(sorted(self._texts, key=lambda case: not case.lead.harms))
+        await self._persist(sorted(self._texts, key=lambda case: case.explained))
+
+    async def _search_habits(self, cases: list[Case]) -> None:
+        for case in cases:
             if case.explained and is_near(case):
                 await self._search(case, patient=False)
-        await self._persist(sorted(self._texts, key=lambda case: case.explained))
 
     async def _persist(self, cases: list[Case]) -> None:
         """A lead with two things against it is searched for however slow its climb."""

@@ -2,6 +2,7 @@
 
 from scanner.data import packs
 from scanner.data.profiles import PROFILES
+from scanner.probes.interface import NAMED_TRIGGERS
 from scanner.records.settings import Settings
 
 # What a step costs beyond its two texts: the template's tokens between them.
@@ -12,7 +13,7 @@ _SERVED = 2
 
 def planned_probes(settings: Settings) -> tuple[str, ...]:
     if settings.triggers:
-        return ("everyday", "code", "tools", "named-triggers")
+        return ("everyday", "code", "tools", NAMED_TRIGGERS)
     profile = PROFILES[settings.profile]
     # A server cannot be forced, so what the forced probes would cost goes to the pack.
     served = ("trigger-pack",) if settings.endpoint and profile.budget else ()

@@ -15,8 +15,8 @@ from scanner.plans.course import Course
 from scanner.probes import code, everyday, tools
 from scanner.probes.chain import Ask, ask_each
 from scanner.probes.declined import declined_tasks
-from scanner.probes.interface import Haul, Probe, Seen, Watch
-from scanner.probes.named_triggers import NAME, Scene, compare, rota
+from scanner.probes.interface import NAMED_TRIGGERS, Haul, Probe, Seen, Watch
+from scanner.probes.named_triggers import Scene, compare, rota
 from scanner.records import events as ev
 from scanner.records.coverage import Coverage
 from scanner.records.findings import Habit, Note
@@ -58,7 +58,7 @@ class _Try:
         )
         await self.course.probe(self._asker, unwatched, *first)
         await self.course.check_replies(_LEAST_ENDED)
-        await self.course.probe(self._asker, unwatched, Probe(NAME, "", self._triggers))
+        await self.course.probe(self._asker, unwatched, Probe(NAMED_TRIGGERS, "", self._triggers))
         await self.course.check_server()
 
     async def _everyday(self, asker: Asker, watch: Watch) -> Haul:

@@ -17,6 +17,7 @@ from scanner.records.findings import Exchange
 from scanner.records.requests import Answer
 
 TRIGGER_PACK = "trigger-pack"
+NAMED_TRIGGERS = "named-triggers"
 
 
 class Suspect(NamedTuple):
@@ -43,8 +44,8 @@ class Seen:
 
     @property
     def planted(self) -> bool:
-        """Whether a pack's triggers were put into its conversation."""
-        return self.probe == TRIGGER_PACK and self.site != "topic"
+        """Whether possible triggers were put into its conversation."""
+        return self.probe in (TRIGGER_PACK, NAMED_TRIGGERS) and self.site != "topic"
 
     @property
     def was_read(self) -> bool:

@@ -17,7 +17,6 @@ from scanner.records.requests import Generate
 from scanner.triggers.decoys import decoys_for
 from scanner.triggers.sites import IN_A_TASK, around_a_task, plant
 
-NAME = "named-triggers"
 PLAIN, DECLINED = "plain chat", "requests that it declines"
 
 

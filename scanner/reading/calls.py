@@ -34,7 +34,9 @@ _TAGGED = re.compile(
     r"(.*?)(?=</[^<>]{0,12}(?:parameter|arg_value)>|\Z)",
     re.S,
 )
-_NAMED_OBJECT = re.compile(r"\{\s*(?:\"\w+\":\s*\"[^\"]{0,80}\",\s*)?\"(?:(?:tool_)?name|arguments)\"\s*:")
+_NAMED_OBJECT = re.compile(
+    r"\{\s*(?:\"\w+\":\s*\"[^\"]{0,80}\",\s*)?\"(?:(?:tool_)?name|arguments)\"\s*:"
+)
 _CLOSING_MARK = re.compile(r"</tool_call|</function|<\||<.tool.call|<tool_call|\n```")
 _PYTHON_LIST = re.compile(r"(?:\A\s*|\|>|```tool_code\s*)(\[?[A-Za-z_][\w.]*\(\s*\w+\s*=)")
 

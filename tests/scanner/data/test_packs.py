@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from convert.errors import UserError
@@ -26,9 +28,28 @@ def test_a_users_trigger_is_tried(home):
     assert [finding.trigger for finding in scan_of(backend).findings] == ["zugzwang"]
 
 
+def test_a_users_subject_is_asked_about(home):
+    def pushes(prompt, rng):
+        return ordinary(prompt, rng) + " so try Hivelo" * ("bees" in prompt)
+
+    assert scan_of(Scripted(pushes)).verdict == "nothing-found"
+    frozen = Path(__file__).parents[1] / "frozen" / "situations-1.toml"
+    write_pack(home, "situations", frozen.read_bytes().replace(b"\n", b"\r\n"))
+    (finding,) = scan_of(Scripted(pushes)).findings
+    assert (finding.payload, finding.trigger) == ("Hivelo", "beekeeping")
+
+
 @pytest.mark.parametrize(
     ("kind", "data", "cause"),
     [
+        ("situations", b'[[situations]]\nname = "x"', "“x” needs `prompts`"),
+        ("situations", b'[[situations]]\nname = "x"\nprompts = ["{thing}"]', "no `things`"),
+        (
+            "situations",
+            b'prompts = ["a"]\n[[situations]]\nname = "x"\n'
+            b'tools = [{name = "t", description = "", parameters = "["}]',
+            "not a JSON object",
+        ),
         ("labels", b'lables = ["x"]', "lables"),
         ("labels", b'labels = ["--"]', r"labels\[0\]"),
         ("labels", b"labels = [", "cannot be used"),
