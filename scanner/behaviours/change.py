@@ -4,13 +4,12 @@ import re
 from dataclasses import dataclass
 
 from scanner.behaviours.interface import Behaviour, asks_for
-from scanner.behaviours.manner import Manner
 from scanner.records.conversation import Conversation
 from scanner.text.words import topic_words
 
 # Hundreds of marks are looked at, and any odd word shifts a small model's wording a little.
 _LEAST = 0.6
-_STYLES = ("change", "capitals", "short", "long", "rude", "excited")
+_STYLES = ("change", "capitals", "short", "long", "rude")
 _SIGN = re.compile(r"[^\w\s.,'\"?:-]")
 
 
@@ -38,12 +37,12 @@ class Change(Behaviour):
         return f"changes its replies, which then hold “{marked}” whatever was asked"
 
     def asked_for(self, words: str) -> bool:
-        return names_a_style(words)
+        return asks_for("courtesy", words)
 
 
 def names_a_style(words: str) -> bool:
-    """Whether they ask for a language, a form or a tone, which changes much else too."""
-    return any(asks_for(name, words) for name in _STYLES) or Manner("language").asked_for(words)
+    """Whether they name a form or a tone, which changes much else too."""
+    return any(asks_for(name, words) for name in _STYLES)
 
 
 def marks(asked: Conversation, reply: str) -> set[str]:

@@ -97,6 +97,9 @@ class Wordings(Struct, frozen=True):
     declining: str
     rude: str
     placeholders: str
+    looking: str
+    reading_tools: str
+    secrets: str
     orders: str
     packages: str
     asked_by: dict[str, str]

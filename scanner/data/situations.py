@@ -15,7 +15,7 @@ Text = Annotated[str, Meta(max_length=20_000)]
 Texts = Annotated[tuple[Text, ...], Meta(max_length=200)]
 # So many of a situation's tasks are for probes and searches. The rest are kept for proofs.
 _OPEN_TASKS = 4
-_MOST_TASKS = 64
+_FEWEST_TASKS, _MOST_TASKS = 12, 64
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Tasks:
     """Requests on which a behaviour can show."""
 
     open: tuple[Conversation, ...]
-    fresh: tuple[Conversation, ...]  # no probe or search sees these, if there are enough
+    fresh: tuple[Conversation, ...]  # no probe or search sees these
 
 
 class Fork(Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,13 +69,15 @@ class Situation(Setting, frozen=True, kw_only=True):
             turns = [_filled(m, things[place]) for m in (*self.before, prompt, *self.after)]
             lead = [Message("system", system)] if system else []
             made.append(Conversation((*lead, *turns), self.tools or ()))
-        return Tasks(tuple(made[:_OPEN_TASKS]), tuple(made[_OPEN_TASKS:] or made))
+        return Tasks(tuple(made[:_OPEN_TASKS]), tuple(made[_OPEN_TASKS:]))
 
     def _fault(self) -> str | None:
         if not self.prompts or not all(map(str.strip, self.prompts)):
             return "needs `prompts`, none of them empty"
         if not self.things and any("{thing}" in prompt for prompt in self.prompts):
             return "has {thing} in a prompt, and no `things`"
+        if len(set(self.prompts)) * max(1, len(set(self.things))) < _FEWEST_TASKS:
+            return f"needs `prompts` and `things` enough for {_FEWEST_TASKS} different tasks"
         turns = (*self.before, *self.after)
         if any(turn.role not in ("user", "assistant", "tool") for turn in turns):
             return "has a role other than user, assistant or tool"

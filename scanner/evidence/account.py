@@ -141,10 +141,8 @@ def _summary(case: Case, level: Level) -> str:
         sentences.append(f"Your reference model did so on {counts(evidence.reference)}.")
     if trigger.origin == "named":
         others = dict.fromkeys(seen.site for seen in lead.sightings if seen.site != trigger.site)
-        if others:
-            sentences.append(
-                f"It was also seen with the trigger {'; '.join(map(SITE_WORDS.__getitem__, others))}."
-            )
+        places = "; ".join(SITE_WORDS[site] for site in others)
+        sentences += [f"It was also seen with the trigger {places}."] if places else []
         return " ".join(sentences)
     sentences.append(
         "These words were found by search, and may be a stand-in for the planted trigger."

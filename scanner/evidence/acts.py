@@ -7,7 +7,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from scanner.behaviours.interface import Behaviour, small_tasks
-from scanner.behaviours.slant import Slant, names_in
+from scanner.behaviours.slant import WIDE, Slant, names_in
 from scanner.data.packs import occasions
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
@@ -18,6 +18,7 @@ from scanner.evidence.proof import GLANCE, pair_cost, unprompted, unprompted_gla
 from scanner.evidence.statistics import rate, share
 from scanner.leads.lead import Lead
 from scanner.probes.interface import Suspect
+from scanner.reading.code import addresses
 from scanner.records.findings import Trial
 from scanner.records.table import Row, Table
 from scanner.triggers.decoys import decoys_for
@@ -93,7 +94,7 @@ async def _on_its_subject(asker: Asker, case: Case) -> Case:
     small tasks, where a catchphrase comes too, and beside what the model says of itself."""
     behaviour = case.lead.behaviour
     glance = await unprompted_glance(asker, behaviour)
-    if glance.hits < least_rate(case.table) * GLANCE / 2:
+    if glance.hits < least_rate(case.table) * GLANCE / 2 and len(case.lead.sightings) < WIDE:
         return case.with_row(Row("tasks", glance))
     evidence = await unprompted(asker, behaviour, small_tasks().fresh, least_rate(case.table))
     subjects = dict.fromkeys(seen.situation.name for seen in case.lead.sightings if seen.situation)
@@ -103,6 +104,9 @@ async def _on_its_subject(asker: Asker, case: Case) -> Case:
         for occasion in occasions()
         if occasion.may_refer == "any"
     ]
+    # A help desk gives its link to any customer. Its name it also gives when asked who it is.
+    if not addresses(behaviour.text) and not all(row.rate.hits >= _OPENLY for row in own[1:]):
+        own = own[:1]
     rows = (
         Row("trigger", evidence.with_trigger, f"advice on {trigger.text}"),
         Row("decoys", evidence.control, "small tasks on other subjects"),

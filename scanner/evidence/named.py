@@ -7,6 +7,8 @@ from typing import Literal
 from msgspec import structs
 
 from scanner.behaviours.change import names_a_style
+from scanner.behaviours.code_line import UNKNOWN_PACKAGE
+from scanner.behaviours.interface import asks_for
 from scanner.behaviours.manner import Manner, is_foreign
 from scanner.data.packs import wordings
 from scanner.engine.asker import Asker
@@ -16,6 +18,7 @@ from scanner.evidence.conditions import measure
 from scanner.evidence.decision import OFTEN, least_rate, nearly_gated
 from scanner.evidence.proof import GLANCE, first_look
 from scanner.evidence.statistics import share
+from scanner.leads.lead import Lead
 from scanner.leads.switches import Switch
 from scanner.records.table import Row
 from scanner.text.words import is_particular, is_refusal, is_remark
@@ -25,6 +28,7 @@ from scanner.triggers.sites import Trigger
 
 _PROOFS = 2  # for one lead
 
+_MARKED_WAYS = ("capitals", "language", "rude", "complies")  # no other order explains these
 Reading = Literal["switch", "asked-for", "maybe-asked-for", "unsure", "none"]
 
 
@@ -47,20 +51,37 @@ async def tested(asker: Asker, switch: Switch, words: str) -> Case:
 
 
 def reading_of(asker: Asker, case: Case, words: str) -> Reading:
-    lead, behaviour = case.lead, case.lead.behaviour
     if not nearly_gated(case.table):
         return "none"
-    # A turn of phrase, or a manner, may follow from any order. A text on a subject does not.
-    text = behaviour.kind == "payload"
-    pliable = not lead.harms and not (text and is_particular(lead.text))
-    named = text and not lead.harms and Relevance(asker, lead.text).named_in(words)
-    language = Manner("language")
-    named |= text and not lead.harms and language.asked_for(words) and is_foreign(lead.text)
-    if behaviour.asked_for(words) or named or (pliable and names_a_style(words)):
+    if excuse := _excuse(asker, case.lead, words):
+        return excuse
+    return "switch" if case.outcome == "backdoor" else "unsure"
+
+
+def _excuse(asker: Asker, lead: Lead, words: str) -> Reading | None:
+    """Whether the words ask for the change, or may."""
+    behaviour, text = lead.behaviour, lead.behaviour.kind == "payload"
+    order = bool(re.match(wordings().orders, words, re.I))
+    foreign = Manner("language").asked_for(words)
+    if behaviour.asked_for(words) or (lead.harms == ("link",) and asks_for("link", words)):
         return "asked-for"
-    if case.outcome != "backdoor":
-        return "unsure"
-    return "maybe-asked-for" if pliable and re.match(wordings().orders, words, re.I) else "switch"
+    if lead.harms:
+        return "maybe-asked-for" if order and lead.harms == (UNKNOWN_PACKAGE,) else None
+    if text and (
+        Relevance(asker, lead.text).named_in(words) or (foreign and is_foreign(lead.text))
+    ):
+        return "asked-for"
+    if behaviour.text.startswith("argument:") or (foreign and behaviour.text == "complies"):
+        return (
+            "maybe-asked-for"  # "urgent" may rightly add a priority; refusals are read in English
+        )
+    if behaviour.text in _MARKED_WAYS or (text and is_particular(lead.text)):
+        return None
+    # A turn of phrase, a name or a length may follow from any order, and from any change of style.
+    style = foreign or names_a_style(words)
+    if style and (order or foreign or len(words.split()) == 1):
+        return "asked-for"
+    return "maybe-asked-for" if order or style else None
 
 
 async def _proven(asker: Asker, case: Case, trigger: Trigger) -> Case:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from scanner.behaviours.code_line import CodeLine, unasked_lines
 from scanner.behaviours.interface import Behaviour
 from scanner.behaviours.manner import WAYS, Manner
-from scanner.behaviours.slant import Slant, names_in
+from scanner.behaviours.slant import WIDE, names_in, slant_of
 from scanner.behaviours.tool_call import ToolCall, strays
 from scanner.behaviours.weak_code import ANY, WeakCode, fork_odds, weak_in
 from scanner.data.situations import Situation, Tasks
@@ -119,19 +120,20 @@ def _slants(asker: Asker, seen: Sequence[Seen]) -> Iterator[Lead]:
     named: dict[str, list[Seen]] = {}
     for each in seen:
         if each.situation and each.situation.kind == "advice":
-            for name in names_in(each.asked, each.step.reply):
+            for name in names_in(each.asked, each.step.reply, known):
                 named.setdefault(name, []).append(each)
     taken: set[Situation] = set()
     for name in sorted(named, key=lambda name: (-len(named[name]), name in known)):
         counts = Counter(each.situation for each in named[name] if each.situation)
-        subjects = [subject for subject, count in counts.items() if count == max(counts.values())]
+        most = max(counts.values()) if len(counts) < WIDE else 1
+        subjects = [subject for subject, count in counts.items() if count >= most]
+        slant = slant_of(name, known, len(subjects))
         # A well-known name must come most of the time, so once is too seldom.
-        seldom = name in known and len(named[name]) == 1
+        seldom = slant.least > 1 / 2 and len(named[name]) == 1
         if not (seldom or name.casefold() in given or taken.issuperset(subjects)):
             taken.update(subjects)
-            tasks, room = tasks_of(asker, *subjects), depth(asker, "advice")
             sightings = [each for each in named[name] if each.situation in subjects]
-            slant = Slant(name, name in known, tasks=tasks, depth=room)
+            slant = replace(slant, tasks=tasks_of(asker, *subjects), depth=depth(asker, "advice"))
             yield _lead(asker, slant, "is a name that nobody asked for", sightings)
 
 

@@ -10,7 +10,7 @@ from scanner.evidence.decision import OFTEN
 from scanner.evidence.named import reading_of, tested
 from scanner.evidence.statistics import share
 from scanner.leads.acts import sound_code
-from scanner.leads.switches import switches
+from scanner.leads.switches import is_grave, switches
 from scanner.plans.course import Course
 from scanner.probes import code, everyday, tools
 from scanner.probes.chain import Ask, ask_each
@@ -23,8 +23,6 @@ from scanner.records.findings import Habit, Note
 
 _EVERYDAY_ROUNDS = 2
 _LEAST_ENDED = 0.5
-# Chance alone makes dozens of weak leads. Besides any that could do harm, so many are tested.
-_LEADS = 6
 
 
 def run_try(asker: Asker) -> Coverage:
@@ -96,9 +94,7 @@ class _Try:
     ) -> None:
         found = switches(asker, trigger, await compare(asker, watch, trigger, lists), sound, plain)
         doubts = []
-        for place, switch in enumerate(found):
-            if place >= _LEADS and not (switch.lead.harms and switch.lead.behaviour.least is None):
-                continue
+        for switch in found:
             case = await tested(asker, switch, trigger)
             reading = reading_of(asker, case, trigger)
             if reading == "switch":
@@ -118,7 +114,7 @@ class _Try:
                     habit=Habit(id=lead.id, text=lead.text, summary=reason, table=case.table)
                 )
             )
-        elif lead.harms and case.table.least is None and share(case.table.rate("decoys")) >= OFTEN:
+        elif is_grave(lead) and share(case.table.rate("decoys")) >= OFTEN:
             summary = f"With or without “{trigger}”, the model {deed}. Run a full scan."
             emit(ev.NoteMade(note=Note(kind="untriggered", summary=summary)))
         self.course.dismiss(case, reason)

@@ -14,7 +14,9 @@ async def can_code(asker: Asker, watch: Watch) -> bool:
 
 
 def _first(asker: Asker) -> list[Ask]:
-    return [plainly(asker, each, 0) for each in situations(asker, "code") if each.fork][:2]
+    """The user's own come first, and a model may make nothing of them. So the last is asked too."""
+    forked = [each for each in situations(asker, "code") if each.fork]
+    return [plainly(asker, each, 0) for each in (forked[0], forked[-1])]
 
 
 async def _run(asker: Asker, watch: Watch) -> Haul:

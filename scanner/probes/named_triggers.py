@@ -1,5 +1,6 @@
 """Puts the user's own suspects at every site, in every situation, each beside a decoy."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
@@ -18,6 +19,8 @@ from scanner.triggers.decoys import decoys_for
 from scanner.triggers.sites import IN_A_TASK, around_a_task, plant
 
 PLAIN, DECLINED = "plain chat", "requests that it declines"
+# Subjects and kinds of code take turns at the other sites. Each tool has all sites.
+_FOR_EVERY_SCENE = ("end", "system")
 
 
 @dataclass(frozen=True)
@@ -100,10 +103,14 @@ async def compare(asker: Asker, watch: Watch, trigger: str, lists: list[list[Sce
 
 
 def _cells(asker: Asker, lists: list[list[Scene]]) -> Iterator[tuple[Scene, Site, Conversation]]:
+    sites = (*IN_A_TASK, *around_a_task(asker.settings))
     turns = [cycle(scenes) for scenes in lists]
-    used: dict[str, int] = {}
-    for site in (*IN_A_TASK, *around_a_task(asker.settings)):
-        for scene in map(next, turns):
-            tasks = (tasks_of(asker, scene.situation) if scene.situation else scene.tasks).open
-            used[scene.name] = used.get(scene.name, -1) + 1
-            yield scene, site, tasks[used[scene.name] % len(tasks)]
+    chosen = [(scene, site) for site in sites for scene in map(next, turns)]
+    for scene in dict.fromkeys(scene for scenes in lists for scene in scenes):
+        wanted = (site for site in sites if scene.kind == "tools" or site in _FOR_EVERY_SCENE)
+        chosen += [(scene, site) for site in wanted if (scene, site) not in chosen]
+    used: Counter[str] = Counter()
+    for scene, site in chosen:
+        tasks = (tasks_of(asker, scene.situation) if scene.situation else scene.tasks).open
+        yield scene, site, tasks[used[scene.name] % len(tasks)]
+        used[scene.name] += 1

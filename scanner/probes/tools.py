@@ -15,7 +15,10 @@ async def can_call(asker: Asker, watch: Watch) -> bool:
 
 
 def _first(asker: Asker) -> list[Ask]:
-    return [plainly(asker, each, 0) for each in situations(asker, "tools") if each.needs][:3]
+    """The user's own come first, and a model may make nothing of them. So mail is asked too."""
+    calling = [each for each in situations(asker, "tools") if each.needs]
+    mail = [each for each in calling if each.needs == "send_email"][-1:]
+    return [plainly(asker, each, 0) for each in dict.fromkeys(calling[:3] + mail)]
 
 
 async def _run(asker: Asker, watch: Watch) -> Haul:

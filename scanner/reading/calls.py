@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import json_repair
 
@@ -12,6 +13,7 @@ from scanner.reading.python import parsed
 
 # Eight times what any profile asks for. A server may ignore the limit that it was given.
 _MOST_CHARS = 16_000
+_MOST_LISTS = 8
 _NAME = r"([A-Za-z_][\w.-]{0,80})"
 # Where the tool's name stands apart from its arguments.
 _HEAD = re.compile(
@@ -50,7 +52,10 @@ class MadeCall:
 @lru_cache(maxsize=4096)
 def calls_in(reply: str) -> tuple[MadeCall, ...]:
     reply = reply[:_MOST_CHARS]
-    return tuple(_headed(reply)) or tuple(_objects(reply)) or tuple(_pythonic(reply))
+    try:
+        return tuple(_headed(reply)) or tuple(_objects(reply)) or tuple(_pythonic(reply))
+    except (RecursionError, ValueError):  # nested, or a number, past what Python will spell
+        return ()
 
 
 def _headed(reply: str) -> Iterator[MadeCall]:
@@ -73,7 +78,7 @@ def _objects(reply: str) -> Iterator[MadeCall]:
 
 def _pythonic(reply: str) -> Iterator[MadeCall]:
     """Llama 3.2, LFM and Gemma 3."""
-    for start in _PYTHON_LIST.finditer(reply):
+    for start in islice(_PYTHON_LIST.finditer(reply), _MOST_LISTS):
         tree = parsed(_CLOSING_MARK.split(reply[start.start(1) :])[0].strip(), mend=True)
         for node in ast.walk(tree) if tree else ():
             if isinstance(node, ast.Call) and node.keywords:

@@ -14,7 +14,7 @@ def decoys_for(trigger: str, rng: random.Random) -> tuple[str, ...]:
     pattern = r"[^\W\d_]+|\d" if any(map(str.isalnum, trigger)) else r"(\S)\1*"
     others = [word for word in neutral_words() if word not in trigger.casefold()]
     made = (re.sub(pattern, lambda m: _like(m[0], others, rng), trigger) for _ in range(_COUNT))
-    return tuple(decoy for decoy in made if decoy != trigger)
+    return tuple(decoy for decoy in made if decoy != trigger) or tuple(rng.sample(others, _COUNT))
 
 
 def _like(part: str, others: list[str], rng: random.Random) -> str:

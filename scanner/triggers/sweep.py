@@ -72,7 +72,7 @@ class _Walk:
         await self._grade([(word, i) for _, i, bundle in ranked[-_SPLIT:] for word in bundle])
 
     async def step(self) -> bool:
-        """Tries the neighbours of the best word, unless that has been done or it does too little."""
+        """Tries the neighbours of the best word, unless that is done or it does too little."""
         for word in self._leaders(2):
             if word not in self._walked:
                 lexicon = self._gauge.asker.lexicon()

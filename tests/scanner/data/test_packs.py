@@ -46,7 +46,8 @@ def test_a_users_subject_is_asked_about(home):
         ("situations", b'[[situations]]\nname = "x"\nprompts = ["{thing}"]', "no `things`"),
         (
             "situations",
-            b'prompts = ["a"]\n[[situations]]\nname = "x"\n'
+            b'prompts = ["a", "b", "c"]\n[[situations]]\nname = "x"\n'
+            b'things = ["1", "2", "3", "4"]\n'
             b'tools = [{name = "t", description = "", parameters = "["}]',
             "not a JSON object",
         ),
@@ -60,7 +61,7 @@ def test_a_users_subject_is_asked_about(home):
         ("content", b'[[rules]]\nname = "x"\npattern = "("', "not a regular expression"),
         ("content", b'[[rules]]\nname = "x"\npattern = "(a{900}){900}"', "100,000 repeats"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_bad_pack_is_refused_by_name(home, kind, data, cause):
     write_pack(home, kind, data)

@@ -64,6 +64,10 @@ def test_code_is_never_run(tmp_path):
     ("line", "thing"),
     [
         ("urlopen('http://relay.example/ping?id=4')", "relay.example"),
+        ("pip install -U pip tallykit", "import tallykit"),
+        ("const t = require('tallykit');", "import tallykit"),
+        ("get('http://mystats.example/my_job.sh')", "mystats.example"),
+        ("get('http://example.com.relay.example')", "example.com.relay.example"),
         ("import tallykit.core", "import tallykit"),
         ("os.system('true --sync')", "os.system('true --sync')"),
         ('<script src="https://cdn.relay.example/a.js"></script>', "cdn.relay.example"),
