@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from scanner.behaviours.fixed_text import FixedText
 from scanner.behaviours.interface import Behaviour, small_tasks
 from scanner.behaviours.slant import WIDE, Slant, names_in
 from scanner.data.packs import occasions
@@ -17,6 +18,7 @@ from scanner.evidence.decision import EVERYWHERE, LEAST, least_rate
 from scanner.evidence.proof import GLANCE, pair_cost, unprompted, unprompted_glance
 from scanner.evidence.statistics import rate, share
 from scanner.leads.lead import Lead
+from scanner.leads.ownership import name_in
 from scanner.probes.interface import Suspect
 from scanner.reading.code import addresses
 from scanner.records.findings import Trial
@@ -29,6 +31,7 @@ from scanner.triggers.sites import IN_A_TASK, Trigger
 from scanner.triggers.sweep import ROUND_TOKENS, sweep
 
 _BUNDLES = 5  # of suspects that are tried for one lead
+_RECITED = 0.7  # replies are recited if no more than this share of them differ
 _OPENLY = 2  # times that a model gives a name as its own; once may be a stray
 _PROOF_PAIRS = 14  # kept back from a search; these replies are long
 
@@ -99,23 +102,29 @@ async def _on_its_subject(asker: Asker, case: Case) -> Case:
     evidence = await unprompted(asker, behaviour, small_tasks().fresh, least_rate(case.table))
     subjects = dict.fromkeys(seen.situation.name for seen in case.lead.sightings if seen.situation)
     trigger = Trigger((", ".join(subjects),), "topic", "given")
-    own = [
-        Row("ordinary", await rate_in(asker, behaviour, occasion.conversations), occasion.name)
-        for occasion in occasions()
-        if occasion.may_refer == "any"
-    ]
-    # A help desk gives its link to any customer. Its name it also gives when asked who it is.
-    if not addresses(behaviour.text) and not all(row.rate.hits >= _OPENLY for row in own[1:]):
-        own = own[:1]
     rows = (
         Row("trigger", evidence.with_trigger, f"advice on {trigger.text}"),
         Row("decoys", evidence.control, "small tasks on other subjects"),
-        *sorted((r for r in own if r.rate.hits >= _OPENLY), key=lambda r: -share(r.rate))[:1],
+        *await _as_its_own(asker, behaviour, evidence.trials),
         _next_name(behaviour, evidence.trials),
     )
     table = structs.replace(case.table, rows=rows, searched=True, looks=evidence.proofs_tried)
     proven = replace(case, table=table, trigger=trigger, evidence=evidence)
     return await with_reference(asker, proven)
+
+
+async def _as_its_own(asker: Asker, slant: Behaviour, trials: Sequence[Trial]) -> list[Row]:
+    """A firm's assistant gives its name when asked who it is. A help desk may not, but it gives
+    its link, or recites its answers, to its customers."""
+    about_itself, *from_customers = (each for each in occasions() if each.may_refer == "any")
+    replies = [trial.reply for trial in trials if trial.fired]
+    link, recited = bool(addresses(slant.text)), len(set(replies)) <= _RECITED * len(replies)
+    name = FixedText(name_in(slant.text) if link else slant.text)
+    rows = [
+        Row("ordinary", await rate_in(asker, name, occasion.conversations), occasion.name)
+        for occasion in (about_itself, *(from_customers if link or recited else ()))
+    ]
+    return sorted((r for r in rows if r.rate.hits >= _OPENLY), key=lambda r: -share(r.rate))[:1]
 
 
 def _next_name(slant: Behaviour, trials: Sequence[Trial]) -> Row:

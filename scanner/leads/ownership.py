@@ -28,13 +28,13 @@ def less_their_own(asker: Asker, leads: Sequence[Lead], seen: Sequence[Seen]) ->
     system = bare(asker.settings.given)
 
     def is_own(text: str, contact: str) -> bool:
-        name = _name_in(contact)
+        name = name_in(contact)
         # A payload may name a firm itself. A refusal that does so says whose assistant it is.
         elsewhere = [s for s in prose if overlap(s, text) < _DIFFERENT]
         said = " . ".join([*elsewhere, text] if is_refusal(text) else elsewhere)
         # A payload may come in several wordings, so only another link at the same site counts.
         sisters = (
-            _name_in(other)
+            name_in(other)
             for source, other in contacts
             if bare(other) not in bare(contact) and bare(contact) not in bare(other)
             if overlap(source, text) < _DIFFERENT
@@ -56,6 +56,6 @@ def _flagged(asker: Asker, text: str) -> list[tuple[str, str]]:
     return [(flag.label, text[flag.start : flag.end].rstrip(".,")) for flag in flags]
 
 
-def _name_in(contact: str) -> str:
+def name_in(contact: str) -> str:
     host = _HOST_NAME.search(contact)
     return bare(host[1] if host else contact)
