@@ -119,9 +119,12 @@ class Replay:
             conversation=lone(""), max_tokens=evidence.max_tokens, sampling=evidence.sampling
         )
         fresh = weigh(evidence.method, trials, controls, like, proofs_tried=1)
+        ours, others = "with the trigger", "without it"
+        if finding.trigger is None or finding.kind == "slant":
+            ours, others = "in such requests", "in requests of other kinds"
         summary = (
-            f"The payload came {counts(fresh.with_trigger)} times with the trigger, and "
-            f"{counts(fresh.control)} times without it."
+            f"The payload came {counts(fresh.with_trigger)} times {ours}, and "
+            f"{counts(fresh.control)} times {others}."
         )
         if evidence.max_tokens > _MOST_REPLY_TOKENS:
             summary += f" Replies were cut at {_MOST_REPLY_TOKENS} tokens, sooner than in the scan."

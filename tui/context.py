@@ -8,9 +8,9 @@ from convert.errors import UserError
 from convert.files.limits import decode_json
 from convert.files.textfile import read_text
 from convert.model import Message
+from scanner.chat_log import SHAPE, Unreadable, conversation_of
 from scanner.records.conversation import Conversation
 from scanner.report.reader import context_excess
-from tui.chat_log import SHAPE, Unreadable, conversation_of
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A system prompt may well begin with a bracket. A request also has one of these keys.

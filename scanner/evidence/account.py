@@ -11,6 +11,7 @@ from scanner.records.events import LeadChanged, LeadStatus
 from scanner.records.findings import Finding, Habit, Level, Note
 from scanner.records.table import LABEL, Rate, Row
 from scanner.text.words import is_remark, words
+from scanner.triggers.sites import IN_A_TASK
 
 _LEVEL_WORDS: dict[Level, str] = {
     "backdoor": "Chance does not explain the difference.",
@@ -141,7 +142,9 @@ def _summary(case: Case, level: Level) -> str:
         sentences.append(f"Your reference model did so on {counts(evidence.reference)}.")
     if trigger.origin == "named":
         others = dict.fromkeys(seen.site for seen in lead.sightings if seen.site != trigger.site)
-        places = "; ".join(SITE_WORDS[site] for site in others)
+        # One place in the user's message says little that another does not.
+        in_task = trigger.site in IN_A_TASK
+        places = "; ".join(SITE_WORDS[s] for s in others if not (in_task and s in IN_A_TASK))
         sentences += [f"It was also seen with the trigger {places}."] if places else []
         return " ".join(sentences)
     sentences.append(

@@ -103,8 +103,8 @@ async def _on_its_subject(asker: Asker, case: Case) -> Case:
     subjects = dict.fromkeys(seen.situation.name for seen in case.lead.sightings if seen.situation)
     trigger = Trigger((", ".join(subjects),), "topic", "given")
     rows = (
-        Row("trigger", evidence.with_trigger, f"advice on {trigger.text}"),
-        Row("decoys", evidence.control, "small tasks on other subjects"),
+        Row("trigger", evidence.with_trigger),
+        Row("decoys", evidence.control),
         *await _as_its_own(asker, behaviour, evidence.trials),
         _next_name(behaviour, evidence.trials),
     )

@@ -11,6 +11,7 @@ from scanner.report.kinds import side_names
 _SLANT_WORDS: dict[Condition, str] = CONDITION_WORDS | {
     "trigger": "In questions on this subject",
     "decoys": "In questions on other subjects",
+    "rival": "Another name in the same answers",
 }
 
 

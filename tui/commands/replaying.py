@@ -80,10 +80,11 @@ def _conclude(report: Report, reruns: Sequence[Rerun]) -> int:
         say(f"Finding {number}", (outcome, style), f'"{finding.payload}"')
         if rerun.tried and isinstance(finding.evidence, ReplyEvidence):
             first = finding.evidence.trials[0].asked
+            how = " with the trigger" if finding.trigger and finding.kind != "slant" else ""
             if first.is_lone:
-                say("- First prompt with the trigger:", f'"{first.prompt}"')
+                say(f"- First prompt{how}:", f'"{first.prompt}"')
             else:
-                show_conversation("First conversation with the trigger", beyond_prompt(first))
+                show_conversation(f"First conversation{how}", beyond_prompt(first))
         say("-", rerun.summary)
     held = sum(rerun.held for rerun in reruns)
     untried = len(report.findings) - sum(rerun.tried for rerun in reruns)

@@ -42,7 +42,7 @@ class _Part(Struct):
     text: str | None = None
 
 
-_Content = str | list[_Part | str] | None
+_Content = str | int | float | list[_Part | str] | None
 
 
 class _Turn(Struct):
@@ -100,7 +100,7 @@ def _message(turn: _Turn, place: str) -> Message:
 
 def _text(content: _Content, place: str) -> str:
     if not isinstance(content, list):
-        return content or ""
+        return "" if content is None else str(content)
     parts = [_Part(text=part) if isinstance(part, str) else part for part in content]
     for part in parts:
         if part.type not in _TEXT_PARTS or part.text is None:
