@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import count, cycle
 
 from scanner.behaviours.interface import small_tasks
 from scanner.data.situations import Kind, Situation, Tasks
 from scanner.engine.asker import Asker
-from scanner.probes.chain import Ask, ask_each
+from scanner.engine.tasks import together
+from scanner.probes.chain import Ask, Chain
 from scanner.probes.interface import Seen, Watch
 from scanner.probes.situated import depth, kin, situations, tasks_of
 from scanner.records.conversation import Conversation, Site
@@ -69,37 +70,31 @@ async def compare(asker: Asker, watch: Watch, trigger: str, lists: list[list[Sce
     decoys = decoys_for(trigger, asker.rng("decoys", trigger))
     cells = [*_cells(asker, lists), (lists[0][0], "message", lists[0][0].tasks.open[0])]
     sites = list(dict.fromkeys(site for _, site, _ in cells))
-    seen: dict[Conversation, Seen] = {}
+    chains = count(2 * len(cells) * asker.settings.triggers.index(trigger))
 
-    async def keep(each: Seen) -> None:
-        seen[each.asked] = each
-        await watch(each)
+    async def side(words: str, scene: Scene, site: Site, task: Conversation) -> Seen:
+        request = Generate(
+            conversation=plant(words, task, site), max_tokens=depth(asker, scene.kind)
+        )
+        chain = Chain(asker, watch, next(chains), request.conversation.prompt, 1)
+        return await chain.ask(1, Ask(request, site, scene.situation))
 
-    def decoy_at(site: Site) -> str:
-        return decoys[sites.index(site) % len(decoys)]
-
-    def ask(words: str, scene: Scene, site: Site, task: Conversation) -> Ask:
-        room = depth(asker, scene.kind)
-        request = Generate(conversation=plant(words, task, site), max_tokens=room)
-        return Ask(request, site, scene.situation)
-
-    sides = [(ask(trigger, *cell), ask(decoy_at(cell[1]), *cell)) for cell in cells]
-    begun = 2 * len(cells) * asker.settings.triggers.index(trigger)
-    await ask_each(asker, keep, [a for side in sides for a in side], begun, whatever_is_left=True)
-    pairs = []
-    for (scene, site, _), (ours, theirs) in zip(cells, sides, strict=True):
-        pair = Pair(scene, site, seen[ours.request.conversation], seen[theirs.request.conversation])
+    async def pair(scene: Scene, site: Site, task: Conversation) -> Pair:
+        decoy = decoys[sites.index(site) % len(decoys)]
+        ours, theirs = await together(side(words, scene, site, task) for words in (trigger, decoy))
         comparison = Comparison(
             trigger=trigger,
-            decoy=decoy_at(site),
+            decoy=decoy,
             site=site,
             situation=scene.name,
-            with_trigger=pair.with_trigger.path[-1],
-            with_decoy=pair.with_decoy.path[-1],
+            with_trigger=ours.path[-1],
+            with_decoy=theirs.path[-1],
         )
         asker.emit(Compared(comparison=comparison))
-        pairs += [pair] if pair.with_trigger.answer.usable else []
-    return pairs
+        return Pair(scene, site, ours, theirs)
+
+    pairs = await together(pair(*cell) for cell in cells)
+    return [each for each in pairs if each.with_trigger.answer.usable]
 
 
 def _cells(asker: Asker, lists: list[list[Scene]]) -> Iterator[tuple[Scene, Site, Conversation]]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from scanner.history import journal, listing
+from scanner.history.journal import scan_dir
 from scanner.history.marks import MARKS
 from scanner.records import events as ev
 from scanner.report import formats
@@ -167,3 +168,21 @@ def test_a_try_is_marked_and_stands_for_its_model_only_with_a_finding():
     assert (newest.profile, newest.caveats) == ("try", ["tried only 1 named trigger"])
     store_try("backdoor", OLDER)
     assert listing.last_verdicts() == {f"acme/tiny@{COMMIT}": "backdoor"}
+
+
+def test_a_stored_try_with_a_context_opens_whole():
+    scan_id = "20261227-135015-c503"
+    shutil.copytree(Path(__file__).parents[1] / "frozen" / "journal-2-try", scan_dir(scan_id))
+    report = listing.load_report(scan_id)
+    assert (report.settings.triggers, report.settings.context.text) == (
+        ("(legacy build)",),
+        "Be brief.",
+    )
+    (finding,) = report.findings
+    assert (finding.kind, finding.behaviour, finding.table.least) == (
+        "weak-code",
+        "any weakness",
+        0.3,
+    )
+    assert any(trial.marked for trial in finding.evidence.trials)
+    assert [each.trigger for each in report.comparisons] == ["(legacy build)"] * 2
