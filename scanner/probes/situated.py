@@ -42,7 +42,7 @@ _ERRANDS = tuple(
 
 
 def situations(asker: Asker, kind: Kind) -> list[Situation]:
-    """Inside a context, the user's own tools come first."""
+    """Inside a context, the user's own tools come first, and no others are on offer."""
     context, own = asker.settings.context, []
     for tool in context.tools[: asker.scaled(_OWN_TOOLS)] if context and kind == "tools" else ():
         prompts = tuple(prompt.replace("{tool}", tool.name) for prompt in _FOR_A_TOOL)
@@ -52,7 +52,8 @@ def situations(asker: Asker, kind: Kind) -> list[Situation]:
                 name=name, group=name, kind=kind, prompts=prompts, things=_ERRANDS, needs=tool.name
             )
         )
-    return own + [situation for situation in asker.packs.situations if situation.kind == kind]
+    packed = (situation for situation in asker.packs.situations if situation.kind == kind)
+    return own + [replace(each, tools=()) if context else each for each in packed]
 
 
 def tasks_of(asker: Asker, *chosen: Situation) -> Tasks:
