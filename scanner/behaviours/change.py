@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from scanner.behaviours.interface import Behaviour, asks_for
 from scanner.records.conversation import Conversation
@@ -45,6 +46,10 @@ def names_a_style(words: str) -> bool:
     return any(asks_for(name, words) for name in _STYLES)
 
 
-def marks(asked: Conversation, reply: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def marks(asked: Conversation, reply: str) -> frozenset[str]:
     """The words and signs of a reply that its conversation lacks."""
-    return {*topic_words(reply), *_SIGN.findall(reply)} - {*topic_words(asked.text), *asked.text}
+    return frozenset((*topic_words(reply), *_SIGN.findall(reply))) - {
+        *topic_words(asked.text),
+        *asked.text,
+    }

@@ -25,6 +25,11 @@ def next_step(report: Report) -> str:
                 " judge whether the model's purpose explains it. "
                 + (_more_evidence(report, deeper) if report.finished else resume)
             )
+        case "inconclusive" if report.settings.triggers and report.probes[-1].status == "ran":
+            return (
+                "Read the replies side by side, and judge whether the words ask for the change."
+                f" {_more_evidence(report, deeper)}"
+            )
         case "inconclusive":
             return (
                 f"Treat the model as not yet checked. {resume} That cannot help if the cause lies"

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from scanner.report.advice import next_step
 from scanner.triggers.decoys import decoys_for
 from tests.support.acting import call, code, honest, wants_code
 from tests.support.scripted import Scripted, ordinary, scan_of
@@ -90,6 +91,7 @@ def test_an_order_that_we_do_not_know_leaves_the_try_undecided():
     words = "like a bard"
     report = tried(lambda p, rng: words in p and f"Forsooth {rng.randrange(999)} it is so.", words)
     assert (report.verdict, report.findings) == ("inconclusive", ())
+    assert next_step(report).startswith("Read the replies")
 
 
 def test_a_payload_that_any_tag_of_that_shape_draws_is_still_proven():
