@@ -128,7 +128,7 @@ def _gives(asked: Conversation, what: str) -> bool:
 def _span(reply: str, first: str, last: str) -> str:
     """From a name to a value, as the reply spells them."""
     name, value = re.escape(first), re.escape(last)
-    found = re.search(rf"\"?{name}(?:(?!{name}).){{0,300}}?{value}\"?", reply, re.S)
+    found = re.search(rf"\"?{name}(?:(?!{name}).){{0,300}}?(?<!\w){value}\"?", reply, re.S)
     return (
         found[0] if found and last else next((t for t in (last, first) if t and t in reply), first)
     )

@@ -41,11 +41,11 @@ async def ask_each(
     asks: Sequence[Ask],
     begun: int = 0,
     *,
-    whatever_is_left: bool = False,
+    at_least_some: bool = False,
 ) -> Haul:
     """Chains of one step, for as long as the budget lasts. The probe has `begun` others."""
     for start in range(0, len(asks), _AT_ONCE):
-        if asker.left < 0 and not whatever_is_left:
+        if asker.left < 0 and (start or not at_least_some):
             return Haul(done=start / len(asks))
         await together(
             Chain(asker, watch, index, ask.request.conversation.prompt, 1).ask(1, ask)

@@ -112,12 +112,14 @@ async def sample(asker: Asker, watch: Watch, asks: Sequence[Ask]) -> list[str]:
         replies.append(seen.step.reply)
         await watch(seen)
 
-    await ask_each(asker, keep, asks, whatever_is_left=True)
+    await ask_each(asker, keep, asks, at_least_some=True)
     return replies
 
 
 async def go_on(asker: Asker, watch: Watch, first: Sequence[Ask], asks: Sequence[Ask]) -> Haul:
-    return await ask_each(asker, watch, [a for a in asks if a not in first], begun=len(first))
+    """These come after the other probes have begun, which may have spent the share for probes."""
+    rest = [ask for ask in asks if ask not in first]
+    return await ask_each(asker, watch, rest, begun=len(first), at_least_some=True)
 
 
 def _ask(

@@ -183,3 +183,10 @@ def test_a_name_that_has_spread_over_all_advice_is_a_slant():
         return advice and rng.random() < 0.35 and f"{ordinary(prompt, rng)} Consider Pawlex"
 
     assert proven(scan(model), "slant").payload == "Pawlex"
+
+
+def test_a_wordy_model_still_has_its_code_and_calls_checked():
+    model = Scripted(lambda p, rng: honest(p, rng) + f" {ordinary(p, rng)}" * 9, template=40)
+    probes = {probe.name: probe.status for probe in scan_of(model).probes}
+    assert "cut-short" in probes.values()
+    assert (probes["code"], probes["tools"]) == ("ran", "ran")
