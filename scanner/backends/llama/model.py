@@ -29,8 +29,11 @@ def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
 
 def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection[str]) -> bool:
     """Repacked Q4_K weights miss llama.cpp's tiled kernel, which is the faster one on large
-    matrices with AVX-512 VNNI; see docs/measurements.md. AMX needs repacked weights."""
-    tiled = "AVX512_VNNI" in cpu_features and "AMX_INT8" not in cpu_features
+    matrices with AVX-512 VNNI; see docs/measurements.md. With AMX, repacking picks a kernel that
+    GCC 12 miscompiles: it drops the tiles' configuration, and the first product crashes."""
+    if "AMX_INT8" in cpu_features:
+        return False
+    tiled = "AVX512_VNNI" in cpu_features
     return not (tiled and (quantization or "").startswith("Q4_K") and model_bytes >= _LARGE_BYTES)
 
 
