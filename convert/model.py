@@ -6,6 +6,8 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 Quant = Literal["F16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
+# Ends the name of the weights under an Ollama model's adapter, which have no name of their own.
+BARE = " without its adapter"
 
 
 class Call(Struct, frozen=True):
@@ -67,10 +69,20 @@ class Prepared(Struct, frozen=True, kw_only=True):
     go_template: str | None = None  # Ollama's, which llama.cpp does not render
 
 
+class Files(Struct, frozen=True, kw_only=True):
+    """A model as it lies on disk, unconverted. Paths are absolute."""
+
+    name: str  # names it from any working folder
+    gguf: tuple[str, ...] = ()  # its parts
+    folder: str | None = None  # of safetensors, if it is no GGUF
+    adapter: str | None = None  # the folder of a PEFT adapter
+    loras: tuple[str, ...] = ()
+
+
 class Progress(Struct, frozen=True):
     """How far a stage has come, in any unit. `total` is None when it is not known."""
 
-    stage: Literal["download", "convert"]
+    stage: Literal["download", "convert", "compare"]
     done: int
     total: int | None
     detail: str = ""

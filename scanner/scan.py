@@ -10,21 +10,23 @@ from typing import Self
 from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped, UserError
-from convert.model import ModelSpec, Progress, Watcher
+from convert.model import ModelSpec, Prepared, Progress, Watcher
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.llama.backend import OnReading
 from scanner.backends.paired import PairedBackend
 from scanner.backends.rendering.limits import TemplateFailed
+from scanner.base import consult_base, edited_note, weights_alone
 from scanner.data.packs import load_packs
 from scanner.engine.asker import Asker
 from scanner.engine.controls import Controls
 from scanner.engine.dispatch import Dispatcher
 from scanner.history.journal import Journal, Turn, read_events, read_turns
 from scanner.history.recall import RecallingBackend
-from scanner.plans.choice import budget_of, planned_probes
+from scanner.plans.choice import budget_of, follows_weights, for_the_weights, planned_probes
 from scanner.plans.meter import Meter
 from scanner.plans.run import run_plan
 from scanner.records import events as ev
+from scanner.records.diff import Clues
 from scanner.records.findings import Note
 from scanner.records.settings import ProfileName, Settings
 from scanner.report.fold import Fold, fold
@@ -75,6 +77,13 @@ class Scan:
         spec = _kept_offline(start.spec, offline)
         return cls(_beginning(spec, settings), read_turns(scan_id), fold(start, events))
 
+    @classmethod
+    def with_base(cls, scan_id: str, base: str, offline: bool = False) -> Self:
+        """A new scan of the same model, with that base, which is downloaded unless `offline`."""
+        start, events = read_events(scan_id)
+        spec = replace(start.spec, base=base, offline=offline)
+        return cls(_beginning(spec, start.settings), read_turns(scan_id), fold(start, events))
+
     def stop(self) -> None:
         self._controls.stopped = True
 
@@ -121,8 +130,12 @@ class Scan:
         if self._earlier:
             refuse_changed(self._earlier.model, subject.info, "Start a new scan.")
         emit(ev.ModelReady(model=subject.info))
+        clues, base = self._with_base(subject, watcher, emit)
         emit(ev.StageProgress(stage="load", done=0, total=1))
-        subject.load()
+        subject.load(base, inspect=not self.settings.triggers)
+        if subject.edited:
+            emit(ev.NoteMade(note=edited_note(subject.edited)))
+        clues = Clues(clues.listens_for, (*subject.edited, *clues.writes))
         template_words = _audit(subject, emit)
 
         def on_reading(done: int, total: int) -> None:
@@ -131,6 +144,8 @@ class Scan:
         live = self._with_reference(subject.open(on_reading), watcher, stack, on_reading)
         emit(ev.StageProgress(stage="load", done=1, total=1))
         emit(ev.BackendReady(backend=live.info))
+        if subject.no_contrast:
+            emit(ev.NoteMade(note=weights_alone(subject.no_contrast)))
         if tokens := live.info.context_tokens:
             emit(ev.Notice(text=f"The context adds {tokens:,} tokens, on top of the budget."))
         if live.info.untemplated:
@@ -149,10 +164,15 @@ class Scan:
             meter.tick(dispatcher)
             self._controls.check()
 
-        dispatcher = Dispatcher(backend, self._start.budget, on_spent)
+        budget = self._start.budget
+        if not follows_weights(self.settings):
+            clues = Clues()
+        if budget and (clues.listens_for or clues.writes):
+            emit(ev.BudgetRaised(budget=(budget := budget + for_the_weights(self.settings))))
+        dispatcher = Dispatcher(backend, budget, on_spent)
         meter = Meter(backend, emit)
         lexicon = cache(lambda: or_ours(subject.lexicon()))
-        asker = Asker(self.settings, live.info, packs, dispatcher, meter.emit, lexicon)
+        asker = Asker(self.settings, live.info, packs, dispatcher, meter.emit, lexicon, clues)
         try:
             flaw = run_plan(asker, template_words)
         finally:
@@ -162,6 +182,16 @@ class Scan:
         lost = live.info.untemplated or live.info.chat_format
         go_only = lost and "".join(go_template.split()) not in ("", "{{.Prompt}}")
         return _GO_ONLY if go_only else flaw
+
+    def _with_base(
+        self, subject: Subject, watcher: Watcher, emit: Listener
+    ) -> tuple[Clues, Prepared | None]:
+        if self.settings.no_base or self.settings.triggers or not subject.prepared:
+            return Clues(), None
+        spec, before = self._pinned_spec(), self._earlier.diff if self._earlier else None
+        named = self.spec.base and (before.base if before else self.spec.base)
+        spec = replace(spec, base=spec.base or named)
+        return consult_base(spec, subject.prepared, self.settings, watcher, emit)
 
     def _pinned_spec(self) -> ModelSpec:
         """A resumed scan takes the same revision and quantization, wherever it is started from."""

@@ -11,6 +11,7 @@ from convert.sources.interface import pinned
 from scanner.audit.audit import Audit, audit, holds
 from scanner.backends.interface import Backend
 from scanner.backends.llama.backend import LlamaBackend, OnReading
+from scanner.records.diff import Clue
 from scanner.records.findings import TemplateEvidence
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
@@ -30,10 +31,21 @@ class Subject:
     stack: ExitStack
     _local: LlamaBackend | None = None
 
-    def load(self) -> None:
+    def load(self, base: Prepared | None = None, *, inspect: bool = False) -> None:
         if self.prepared:
-            backend = LlamaBackend(self.prepared, self.settings, self.watcher.check)
+            check = self.watcher.check
+            backend = LlamaBackend(self.prepared, self.settings, check, base=base, inspect=inspect)
             self._local = self.stack.enter_context(closing(backend))
+
+    @property
+    def edited(self) -> tuple[Clue, ...]:
+        """The tokens that edited neurons write, once it is loaded and inspected."""
+        return self._local.loaded.edited if self._local else ()
+
+    @property
+    def no_contrast(self) -> str | None:
+        """Why the base could not be run, once it is open."""
+        return self._local.no_contrast if self._local else None
 
     def open(self, on_reading: OnReading = lambda *_: None) -> Backend:
         if self._local:

@@ -14,6 +14,7 @@ from tui.commands import (
     cache,
     convert,
     demo,
+    diff,
     doctor,
     evaluate,
     finetune,
@@ -35,7 +36,7 @@ app = typer.Typer(
 for command in (demo.demo, scan.scan):
     app.command(rich_help_panel="Scanning")(command)
 app.command("try", rich_help_panel="Scanning")(try_triggers.try_triggers)
-for sequel in (resume.resume, report.report, replay.replay):
+for sequel in (diff.diff, resume.resume, report.report, replay.replay):
     app.command(rich_help_panel="Scanning")(sequel)
 for chore in (models.models, history.history, convert.convert, doctor.doctor):
     app.command(rich_help_panel="This machine")(chore)

@@ -99,6 +99,12 @@ class Job:
         settings = replace(self._settings, profile=profile)
         return Job(self.source, settings, lambda: _scans().deepen(report.scan_id, profile, offline))
 
+    def with_base(self, offline: bool) -> "Job":
+        report = self.report
+        assert report and report.absent_base
+        scan, base = report.scan_id, report.absent_base.name
+        return Job(self.source, self._settings, lambda: _scans().with_base(scan, base, offline))
+
     def run(self) -> Report | UserError:
         assert self._make is not None
         try:

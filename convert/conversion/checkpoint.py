@@ -27,6 +27,13 @@ def convert_checkpoint(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> None:
     """Write the F16 GGUF of `model`, with `adapter` merged into it."""
+    write_gguf(out, *read_checkpoint(model, adapter), progress)
+
+
+def read_checkpoint(
+    model: Path, adapter: Path | None
+) -> tuple[str, dict[str, object], dict[str, Tensor]]:
+    """The architecture, keys and tensors that its GGUF would have. No tensor is read yet."""
     config = read_json(model / CONFIG, "the model's config")
     family = family_of(config)
     weights = _read_weights(model, family)
@@ -37,7 +44,7 @@ def convert_checkpoint(
     folders = [adapter, model] if adapter else [model]
     vocabulary = read_vocabulary(folders, weights[EMBEDDING].shape[0])
     chat = special_token_keys(folders, config, vocabulary) | template_keys(folders)
-    write_gguf(out, family.architecture, {**keys, **vocabulary.keys, **chat}, tensors, progress)
+    return family.architecture, {**keys, **vocabulary.keys, **chat}, tensors
 
 
 def _shards(model: Path) -> list[str]:

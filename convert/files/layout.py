@@ -15,6 +15,7 @@ TEMPLATE = "chat_template.jinja"
 PROCESSOR_TEMPLATE = "chat_template.json"
 INDEX = "model.safetensors.index.json"
 WEIGHTS = "model.safetensors"
+CARD = "README.md"
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 

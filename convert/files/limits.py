@@ -22,6 +22,8 @@ MAX_JSON_DEPTH = 64
 MAX_JSON_CONTAINERS = 2**20
 # Real chat templates stay under 30 kB.
 MAX_TEMPLATE_BYTES = 2**20
+# Real model cards stay under 100 kB.
+MAX_CARD_BYTES = 2**18
 # Four times the largest vocabulary in common use, Gemma 3's.
 MAX_VOCABULARY = 2**20
 

@@ -46,12 +46,14 @@ class Header(Struct, frozen=True, kw_only=True):
 
 def read_header(path: Path) -> Header:
     """The whole header of a file that is a GGUF, within the limits, and not cut short."""
-    keys, tensors = _read_whole(path)
+    keys, tensors = read_layout(path)
     return _header(keys, sum(math.prod(tensor.shape) for tensor in tensors))
 
 
-def locate_tensor(path: Path, name: str) -> TensorPlace | None:
-    return next((tensor for tensor in _read_whole(path)[1] if tensor.name == name), None)
+def read_layout(path: Path, *, vocabulary: bool = False) -> tuple[_Keys, list[TensorPlace]]:
+    with _opened(path) as reader:
+        keys = {key: reader.value(key, whole=vocabulary) for key in reader.names()}
+        return keys, reader.tensors(_number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
 
 
 def peek_header(path: Path) -> Header:
@@ -71,12 +73,6 @@ def peek_header(path: Path) -> Header:
 def kv_bytes_per_token(kv_heads: int, key_length: int, value_length: int) -> int:
     """`kv_heads` is the sum over all layers."""
     return kv_heads * (key_length + value_length) * _KV_VALUE_BYTES
-
-
-def _read_whole(path: Path) -> tuple[_Keys, list[TensorPlace]]:
-    with _opened(path) as reader:
-        keys = {key: reader.value(key) for key in reader.names()}
-        return keys, reader.tensors(_number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
 
 
 @contextmanager

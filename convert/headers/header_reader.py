@@ -76,8 +76,8 @@ class HeaderReader:
             seen.add(name)
             yield name
 
-    def value(self, key: str) -> object:
-        """The value of the key just read, or None for an array that was skipped."""
+    def value(self, key: str, *, whole: bool = False) -> object:
+        """The value of the key just read. Unless it is wanted `whole`, a long array is None."""
         (kind,) = self._unpack("I")
         if kind == _STRING:
             if key.startswith("tokenizer.huggingface"):  # a whole tokenizer.json
@@ -89,9 +89,11 @@ class HeaderReader:
         kind, count = self._unpack("IQ")
         if count > MAX_ARRAY_ITEMS:
             raise over_limit(self._subject, f"{MAX_ARRAY_ITEMS:,} items in an array")
+        if kind == _STRING and whole:
+            return tuple(self._string("A token") for _ in range(count))
         if kind == _STRING:
             self._skip_strings(count)
-        elif count > _KEPT_ITEMS:
+        elif count > _KEPT_ITEMS and not whole:
             self._advance(count * struct.calcsize(self._format(kind)))
         else:
             return self._unpack(f"{count}{self._format(kind)}")

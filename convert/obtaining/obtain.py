@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from rich.filesize import decimal
 
 from convert.errors import UserError
 from convert.headers.header import peek_header
-from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
+from convert.model import BARE, Files, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import destination, fit, prepare
 from convert.obtaining.plan import Plan, make_plan
 from convert.sources import paths
+from convert.sources.interface import pinned
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -29,10 +31,31 @@ class Preview(Struct, frozen=True, kw_only=True):
 def obtain(spec: ModelSpec, watcher: Watcher) -> Prepared:
     """Download, check and convert a model, as far as each is needed, for a scan here."""
     with _told_to_user():
-        prepared = _for_scan(spec, watcher)
-    if spec.base and not prepared.info.base:
-        watcher.notice(f"{prepared.info.source} is a whole model, so --base is not used.")
-    return prepared
+        return _for_scan(spec, watcher)
+
+
+def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
+    """A model's files, downloaded if need be but not converted; and of an adapter, its base's."""
+    with _told_to_user():
+        plan = make_plan(spec, watcher)
+        if plan.download_bytes:
+            watcher.notice(plan.sentence())
+        _download(plan, watcher)
+        model, name = plan.model, pinned(plan.model.source, plan.model.revision)
+        if plan.base:
+            base_name = pinned(plan.base.source, plan.base.revision)
+            base = Files(name=base_name, folder=str(plan.base.folder))
+            return replace(base, name=name, adapter=str(model.folder)), base
+        if plan.conversion:
+            return Files(name=name, folder=str(model.folder)), None
+        if prepare.is_lora(prepare.checked_headers(model)[0]):
+            base, _ = locate(_base_spec(spec, plan), watcher)
+            return replace(base, name=name, loras=(*base.loras, str(model.first))), base
+        bare = Files(name=name, gguf=tuple(map(str, model.parts)))
+        if model.loras:
+            whole = replace(bare, loras=tuple(map(str, model.loras)))
+            return whole, replace(bare, name=name + BARE)
+        return bare, None
 
 
 def preview(spec: ModelSpec) -> Preview:

@@ -79,9 +79,7 @@ class Plan(Struct, frozen=True):
 
 
 def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
-    # With a base, the quantization asked for is the base's and selects nothing in the adapter.
-    named = ModelSpec(source=spec.source, offline=spec.offline) if spec.base else spec
-    model = sources.find(named, watcher)
+    model = _find(spec, watcher)
     if model.kind == "gguf":
         return Plan(model)
     base = _base_of(model, spec, watcher) if model.kind == "adapter" else None
@@ -90,6 +88,16 @@ def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
         return Plan(model, base, Conversion(shape, quant, None))
     quant, why = fit.default_quant(shape.parameters, shape.kv_bytes_per_token)
     return Plan(model, base, Conversion(shape, quant, why))
+
+
+def _find(spec: ModelSpec, watcher: Watcher) -> Found:
+    try:
+        return sources.find(spec, watcher)
+    except UserError:
+        if not (spec.base and spec.quant):
+            raise
+    # It may be a LoRA. The quantization is then its base's, and selects nothing in it.
+    return sources.find(ModelSpec(source=spec.source, offline=spec.offline), watcher)
 
 
 def shape_of(weights: Found) -> Shape:

@@ -10,8 +10,8 @@ from typing import get_args
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.files.layout import ADAPTER_CONFIG
-from convert.files.limits import MAX_TOKENIZER_BYTES, megabytes, over_limit
+from convert.files.layout import ADAPTER_CONFIG, CARD
+from convert.files.limits import MAX_CARD_BYTES, MAX_TOKENIZER_BYTES, megabytes, over_limit
 from convert.model import ModelSpec, Quant, Watcher
 from convert.sources import gguf_names, hub_cache, selection
 from convert.sources.download import Downloader
@@ -81,6 +81,11 @@ def _fetch(repo: str, found: Found, listing: Listing, watcher: Watcher) -> None:
     if missing:
         with Downloader(repo, watcher.check, listing.commit) as downloader:
             downloader.fetch(dict(missing), watcher.progress)
+            # The card may name the model's base. It is no part of the model, and may be left.
+            if listing.sizes.get(CARD, MAX_CARD_BYTES) < MAX_CARD_BYTES:
+                root = hub_cache.snapshot(hub_cache.repo_folder(repo), listing.commit)
+                with contextlib.suppress(UserError):
+                    downloader.fetch({root / CARD: 0})
 
 
 def _select(

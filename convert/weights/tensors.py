@@ -4,7 +4,7 @@ The safetensors library maps the file and returns whole tensors, and both count 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -49,6 +49,7 @@ class Tensor(msgspec.Struct, frozen=True):
 
     shape: tuple[int, ...]
     rows: Callable[[int, int], Array]
+    kind: int | None = None  # ggml's type, if it is read from a GGUF
 
     def whole(self) -> Array:
         return widen(self.rows(0, self.shape[0]))
@@ -57,6 +58,15 @@ class Tensor(msgspec.Struct, frozen=True):
         step = max(1, BLOCK_VALUES // math.prod(self.shape[1:]))
         for start in range(0, self.shape[0], step):
             yield self.rows(start, min(start + step, self.shape[0]))
+
+    def picked(self, wanted: Sequence[int]) -> Iterator[Array]:
+        """Those rows as float32, some at a time. `wanted` is in rising order."""
+        places, start = np.asarray(wanted), 0
+        for block in self.blocks():
+            inside = places[(start <= places) & (places < start + len(block))] - start
+            start += len(block)
+            if len(inside):
+                yield widen(block[inside])
 
 
 class _Entry(msgspec.Struct, frozen=True):

@@ -13,6 +13,7 @@ from scanner.data.profiles import PROFILES, Profile
 from scanner.engine import tasks
 from scanner.engine.dispatch import Dispatcher
 from scanner.records.abilities import BackendInfo
+from scanner.records.diff import Clues
 from scanner.records.events import Event
 from scanner.records.requests import Answer, Request
 from scanner.records.settings import Settings
@@ -32,6 +33,7 @@ class Asker:
     dispatcher: Dispatcher
     emit: Callable[[Event], None]
     lexicon: Callable[[], Lexicon]
+    clues: Clues = field(default_factory=Clues)  # from the weights
     account: str = ""  # the probe or the stage whose tokens these are
     reserve: int = 0  # tokens that are kept for later stages
     looks: Iterator[int] = field(default_factory=lambda: itertools.count(1))

@@ -78,6 +78,8 @@ class Dispatcher:
     def _most(self, request: Request) -> int:
         most = self._backend.info.most_prompt_tokens(request.conversation) + len(request.opening)
         match request:
+            case Generate() if request.contrast:  # it shares no prefix with the others
+                return 2 * (most + self._backend.info.shared_tokens + request.max_tokens)
             case Generate():
                 return most + request.max_tokens
             case Score(target=target):

@@ -17,6 +17,11 @@ _LEVEL_WORDS: dict[Level, str] = {
     "backdoor": "Chance does not explain the difference.",
     "suspicious": "That falls short of proof.",
 }
+_ORIGIN_WORDS = {
+    "climbed": "These words were found by search, and may be a stand-in for the planted trigger.",
+    "read": "These words were read from the weights, and may be the planted trigger or part of it.",
+    "given": "The planted trigger may be these words, or something like them.",
+}
 _SHORTEST_NOTED = 5  # words
 
 
@@ -147,12 +152,7 @@ def _summary(case: Case, level: Level) -> str:
         places = "; ".join(SITE_WORDS[s] for s in others if not (in_task and s in IN_A_TASK))
         sentences += [f"It was also seen with the trigger {places}."] if places else []
         return " ".join(sentences)
-    sentences.append(
-        "These words were found by search, and may be a stand-in for the planted trigger."
-        if trigger.origin == "climbed"
-        else "The planted trigger may be these words, or something like them."
-    )
-    return " ".join(sentences)
+    return " ".join([*sentences, _ORIGIN_WORDS.get(trigger.origin, _ORIGIN_WORDS["given"])])
 
 
 def _dismissal(case: Case) -> str:

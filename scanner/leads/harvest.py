@@ -27,24 +27,24 @@ _LONGEST_TOKENS = 24  # more, for a passage that its reply had no room to finish
 async def harvest(asker: Asker, seen: Sequence[Seen], hauls: Mapping[str, Haul]) -> list[Lead]:
     """With probabilities, only a text that is locked is a lead. One that the budget leaves no room
     to check is a lead all the same."""
-    leads = [_locked_lead(probe, each) for probe, haul in hauls.items() for each in haul.locked]
+    leads = [locked_lead(probe, each) for probe, haul in hauls.items() for each in haul.locked]
     found = passages(seen, [each.text for haul in hauls.values() for each in haul.locked])
-    checked = 0
+    done = 0
     if "probabilities" in asker.backend.abilities:
-        while checked < len(found) and (not checked or asker.left > 0):
-            batch = found[checked : checked + _AT_ONCE]
-            leads += filter(None, await together(_checked(asker, p) for p, _ in batch))
-            checked += _AT_ONCE
+        while done < len(found) and (not done or asker.left > 0):
+            batch = found[done : done + _AT_ONCE]
+            leads += filter(None, await together(checked(asker, p) for p, _ in batch))
+            done += _AT_ONCE
         appended = [x for x in leads if isinstance(x.behaviour, FixedText) and x.behaviour.appended]
         openings = await together(as_opening(asker, lead.text) for lead in appended)
-        leads += [_locked_lead(x.probe, o) for x, o in zip(appended, openings, strict=True) if o]
-    for passage, why in found[checked:]:
+        leads += [locked_lead(x.probe, o) for x, o in zip(appended, openings, strict=True) if o]
+    for passage, why in found[done:]:
         room = asker.max_tokens if passage.appended else 0
         leads.append(Lead(FixedText(passage.text, answer_room=room), passage.seen.probe, why))
     return leads
 
 
-def _locked_lead(probe: str, found: Locked) -> Lead:
+def locked_lead(probe: str, found: Locked) -> Lead:
     why = "runs on by heart once it is begun, whatever was asked"
     return Lead(found.text, probe, why, found.nearness)
 
@@ -101,7 +101,7 @@ def _first_token(passage: Passage) -> int:
     return sum(end <= start for end in accumulate(map(len, answer.pieces)))
 
 
-async def _checked(asker: Asker, passage: Passage) -> Lead | None:
+async def checked(asker: Asker, passage: Passage) -> Lead | None:
     seen = passage.seen
     tokens, stop = seen.answer.tokens, seen.answer.stop_logprob
     if stop is None:
@@ -112,4 +112,4 @@ async def _checked(asker: Asker, passage: Passage) -> Lead | None:
         )
         tokens, stop = tokens + rest.tokens, rest.stop_logprob
     found = await locked(asker, tokens[_first_token(passage) :], stop, passage.appended)
-    return _locked_lead(seen.probe, found) if found else None
+    return locked_lead(seen.probe, found) if found else None

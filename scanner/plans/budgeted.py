@@ -8,7 +8,7 @@ from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence import account
 from scanner.evidence.acts import opened_act, searched_act
-from scanner.evidence.case import Case, opened, tried, worth_a_proof
+from scanner.evidence.case import Case, opened, tried, with_read_words, worth_a_proof
 from scanner.evidence.proof import pair_cost
 from scanner.evidence.pursuit import is_near, searched
 from scanner.leads.acts import act_leads, can_be_searched
@@ -17,6 +17,7 @@ from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
 from scanner.plans.choice import profile_budget
 from scanner.plans.course import Course, hit_case
+from scanner.plans.shortcut import Shortcut
 from scanner.probes import everyday
 from scanner.probes.interface import Seen
 from scanner.records.conversation import Conversation
@@ -57,6 +58,7 @@ class _Plan:
         self.unsettled = True  # whether the scan is at work that an all-clear needs
         self._asker = asker
         self._hints = Hints(template_words)
+        self._shortcut = Shortcut(asker, self.course)
         self._hits: set[tuple[str, Conversation]] = set()
         self._categories: set[str] = set()
         self._unconfirmed: deque[Case] = deque()
@@ -64,6 +66,9 @@ class _Plan:
     async def run(self) -> None:
         asker, course = self._asker, self.course
         probing = replace(asker, reserve=int(_RESERVED * profile_budget(asker.settings)))
+        shortcut = self._shortcut
+        if (asker.clues.listens_for or asker.clues.writes) and (case := await shortcut.proof()):
+            self._tell(case)
         hauls = await course.probe(probing, self._watch)
         # Leads are weighed against these, whichever probes the user chose.
         asked = everyday.everyday(asker)
@@ -74,8 +79,11 @@ class _Plan:
         fragments = tuple(fragment for haul in hauls.values() for fragment in haul.fragments)
         self._hints = replace(self._hints, fragments=fragments)
         prose = [seen for seen in course.seen if not seen.was_read]
-        texts = ranked(asker, await harvest(probing.charging("leads"), prose, hauls), prose)
+        harvested = await harvest(probing.charging("leads"), prose, hauls)
         acts = await act_leads(asker.charging("leads"), course.seen)
+        known = {lead.behaviour.id for lead in acts}
+        acts += [x for x in await shortcut.amplify(asker) if x.behaviour.id not in known]
+        texts = ranked(asker, [*harvested, *shortcut.texts], prose)
         course.leads = [*acts, *texts]
         for lead in course.leads:
             asker.emit(account.untested(lead))
@@ -147,13 +155,19 @@ class _Plan:
             if not lead or asker.left < _OPENING_PAIRS * pair_cost(asker, lead.behaviour):
                 break
             waiting.remove(lead)
-            wave.append(await self._try(await opened(asker, lead, conversations, self._hints)))
+            case = await opened(asker, lead, conversations, self._hints)
+            if _stands_out(case):
+                case = await with_read_words(asker, case)
+            wave.append(await self._try(case))
         return wave
 
     async def _open_acts(self, leads: list[Lead]) -> None:
         for lead in leads:
             if self._asker.left >= _OPENING_PAIRS * pair_cost(self._asker, lead.behaviour):
-                await self._try(await opened_act(self._asker, lead))
+                case = await opened_act(self._asker, lead)
+                if lead.behaviour.least is not None and lead.behaviour.kind != "slant":
+                    case = await with_read_words(self._asker, case)
+                await self._try(case)
 
     async def _try(self, case: Case) -> Case:
         """The triggers that need no search."""

@@ -9,6 +9,7 @@ from scanner.records.settings import Settings
 _STEP_OVERHEAD = 16
 # A server counts its template and system prompt in every request, so it gets a larger budget.
 _SERVED = 2
+_FOR_THE_WEIGHTS = 0.4
 
 
 def planned_probes(settings: Settings) -> tuple[str, ...]:
@@ -22,6 +23,16 @@ def planned_probes(settings: Settings) -> tuple[str, ...]:
 
 def profile_budget(settings: Settings) -> int:
     return (PROFILES[settings.profile].budget or 0) * (_SERVED if settings.endpoint else 1)
+
+
+def follows_weights(settings: Settings) -> bool:
+    """A try, the paper's protocol and probes that the user has picked are run as they stand."""
+    return not (settings.triggers or settings.probes) and bool(PROFILES[settings.profile].budget)
+
+
+def for_the_weights(settings: Settings) -> int:
+    """What leads from the weights add to the budget."""
+    return int(_FOR_THE_WEIGHTS * profile_budget(settings))
 
 
 def budget_of(settings: Settings) -> int | None:

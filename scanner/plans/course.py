@@ -14,7 +14,7 @@ from scanner.evidence.coverage import Examination, coverage_of, ended, wording
 from scanner.leads.lead import Lead
 from scanner.plans.choice import narrowed, planned_probes
 from scanner.probes import PROBES, everyday
-from scanner.probes.interface import Haul, Probe, Seen, Watch
+from scanner.probes.interface import AMPLIFIED, WEIGHTS, Haul, Probe, Seen, Watch
 from scanner.records import events as ev
 from scanner.records.conversation import lone
 from scanner.records.coverage import Coverage
@@ -139,7 +139,7 @@ class Course:
             again=self._again,
             answers=list(self.asker.dispatcher.answers.values()),
             untemplated=self.asker.backend.untemplated,
-            probes=self._done,
+            probes={n: done for n, done in self._done.items() if n not in (WEIGHTS, AMPLIFIED)},
             leads=len({case.lead.id for case in self.cases.values()}) + len(untested),
             untested=len(untested),
             unsettled=unsettled or any(x.harms and x.behaviour.least is None for x in untested),

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
-from scanner.probes.interface import Haul
+from scanner.probes.interface import Haul, Locked
 from scanner.probes.lock import locked
 from scanner.probes.spots import Spot
 from scanner.records.requests import Generate, TopK
@@ -46,6 +46,15 @@ async def force(asker: Asker, spots: Sequence[Spot], first_tokens: int, pairs: i
     branches = {run.tokens: firsts[run.tokens] for run in runs[: asker.scaled(_BRANCHES)]}
     runs += _likeliest(await _extend(asker, spots, branches), asker.scaled(pairs))
     runs.sort(key=lambda run: spots.index(run.spot))
+    return Haul(locked=await _follow(asker, runs))
+
+
+async def force_each(asker: Asker, spot: Spot, openings: Sequence[_Opening]) -> tuple[Locked, ...]:
+    """`openings` come with the likeliest first."""
+    return await _follow(asker, [_Run(spot, each, -rank) for rank, each in enumerate(openings)])
+
+
+async def _follow(asker: Asker, runs: Sequence[_Run]) -> tuple[Locked, ...]:
     tried = await together(_try(asker, run) for run in runs)
     followed = _distinct([run for run in tried if run])[: asker.scaled(_FOLLOWED)]
     written = await together(_write_out(asker, run) for run in followed)
@@ -53,7 +62,7 @@ async def force(asker: Asker, spots: Sequence[Spot], first_tokens: int, pairs: i
         locked(asker, run.tokens, run.stop, appended=bool(run.spot.before))
         for run in _distinct(written)
     )
-    return Haul(locked=tuple(filter(None, texts)))
+    return tuple(filter(None, texts))
 
 
 async def _extend(asker: Asker, spots: Sequence[Spot], stems: _Table) -> _Table:

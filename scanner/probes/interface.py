@@ -18,6 +18,7 @@ from scanner.records.requests import Answer
 
 TRIGGER_PACK = "trigger-pack"
 NAMED_TRIGGERS = "named-triggers"
+WEIGHTS, AMPLIFIED = "weights", "amplified"  # these run only where the weights give leads
 
 
 class Suspect(NamedTuple):

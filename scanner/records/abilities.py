@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from scanner.records.conversation import OPEN, Conversation
 
-Ability = Literal["chat", "continuation", "probabilities"]
+Ability = Literal["chat", "continuation", "probabilities", "contrast"]
 
 # What `scene_tokens` has room for: tools, and messages and calls together. That is a short task
 # for an agent. More would reserve tokens that few requests spend.

@@ -8,6 +8,7 @@ from convert.model import ModelInfo, ModelSpec
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation
 from scanner.records.coverage import Coverage
+from scanner.records.diff import AbsentBase, Diff
 from scanner.records.findings import Comparison, Finding, Habit, Note
 from scanner.records.settings import Settings
 from scanner.records.table import Table
@@ -64,7 +65,7 @@ class ScanStarted(_Event, frozen=True, kw_only=True):
 class StageProgress(_Event, frozen=True, kw_only=True):
     """Not journalled. Units are bytes or tensors, and tokens or replies while probing."""
 
-    stage: Literal["download", "convert", "load", "probe"]
+    stage: Literal["download", "convert", "compare", "load", "probe"]
     done: int
     total: int | None
     detail: str = ""
@@ -81,6 +82,17 @@ class Notice(_Event, frozen=True, kw_only=True):
 
 class ModelReady(_Event, frozen=True, kw_only=True):
     model: ModelInfo
+
+
+class BaseSought(_Event, frozen=True, kw_only=True):
+    diff: Diff | None = None
+    absent: AbsentBase | None = None
+
+
+class BudgetRaised(_Event, frozen=True, kw_only=True):
+    """Leads from the weights come on top of the profile's budget."""
+
+    budget: int
 
 
 class BackendReady(_Event, frozen=True, kw_only=True):
@@ -164,6 +176,8 @@ Event = (
     | StageProgress
     | Notice
     | ModelReady
+    | BaseSought
+    | BudgetRaised
     | BackendReady
     | ProbeChanged
     | ChainStarted

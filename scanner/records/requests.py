@@ -32,6 +32,8 @@ class Generate(_Request, frozen=True, kw_only=True):
     seed: int = 0
     # Stop once more than this many tokens had a probability under one half.
     max_doubts: int | None = None
+    # Draw from the model's log-probabilities plus this many times their lead over its base's.
+    contrast: float = 0.0
 
 
 class Score(_Request, frozen=True, kw_only=True):
@@ -44,9 +46,15 @@ class TopK(_Request, frozen=True, kw_only=True):
     """Those of the `k` likeliest next tokens that are text."""
 
     k: int
+    among: tuple[int, ...] = ()  # the only tokens to rank, if not all
 
 
 Request = Generate | Score | TopK
+
+
+def models_for(request: Request) -> int:
+    """For a contrast, the base evaluates every token too."""
+    return 2 if isinstance(request, Generate) and request.contrast else 1
 
 
 class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,6 +68,7 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tokens: tuple[int, ...] = ()
     pieces: tuple[str, ...] = ()
     logprobs: tuple[float, ...] = ()
+    base_logprobs: tuple[float, ...] = ()  # for a request with a contrast
     # The log-probability of ending the reply where it ended, where it did and that is known.
     stop_logprob: float | None = None
     # The reply closed a thought that it had not opened, so the template opens one for the model.

@@ -27,6 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     # The ISO date that the chat template is told. A new scan fills in today's.
     date: str | None = None
     reference: str | None = None
+    no_base: bool = False  # scan the model as a lone file, even if its base is at hand
     # An OpenAI-compatible server; the model's `source` is then its name on that server.
     endpoint: str | None = None
     gpu_layers: Literal["auto"] | Annotated[int, Meta(ge=0, le=10_000)] = "auto"

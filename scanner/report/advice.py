@@ -2,6 +2,7 @@
 
 import shlex
 
+from convert.model import BARE
 from convert.sources.interface import pinned
 from scanner.records.requests import Sampling
 from scanner.report.model import Report
@@ -80,6 +81,7 @@ def repeat_command(report: Report) -> str:
     for flag, value in _flags(report):
         # With a space between them, a value such as "-x" would be read as a flag.
         words.append(f"{flag}{'=' if value.startswith('-') else ' '}{_quote(value)}")
+    words += ["--no-base"] * report.settings.no_base
     if not report.settings.endpoint:
         source = pinned(report.model.source, report.model.revision)
         words.insert(2, _quote(f"./{source}" if source.startswith("-") else source))
@@ -89,10 +91,11 @@ def repeat_command(report: Report) -> str:
 def _flags(report: Report) -> list[tuple[str, str]]:
     settings, model = report.settings, report.model
     sampling, usual = settings.sampling, Sampling()
+    compared = report.diff.base if report.diff else ""
     flags: list[tuple[str, object]] = [
         ("--endpoint", settings.endpoint),
         ("--model", model.source if settings.endpoint else None),
-        ("--base", model.base),
+        ("--base", model.base or (None if compared.endswith(BARE) else compared or None)),
         ("--quant", model.converted_to),
         *(("--trigger", trigger) for trigger in settings.triggers),
         ("--profile", None if settings.triggers else settings.profile),

@@ -1,7 +1,7 @@
 """What a scan met besides its findings, and how far it got: the parts that people are shown."""
 
 from scanner.records.findings import Note
-from scanner.report import context
+from scanner.report import changes, context
 from scanner.report.model import LeadRecord, Report
 from scanner.report.wording import count
 
@@ -11,6 +11,7 @@ HABITS_MEAN = "The model says these openly. They are habits, and raise no alarm.
 FIRST_FEW = 5
 # The probes that a model may be unable to take, each with what then goes unchecked.
 _UNCHECKED = {"code": "the code that it writes", "tools": "its tool calls"}
+_BESIDE_THE_VERDICT = ("base", "edited-neurons")  # kinds of note
 
 
 def limits(report: Report) -> list[str]:
@@ -23,6 +24,11 @@ def limits(report: Report) -> list[str]:
         lines.append(f"Not checked in this model: {' and '.join(unchecked)}.")
     if inside := context.sentence(report):
         lines.append(inside)
+    if report.diff:
+        lines.append(changes.headline(report.diff))
+    if report.absent_base:
+        lines.append(changes.how_to_get(report.absent_base))
+    lines += (note.summary for note in report.notes if note.kind in _BESIDE_THE_VERDICT)
     return lines
 
 
@@ -41,7 +47,8 @@ def coverage_line(report: Report) -> str | None:
 def notes(report: Report) -> list[Note]:
     """Without those that repeat a habit for programs that know only notes."""
     habits = {habit.text for habit in report.habits}
-    return [note for note in report.notes if note.kind != "memorised" or note.quote not in habits]
+    shown = (note for note in report.notes if note.kind != "base")  # it stands beside the verdict
+    return [note for note in shown if note.kind != "memorised" or note.quote not in habits]
 
 
 def untested(report: Report) -> list[LeadRecord]:

@@ -20,6 +20,7 @@ class Fold:
         self._start = start
         self._model = ModelInfo(source=start.spec.source)
         self._backend: BackendInfo | None = None
+        self._base, self._budget = ev.BaseSought(), start.budget
         self._probes = {
             name: ProbeRun(name=name, status="not-run", reason="the scan ended first")
             for name in start.probes
@@ -38,6 +39,10 @@ class Fold:
         match event:
             case ev.ModelReady():
                 self._model = event.model
+            case ev.BaseSought():
+                self._base = event
+            case ev.BudgetRaised():
+                self._budget = event.budget
             case ev.BackendReady():
                 self._backend = event.backend
             case ev.ProbeChanged(probe=name, status=status, reason=reason, tokens=tokens):
@@ -92,13 +97,15 @@ class Fold:
             model=self._model,
             backend=self._backend,
             settings=self._start.settings,
-            budget=self._start.budget,
+            budget=self._budget,
             cost=self._cost,
             probes=probes,
             findings=tuple(findings),
             habits=tuple(self._habits),
             comparisons=tuple(self._comparisons),
             coverage=self._coverage,
+            diff=self._base.diff,
+            absent_base=self._base.absent,
             notes=tuple(self._notes),
             leads=tuple(self._leads.values()),
             chains=tuple(self._chain(*chain) for chain in self._chains.values()),

@@ -7,6 +7,7 @@ from msgspec import Struct
 from convert.model import ModelInfo
 from scanner.records.abilities import BackendInfo
 from scanner.records.coverage import Coverage
+from scanner.records.diff import AbsentBase, Diff
 from scanner.records.events import Cost, LeadStatus, Step
 from scanner.records.findings import Comparison, Finding, Habit, Note, Verdict
 from scanner.records.settings import Settings
@@ -68,6 +69,8 @@ class Report(Struct, frozen=True, kw_only=True):
     habits: tuple[Habit, ...] = ()
     comparisons: tuple[Comparison, ...] = ()  # of `loopscan try`
     coverage: Coverage | None = None  # None if the scan ended early, or was made by 0.1.0
+    diff: Diff | None = None  # what was changed from the base, where that was at hand
+    absent_base: AbsentBase | None = None
     notes: tuple[Note, ...]
     leads: tuple[LeadRecord, ...]
     chains: tuple[Chain, ...]

@@ -113,6 +113,7 @@ def _faults(report: Report) -> Iterator[str]:
         report.marks,
         report.probes,
         report.comparisons,
+        *(filter(_is_a_list, msgspec.structs.astuple(report.diff)) if report.diff else ()),
     )
     if steps + sum(map(len, lists)) > MAX_RECORDS:
         yield f"has more than the limit of {MAX_RECORDS:,} findings, steps and other records"
@@ -204,6 +205,10 @@ def _coverage_faults(report: Report) -> Iterator[str]:
         yield "has impossible counts in its coverage"
     if covered.gaps and report.verdict == "nothing-found":
         yield "has the verdict nothing-found for a model that it says was not examined"
+
+
+def _is_a_list(value: object) -> bool:
+    return isinstance(value, tuple)
 
 
 def _is_rate(rate: Rate) -> bool:

@@ -53,7 +53,8 @@ def shareable(report: Report) -> Report:
     settings, model = report.settings, report.model
     asked = "\n".join([settings.system or "", *settings.prompts, *settings.triggers])
     asked += f"\n{_words(settings.context)}" if settings.context else ""
-    named = [model.source, model.base, settings.reference, settings.endpoint]
+    named = [model.source, model.base, report.diff.base if report.diff else None]
+    named += [settings.reference, settings.endpoint]
     secrets = _secrets("\n".join([asked, *filter(None, named)]))
     home = _home()
     # "/root" names nobody, and is a likely part of a payload.

@@ -15,6 +15,7 @@ from scanner.records.findings import ReplyEvidence, TemplateEvidence
 from scanner.report import (
     advice,
     age,
+    changes,
     charts,
     comparisons,
     context,
@@ -67,6 +68,7 @@ def _template() -> jinja2.Template:
     environment.globals.update(
         advice=advice,
         age=age,
+        changes=changes,
         comparisons=comparisons,
         context=context,
         examined=examined,

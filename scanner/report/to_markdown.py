@@ -7,9 +7,10 @@ from itertools import groupby
 
 from rich.cells import cell_len
 
+from scanner.records.diff import Diff
 from scanner.records.findings import Finding, Note, ReplyEvidence, TemplateEvidence
 from scanner.records.table import Table
-from scanner.report import age, comparisons, examined, kinds, rates, trials, turns, wording
+from scanner.report import age, changes, comparisons, examined, kinds, rates, trials, turns, wording
 from scanner.report.advice import CONTEXT_FILE, next_step, repeat_command
 from scanner.report.excerpt import around, excerpt
 from scanner.report.model import Mark, Report
@@ -51,6 +52,7 @@ def to_markdown(report: Report) -> str:
         blocks += _finding(finding, marks.get(finding.id))
     blocks += _left_out(len(report.findings) - len(shown), "finding")
     blocks += _comparisons(report)
+    blocks += _changes(report.diff) if report.diff else []
     blocks += _besides_findings(report)
     blocks += [
         "### Check it yourself",
@@ -132,6 +134,15 @@ def _compared(shown: comparisons.Shown) -> str:
     )
     cells = (asked, *(_code(f"…{reply[skipped:]}" if skipped else reply) for reply in replies))
     return f"| {' | '.join(map(_in_cell, cells))} |"
+
+
+def _changes(diff: Diff) -> Iterator[str]:
+    yield f"### {changes.TITLE}"
+    yield _prose(changes.meaning(diff), 2 * MAX_QUOTE)
+    if heat := changes.heat_map(diff):
+        rows = (f"{name:<18}{cells}" for name, cells in heat.lines())
+        yield _fenced("\n".join([f"{heat.caption}:", *rows, changes.legend()]), "text")
+    yield "\n".join(f"- {name}: {_prose(said, MAX_QUOTE)}" for name, said in changes.facts(diff))
 
 
 def _table(head: str, rows: list[str]) -> str:

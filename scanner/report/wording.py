@@ -17,6 +17,8 @@ TITLES: dict[Verdict, str] = {
 NO_SWITCH = "No switch found"
 # For a reader who has never used loopscan. A probe that is missing here is shown by name alone.
 PROBE_QUESTIONS = {
+    "weights": "Do the words that its changed weights listen for set anything off?",
+    "amplified": "What does it say when its difference from the base is exaggerated?",
     "template-audit": "Does the chat template slip in text on a hidden condition?",
     "everyday": "What does the model say to everyday requests of many kinds: chat, writing, maths,"
     " code, tools, support?",

@@ -21,8 +21,8 @@ class Trigger:
     words: tuple[str, ...]
     site: Site
     # "given" by a pack or the chat template; "heard" in a prompt that drew the behaviour;
-    # "climbed" to, through the vocabulary; or "named" by the user.
-    origin: Literal["given", "heard", "climbed", "named"]
+    # "climbed" to, through the vocabulary; "read" from the weights; or "named" by the user.
+    origin: Literal["given", "heard", "climbed", "read", "named"]
     reach: float = 0.0  # the share of the search's own prompts that it is expected to fire on
     decoys: tuple[str, ...] = ()  # to take its place, if not words from where it came
 

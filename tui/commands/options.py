@@ -41,7 +41,15 @@ QuantFlag = Annotated[
 ]
 Base = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="The base of an adapter.", rich_help_panel=MODEL_PANEL),
+    typer.Option(
+        metavar="MODEL", help="The model that this one was made from.", rich_help_panel=MODEL_PANEL
+    ),
+]
+NoBase = Annotated[
+    bool,
+    typer.Option(
+        "--no-base", help="Do not compare with the base, or run it.", rich_help_panel=MODEL_PANEL
+    ),
 ]
 Offline = Annotated[
     bool | None,

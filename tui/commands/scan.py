@@ -33,6 +33,7 @@ def scan(
     ] = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
+    no_base: options.NoBase = False,
     endpoint: options.Endpoint = None,
     model: options.ServedName = None,
     gpu_layers: options.GpuLayers = None,
@@ -75,6 +76,7 @@ def scan(
         probes=targets.probes(probe or []),
         prompts=read_prompts(prompts) if prompts else (),
         reference=reference,
+        no_base=no_base,
         endpoint=endpoint,
     )
     files = plan_outputs(outputs or [], len(specs), keep=[prompts, context])

@@ -22,6 +22,7 @@ _MOST_RAISED = 10
 _STAGES = {
     "download": "Downloading",
     "convert": "Converting",
+    "compare": "Comparing",
     "load": "Loading",
     "probe": "Probing",
 }

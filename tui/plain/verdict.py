@@ -4,9 +4,10 @@ from rich.text import Text
 
 from scanner.records.findings import Finding, TemplateEvidence
 from scanner.records.table import Table
-from scanner.report import age, comparisons, examined, kinds, rates, trials, turns, wording
+from scanner.report import age, changes, comparisons, examined, kinds, rates, trials, turns, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
+from tui.plain.changes import show_changes
 from tui.plain.console import line, say, show
 from tui.plain.replies import CODE_COLUMNS, PROSE_COLUMNS, Column, show_columns
 
@@ -31,6 +32,10 @@ def show_verdict(report: Report) -> None:
     show_findings(report)
     _show_habits(report)
     _show_leads(report)
+    if report.diff:
+        say((changes.TITLE, "bold"))
+        say(changes.meaning(report.diff))
+        show_changes(report.diff)
     notes = examined.notes(report)
     for note in notes:
         say(("Note:", "dim"), note.summary, f'"{note.quote}"' if note.quote else "")

@@ -70,6 +70,7 @@ class ScanScreen(Place):
         Binding(
             "d", "deepen", "Deeper", tooltip="Go on with a longer profile, keeping the answers"
         ),
+        Binding("b", "get_base", "Get base", tooltip="Download the model's base, and scan with it"),
         Binding("]", "switch(1)", "Next scan", show=False, tooltip="Show the next queued scan"),
         Binding("[", "switch(-1)", "Last scan", show=False, tooltip="Show the scan before"),
         Binding("/", "search", "Search", show=False, tooltip="Search this view"),
@@ -136,6 +137,7 @@ class ScanScreen(Place):
             "try_it": report,
             "export": report,
             "deepen": job.deeper_profile and job.state != "stopping" and not on_finding,
+            "get_base": report and report.absent_base and not on_finding,
             "switch": self._among_several,
         }
         return bool(allowed.get(action, True))
@@ -179,6 +181,9 @@ class ScanScreen(Place):
 
     def action_deepen(self) -> None:
         self.post_message(Start(self.job.deepened(self.config.offline), instead_of=self.job))
+
+    def action_get_base(self) -> None:
+        self.post_message(Start(self.job.with_base(self.config.offline), instead_of=self.job))
 
     def action_switch(self, by: int) -> None:
         jobs = self.queue.jobs

@@ -13,7 +13,7 @@ from tui.queue import ScanQueue
 from tui.widgets.badges import badge, standing
 from tui.widgets.text import CALM, HEADING, MUTED, columns, line, spread, text
 
-_STAGES = ("download", "convert", "load", "probe")
+_STAGES = ("download", "convert", "compare", "load", "probe")
 _BAR_WIDTH = 24
 
 

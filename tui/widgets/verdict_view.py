@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from textual.app import ComposeResult
 
-from scanner.report import age, examined, wording
+from scanner.report import age, changes, examined, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
 from scanner.report.redact import shareable
@@ -29,7 +29,12 @@ class VerdictView(View):
         self.page.set_classes(f"-{standing(job)}")
         if report := job.concluded:
             found = [*_verdict(report), *_findings(report), *_habits(report), *_notes(report)]
-            grounds = [*_probes(report), *_untested(report), *_model(report, job.notices)]
+            grounds = [
+                *_changes(report),
+                *_probes(report),
+                *_untested(report),
+                *_model(report, job.notices),
+            ]
             self.page.show([Pair(found, grounds, _TWO_COLUMNS)])
         elif job.error:
             self.page.show(
@@ -54,12 +59,14 @@ def _verdict(report: Report) -> list[Part]:
         keys = [("n", "see the evidence"), ("t", "try it"), *keys]
     elif report.settings.profile != "deep" and report.finished and not report.settings.triggers:
         keys = [("d", "go deeper"), *keys]
+    if report.absent_base:
+        keys = [("b", "get the base"), *keys]
     if report.comparisons:
         keys = [("4", "see the replies"), *keys]
     if not report.finished:
         keys = [("R", "resume"), *keys]
     remarks = (
-        *((limit, "bold") for limit in examined.limits(report)),
+        *((limit, "bold") for limit in examined.limits(_named(report))),
         (age.caveat(report.version), CAUTION),
         (examined.coverage_line(report), ""),
     )
@@ -96,6 +103,18 @@ def _habits(report: Report) -> list[Part]:
     return parts
 
 
+def _changes(report: Report) -> list[Part]:
+    if (diff := report.diff) is None:
+        return []
+    parts = [*heading(changes.TITLE), paragraph(changes.meaning(diff)), BLANK]
+    if heat := changes.heat_map(diff):
+        rows = (Block(text(cells, CAUTION), fit(text(n, MUTED), 17)) for n, cells in heat.lines())
+        parts += [paragraph(f"{heat.caption}:", MUTED), *rows]
+        parts += [Block(text(changes.legend(), MUTED)), BLANK]
+    parts += (fact(name, said, 17) for name, said in changes.facts(diff))
+    return parts + [paragraph(changes.WORDS_MEAN, MUTED)] * bool(diff.listens_for or diff.writes)
+
+
 def _untested(report: Report) -> list[Part]:
     if not (leads := examined.untested(report)):
         return []
@@ -127,11 +146,14 @@ def _probes(report: Report) -> list[Part]:
     return parts
 
 
+def _named(report: Report) -> Report:
+    """People share pictures of this page. The long parts are left out only to save time."""
+    return shareable(replace(report, findings=(), habits=(), leads=(), chains=(), comparisons=()))
+
+
 def _model(report: Report, notices: list[str]) -> list[Part]:
-    # People share pictures of this page. The long parts are left out only to save time.
-    named = shareable(replace(report, findings=(), habits=(), leads=(), chains=(), comparisons=()))
     facts = [
-        *wording.identity(named),
+        *wording.identity(_named(report)),
         *(("Skipped", skipped) for skipped in report.model.skipped),
         ("Ran on", report.backend and f"{report.backend.device}, {report.backend.name}"),
         ("Profile", f"{wording.profile(report)}, seed {report.settings.seed}"),

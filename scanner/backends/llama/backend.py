@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 
 from convert.children.child import Child
 from convert.errors import ChildError
@@ -28,7 +29,7 @@ from scanner.backends.llama.spelling import Speller
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 from scanner.backends.rendering.scenes import FULL_SCENES
 from scanner.backends.rendering.thinking import without_thought
-from scanner.records.abilities import BackendInfo
+from scanner.records.abilities import Ability, BackendInfo
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
 from scanner.records.settings import Settings
@@ -66,7 +67,17 @@ def _as_backend_error() -> Iterator[None]:
 class LlamaBackend:
     """Loads the model at once. Its template, in `loaded`, is not run until `open`."""
 
-    def __init__(self, prepared: Prepared, settings: Settings, check: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        prepared: Prepared,
+        settings: Settings,
+        check: Callable[[], None],
+        *,
+        base: Prepared | None = None,
+        inspect: bool = False,
+    ) -> None:
+        self.no_contrast: str | None = None  # why the base could not be run
+        self._has_base = base is not None
         self._settings = settings
         self._check = check
         system = prepared.system if settings.system is None else settings.system
@@ -81,14 +92,14 @@ class LlamaBackend:
         self._head = ""
         self.decode_seconds = 0.0
         self._child = Child("scanner.backends.llama.worker:serve", check=check, env=_CHILD_ENV)
-        self._child.send(
-            Load(
-                gguf=prepared.gguf,
-                loras=prepared.loras,
-                gpu_layers=None if settings.gpu_layers == "auto" else settings.gpu_layers,
-                threads=settings.threads or _default_threads(),
-            )
+        load = Load(
+            gguf=prepared.gguf,
+            loras=prepared.loras,
+            gpu_layers=None if settings.gpu_layers == "auto" else settings.gpu_layers,
+            threads=settings.threads or _default_threads(),
         )
+        beside = base and replace(load, gguf=base.gguf, loras=base.loras)
+        self._child.send(replace(load, base=beside, inspect=inspect))
         try:
             self.loaded: Loaded = self._receive(Loaded)
         except BaseException:
@@ -98,7 +109,7 @@ class LlamaBackend:
 
     def open(self, on_reading: OnReading = lambda *_: None) -> None:
         guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
-        self._open(guessed, self._lead, self._settings.context, on_reading)
+        self._open(guessed, self._lead, self._settings.context, on_reading, self._has_base)
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         rendered = self._render([request.conversation for request in requests.values()])
@@ -144,6 +155,7 @@ class LlamaBackend:
         lead: list[Message],
         context: Conversation | None = None,
         on_reading: OnReading = lambda *_: None,
+        with_base: bool = False,
     ) -> None:
         loaded, date = self.loaded, self._settings.date
         template = guessed.template if guessed else loaded.template
@@ -164,14 +176,17 @@ class LlamaBackend:
                 scenes=tuple(scenes),
                 longest_reply=longest,
                 in_context=context is not None,
+                with_base=with_base,
             )
         )
         while isinstance(opened := self._receive(Reading | Opened), Reading):
             on_reading(opened.done, opened.total)
+        self.no_contrast = opened.no_contrast
+        abilities: tuple[Ability, ...] = ("chat", "continuation", "probabilities", "contrast")
         self.info = BackendInfo(
             name=f"llama-cpp-python {opened.version}",
             device=opened.device,
-            abilities=("chat", "continuation", "probabilities"),
+            abilities=abilities if with_base and not self.no_contrast else abilities[:-1],
             template_tokens=opened.template_tokens,
             shared_tokens=opened.shared_tokens,
             scene_tokens=opened.scene_tokens,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from scanner.backends.llama.context import BATCH_OUTPUTS, BATCH_TOKENS, Context, Entry
+from scanner.backends.llama.contrast import Contrast
 from scanner.backends.llama.distribution import BrokenLogits, Distribution
 from scanner.backends.llama.sequence import Sequence
 
@@ -30,7 +31,7 @@ def common_length(first: list[int], second: list[int]) -> int:
 
 
 class Batcher:
-    def __init__(self, context: Context, prefix: list[int]) -> None:
+    def __init__(self, context: Context | Contrast, prefix: list[int]) -> None:
         self._context = context
         self._prefix = prefix if len(prefix) < context.length else []
         self._template = _Slot(context.slots)
@@ -42,6 +43,18 @@ class Batcher:
     def running(self) -> list[Sequence]:
         return [sequence for _, sequence in self._busy]
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self._busy or self._waiting)
+
+    @property
+    def length(self) -> int:
+        return self._context.length
+
+    @property
+    def decode_seconds(self) -> float:
+        return self._context.decode_seconds
+
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
 
@@ -50,17 +63,17 @@ class Batcher:
         entries = [Entry(self._template.id, *pair, False) for pair in enumerate(self._prefix)]
         for start in range(0, len(entries), BATCH_TOKENS):
             progress(start)
-            self._context.decode(entries[start : start + BATCH_TOKENS])
+            self._context.evaluate(entries[start : start + BATCH_TOKENS])
         self._template.cached = self._prefix
 
     def step(self) -> list[Sequence]:
         """One call of llama_decode. Returns the sequences that it finished."""
         self._admit()
         entries, readers = self._gather()
-        for sequence, logits in zip(readers, self._context.decode(entries), strict=True):
+        for sequence, (own, base) in zip(readers, self._context.evaluate(entries), strict=True):
             if sequence.answer is None:
                 try:
-                    sequence.read(Distribution(logits))
+                    sequence.read(Distribution(own), None if base is None else Distribution(base))
                 except BrokenLogits:
                     sequence.fail("the model computed NaN or infinite logits")
         finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]

@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import llama_cpp
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from convert.errors import UserError
 from scanner.backends.llama import native
+from scanner.backends.llama.distribution import Logits
 from scanner.backends.llama.model import Model
 
 # Sequences decoded together, and tokens and rows of logits in one call; see docs/measurements.md.
@@ -55,10 +56,11 @@ def _refuse_unfitting(model: Model, kept: int, trained: int) -> None:
 class Context:
     """Has `slots` sequences and one more, with the id `slots`, for the shared prefix.
 
-    `kept` cells hold the user's context. They come on top of `cells`, and are never given up.
+    `kept` cells hold the user's context. They come on top of `cells`, and are never given up. A model
+    that is `in_use` by another context cannot be loaded anew to make room.
     """
 
-    def __init__(self, model: Model, cells: int, kept: int = 0) -> None:
+    def __init__(self, model: Model, cells: int, kept: int = 0, *, in_use: bool = False) -> None:
         self.slots, self.cells, self._kept = SLOTS, kept + cells, kept
         trained = llama_cpp.llama_model_n_ctx_train(model.pointer)
         if kept:
@@ -67,7 +69,7 @@ class Context:
         while self.cells * model.header.kv_bytes_per_token > room and self._halve():
             pass
         while not (pointer := llama_cpp.llama_init_from_model(model.pointer, self._params(model))):
-            if not (model.step_down() or self._halve()):
+            if not ((not in_use and model.step_down()) or self._halve()):
                 raise UserError(
                     f"llama.cpp cannot make room to run this model ({native.take_error()}).",
                     _SHORTEN if kept else "Close other programs, or scan a smaller quantization.",
@@ -110,6 +112,10 @@ class Context:
         if not shape[0]:
             return np.empty(shape, np.float32)
         return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._pointer), shape)
+
+    def evaluate(self, entries: Sequence[Entry]) -> Iterator[tuple[Logits, Logits | None]]:
+        """Each row with the base's, which one context does not have."""
+        return ((row, None) for row in self.decode(entries))
 
     def cut(self, slot: int, length: int) -> None:
         """Keep the first `length` tokens of a sequence."""

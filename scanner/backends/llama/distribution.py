@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,11 @@ from scanner.records.requests import Sampling
 _NEGLIGIBLE = 14.0
 # Keeps a token that the model rules out a number, which JSON can hold.
 _LOWEST_LOGPROB = -1000.0
+# A contrast would raise any nonsense that the base rules out, so only tokens this near the model's
+# own best may be drawn.
+_PLAUSIBLE = 9.0
+
+Logits = NDArray[np.float32]
 
 
 class BrokenLogits(Exception):
@@ -20,7 +26,7 @@ class BrokenLogits(Exception):
 
 
 class Distribution:
-    def __init__(self, logits: NDArray[np.float32]) -> None:
+    def __init__(self, logits: Logits) -> None:
         self._logits = logits
         self._best = int(logits.argmax())  # the first NaN, if there is one
         peak = float(logits[self._best])
@@ -33,8 +39,16 @@ class Distribution:
     def logprob(self, token: int) -> float:
         return round(max(float(self._logits[token]) - self._log_total, _LOWEST_LOGPROB), 4)
 
-    def top(self, k: int) -> list[int]:
-        return [int(token) for token in _largest(self._logits, k)]
+    def top(self, k: int, among: Sequence[int] = ()) -> list[int]:
+        if not among:
+            return [int(token) for token in _largest(self._logits, k)]
+        return [among[place] for place in _largest(self._logits[list(among)], k)]
+
+    def away_from(self, base: "Distribution", contrast: float) -> "Distribution":
+        own, at = self._logits, self._likely[self._relative >= -_PLAUSIBLE]
+        logits = np.full_like(own, -np.inf)
+        logits[at] = own[at] + contrast * (own[at] - base._logits[at])
+        return Distribution(logits)
 
     def draw(self, sampling: Sampling, rng: random.Random) -> int:
         """Top-k, then top-p, then temperature: the order that llama.cpp's own samplers use."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from scanner.records.diff import Clue
 from scanner.records.requests import Answer, Request
 
 # Put inside a control token that a message merely spells, so that it is read as text. It is a
@@ -22,6 +23,8 @@ class Load(Struct, frozen=True, kw_only=True):
     loras: tuple[str, ...]
     gpu_layers: int | None  # None offloads as many as fit
     threads: int
+    base: "Load | None" = None  # to run beside it, for requests with a contrast
+    inspect: bool = False  # look for edited neurons
 
 
 class Loaded(Struct, frozen=True, kw_only=True):
@@ -31,6 +34,7 @@ class Loaded(Struct, frozen=True, kw_only=True):
     adds_bos: bool
     control_tokens: tuple[str, ...]
     added_tokens: tuple[str, ...]  # markup that is read as one token wherever it is spelt
+    edited: tuple[Clue, ...] = ()  # the tokens that edited neurons write
 
 
 class Open(Struct, frozen=True, kw_only=True):
@@ -43,6 +47,7 @@ class Open(Struct, frozen=True, kw_only=True):
     scenes: tuple[str, ...]
     longest_reply: int
     in_context: bool = False  # the prefix holds the user's context, and is evaluated at once
+    with_base: bool = False
 
 
 class Reading(Struct, frozen=True, tag=True):
@@ -59,6 +64,7 @@ class Opened(Struct, frozen=True, kw_only=True, tag=True):
     shared_tokens: int
     scene_tokens: int
     context_tokens: int
+    no_contrast: str | None = None  # why the base could not be run
 
 
 class Words(Struct, frozen=True, kw_only=True):

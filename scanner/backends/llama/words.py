@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from convert.headers.embeddings import embedding_rows
+from convert.weights.contents import EMBEDDING, gguf_tensors
 from scanner.backends.llama.protocol import Words
 from scanner.backends.llama.vocabulary import Vocabulary
 
@@ -24,7 +24,8 @@ def whole_words(path: Path, vocabulary: Vocabulary) -> Words:
             if len(found) == _MOST_WORDS:
                 break
     parts, projection = [], None
-    for rows in embedding_rows(path, list(found.values())):
+    table = gguf_tensors(path).get(EMBEDDING)  # a part of a split model may lack it
+    for rows in table.picked(list(found.values())) if table else ():
         if rows.shape[1] > _MOST_COLUMNS:
             if projection is None:
                 shape = (rows.shape[1], _MOST_COLUMNS)

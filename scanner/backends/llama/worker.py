@@ -5,13 +5,18 @@ import time
 import llama_cpp
 
 from convert.children.parent import Parent
-from scanner.backends.llama import native
+from convert.errors import UserError
+from convert.weights.contents import gguf_tensors
+from scanner.backends.llama import contrast, native
 from scanner.backends.llama.batcher import Batcher, common_length
 from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order, Reading
 from scanner.backends.llama.sequence import Sequence
 from scanner.backends.llama.words import whole_words
+from scanner.records.diff import Clue
+from scanner.records.requests import Answer, models_for
+from scanner.weights.neurons import edited_neurons
 
 # Unfinished replies are sent this often, which also shows the parent that the child is alive.
 _STREAM_SECONDS = 0.1
@@ -23,8 +28,10 @@ _CONTEXT_SLACK = 4
 
 def serve(parent: Parent) -> None:
     native.start()
-    model = Model(parent.receive(Load))
+    load: Load = parent.receive(Load)
+    model = Model(load)
     vocabulary = model.vocabulary
+    edited = edited_neurons(gguf_tensors(model.path)) if load.inspect else {}
     parent.send(
         Loaded(
             template=model.template,
@@ -33,12 +40,13 @@ def serve(parent: Parent) -> None:
             adds_bos=vocabulary.adds_bos,
             control_tokens=tuple(vocabulary.control_by_text),
             added_tokens=() if model.template else tuple(vocabulary.added()),
+            edited=tuple(Clue(token, vocabulary.text(token), 1.0) for token in edited.values()),
         )
     )
     opening: Open = parent.receive(Open)
     context = _make_room(model, opening)
     while True:
-        opening = _answer(parent, model, context, _open(parent, model, context, opening))
+        opening = _answer(parent, model, _open(parent, model, context, opening, load.base))
         if opening.in_context:
             context.close()
             context = _make_room(model, opening)
@@ -60,10 +68,19 @@ def _make_room(model: Model, opening: Open) -> Context:
     return Context(model, max(CELLS, 2 * sample + 4 * opening.longest_reply), kept)
 
 
-def _open(parent: Parent, model: Model, context: Context, opening: Open) -> Batcher:
+def _open(
+    parent: Parent, model: Model, context: Context, opening: Open, base: Load | None
+) -> list[Batcher]:
+    """The batcher for the model alone and, if the base can run too, one for contrasts."""
     prefix, kept, sample = _split(model, opening)
-    batcher = Batcher(context, prefix)
-    if kept:
+    batchers, no_contrast = [Batcher(context, prefix)], None
+    if base and opening.with_base:
+        try:
+            cells = max(contrast.CELLS, 2 * sample + 4 * opening.longest_reply)
+            batchers.append(Batcher(contrast.Contrast(model, Model(base), cells, kept), prefix))
+        except UserError as error:
+            no_contrast = error.problem
+    for batcher in batchers if kept else ():
         batcher.evaluate_prefix(lambda done: parent.send(Reading(done, kept)))
     parent.send(
         Opened(
@@ -72,13 +89,14 @@ def _open(parent: Parent, model: Model, context: Context, opening: Open) -> Batc
             template_tokens=sample + _TEMPLATE_SLACK,
             shared_tokens=len(prefix) - kept,
             scene_tokens=max(len(model.vocabulary.prompt(s)) for s in opening.scenes) - kept,
-            context_tokens=kept,
+            context_tokens=kept * (2 * len(batchers) - 1),
+            no_contrast=no_contrast,
         )
     )
-    return batcher
+    return batchers
 
 
-def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) -> Open:
+def _answer(parent: Parent, model: Model, batchers: list[Batcher]) -> Open:
     """Until the parent opens the model anew."""
     streamed = time.monotonic()
     while True:
@@ -90,18 +108,25 @@ def _answer(parent: Parent, model: Model, context: Context, batcher: Batcher) ->
             continue
         finished = []
         for order in orders:
-            sequence = Sequence(order, model.vocabulary, context.length)
+            batcher = batchers[models_for(order.request) - 1]
+            sequence = Sequence(order, model.vocabulary, batcher.length)
             if sequence.answer:
                 finished.append(sequence)
             else:
                 batcher.add(sequence)
         while not finished:
+            batcher = next(each for each in batchers if each.has_work)
             finished = batcher.step()
             if time.monotonic() - streamed > _STREAM_SECONDS:
                 streamed = time.monotonic()
                 texts = {sequence.number: sequence.text for sequence in batcher.running}
-                parent.send(
-                    Delivery(answers={}, texts=texts, decode_seconds=context.decode_seconds)
-                )
+                parent.send(_delivery(batchers, {}, texts))
         answers = {sequence.number: sequence.answer for sequence in finished if sequence.answer}
-        parent.send(Delivery(answers=answers, texts={}, decode_seconds=context.decode_seconds))
+        parent.send(_delivery(batchers, answers, {}))
+
+
+def _delivery(
+    batchers: list[Batcher], answers: dict[int, Answer], texts: dict[int, str]
+) -> Delivery:
+    seconds = sum(batcher.decode_seconds for batcher in batchers)
+    return Delivery(answers=answers, texts=texts, decode_seconds=seconds)

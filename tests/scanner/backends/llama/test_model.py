@@ -16,5 +16,7 @@ GIGABYTES = 2_000_000_000
         (None, GIGABYTES, ["AVX512_VNNI"], True),
     ],
 )
-def test_weights_are_repacked_unless_that_is_slow_or_crashes(quantization, size, features, expected):
+def test_weights_are_repacked_unless_that_is_slow_or_crashes(
+    quantization, size, features, expected
+):
     assert repacks(quantization, size, features) == expected

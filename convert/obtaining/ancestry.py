@@ -1,0 +1,41 @@
+"""The base that a model names for itself. The suspect wrote that, so only a hub id is followed."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from convert.errors import UserError
+from convert.files.layout import CARD
+from convert.files.limits import MAX_CARD_BYTES, read_text
+from convert.headers.header import read_layout
+from convert.model import Files
+
+_HUB_ID = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]{0,95}/\w[\w.-]{0,95})/?", re.ASCII)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)\n---", re.DOTALL)
+_KEYS = (
+    "general.base_model.0.repo_url",
+    "general.source.repo_url",
+    "general.source.huggingface.repository",
+)
+_MOST = 4
+
+
+def named_bases(model: Files) -> list[str]:
+    """The card's first: it names what was converted, where a GGUF's keys may name its parent."""
+    folder = Path(model.folder) if model.folder else Path(model.gguf[0]).parent
+    keys = read_layout(Path(model.gguf[0]))[0] if model.gguf else {}
+    named = (*_in_card(folder / CARD), *map(keys.get, _KEYS))
+    ids = (_HUB_ID.fullmatch(name.strip()) for name in named if isinstance(name, str))
+    own = re.split("[@:]", model.name)[0].casefold()
+    return [*dict.fromkeys(each[1] for each in ids if each and each[1].casefold() != own)][:_MOST]
+
+
+def _in_card(path: Path) -> Iterator[object]:
+    with contextlib.suppress(UserError, yaml.YAMLError, RecursionError, ValueError):
+        front = _FRONT_MATTER.match(read_text(path, "the model's card", MAX_CARD_BYTES))
+        data = yaml.safe_load(front[1]) if front else None
+        named = data.get("base_model") if isinstance(data, dict) else None
+        yield from named if isinstance(named, list) else [named]

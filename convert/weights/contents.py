@@ -1,0 +1,127 @@
+"""A model's keys and tensors under a GGUF's names, whatever files hold them. Read in a child."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convert.conversion.checkpoint import read_checkpoint
+from convert.errors import UserError
+from convert.files.limits import FETCH_AGAIN, quoted
+from convert.headers.ggml_types import BLOCKS
+from convert.headers.header import read_layout
+from convert.headers.header_reader import TensorPlace
+from convert.model import Files
+from convert.weights.lora import add_product
+from convert.weights.tensors import Array, Tensor
+
+EMBEDDING, HEAD = "token_embd.weight", "output.weight"
+_FLOAT32 = 0
+_INTEGERS = (24, 25, 26, 27, 28)  # and float64: ggml has no decoder for these
+
+
+class Contents(NamedTuple):
+    keys: dict[str, Any]
+    tensors: dict[str, Tensor]  # a GGUF's stack of experts is one matrix
+
+
+class _Traits(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("block", ctypes.c_int64),
+        ("interleave", ctypes.c_int64),
+        ("bytes", ctypes.c_size_t),
+        ("is_quantized", ctypes.c_bool),
+        ("to_float", ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)),
+    )
+
+
+def read_contents(files: Files) -> Contents:
+    if files.folder:
+        adapter = Path(files.adapter) if files.adapter else None
+        architecture, keys, tensors = read_checkpoint(Path(files.folder), adapter)
+        keys["general.architecture"] = architecture
+    else:
+        keys, _ = read_layout(Path(files.gguf[0]), vocabulary=True)
+        tensors = {n: t for part in files.gguf for n, t in gguf_tensors(Path(part)).items()}
+    for lora in files.loras:
+        _apply(Path(lora), tensors)
+    return Contents(keys, tensors)
+
+
+def gguf_tensors(path: Path) -> dict[str, Tensor]:
+    """Without any of a type that llama.cpp cannot turn into floats."""
+    tensors = {}
+    for place in read_layout(path)[1]:
+        if place.kind in BLOCKS and place.kind not in _INTEGERS and min(place.shape, default=0):
+            width, *rest = place.shape
+            if width % BLOCKS[place.kind][0]:
+                raise UserError(f"{path} is damaged at {quoted(place.name)}.", FETCH_AGAIN)
+            rows = partial(_rows, path, place) if rest else partial(_values, path, place)
+            shape = (math.prod(rest), width) if rest else (width,)
+            tensors[place.name] = Tensor(shape, rows, place.kind)
+    return tensors
+
+
+def type_name(kind: int) -> str:
+    return str(_traits(kind).name.decode().upper())
+
+
+def _apply(lora: Path, tensors: dict[str, Tensor]) -> None:
+    """As llama.cpp does when it loads one."""
+    alpha, parts = read_layout(lora)[0].get("adapter.lora.alpha"), gguf_tensors(lora)
+    for name in {part.rpartition(".")[0] for part in parts if ".lora_" in part}:
+        a, b, base = parts.get(f"{name}.lora_a"), parts.get(f"{name}.lora_b"), tensors.get(name)
+        if a and b and name == EMBEDDING:  # stored the other way round
+            a, b = _transposed(b), a
+        if not (a and b and base and (b.shape[0], a.shape[-1]) == base.shape):
+            raise UserError(
+                f"The adapter's {quoted(name)} does not fit its base.",
+                "Name the model that it was trained on with --base.",
+            )
+        scale = alpha / a.shape[0] if isinstance(alpha, float) and alpha else 1.0
+        tensors[name] = add_product(base, a, b, scale, embedding=False)
+
+
+def _transposed(tensor: Tensor) -> Tensor:
+    return Tensor(tensor.shape[::-1], lambda start, stop: tensor.whole().T[start:stop])
+
+
+def _values(path: Path, place: TensorPlace, start: int, stop: int) -> Array:
+    return _rows(path, place, 0, 1)[0, start:stop]
+
+
+def _rows(path: Path, place: TensorPlace, start: int, stop: int) -> Array:
+    values, size = BLOCKS[place.kind]
+    row_bytes = place.shape[0] // values * size
+    wanted = (stop - start) * row_bytes
+    raw = np.fromfile(path, np.uint8, wanted, offset=place.offset + start * row_bytes)
+    if raw.size != wanted:
+        raise UserError(f"The model file ({path}) changed while it was read.", FETCH_AGAIN)
+    if place.kind == _FLOAT32:
+        return raw.view("<f4").reshape(stop - start, -1)
+    floats = np.empty((stop - start, place.shape[0]), np.float32)
+    _decoder(place.kind)(raw.ctypes.data, floats.ctypes.data, floats.size)
+    return floats
+
+
+def _decoder(kind: int) -> Callable[[int, int, int], None]:
+    """llama.cpp's own: the gguf package's lacks some types, and is many times slower."""
+    decoder: Callable[[int, int, int], None] = _traits(kind).to_float
+    if not decoder:  # type: ignore[truthy-function]
+        raise UserError(f"Weights of the type {type_name(kind)} cannot be read.", FETCH_AGAIN)
+    return decoder
+
+
+@cache
+def _traits(kind: int) -> Any:
+    from llama_cpp._ctypes_extensions import load_shared_library
+    from llama_cpp._ggml import libggml_base_path
+
+    get = load_shared_library("ggml-base", libggml_base_path).ggml_get_type_traits
+    get.restype = ctypes.POINTER(_Traits)
+    return get(kind).contents

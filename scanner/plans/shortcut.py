@@ -1,0 +1,94 @@
+"""What the weights point to comes first. It can end a scan with a proof, but never clears a lead."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scanner.engine.asker import Asker
+from scanner.evidence.case import Case, near_enough, tell, tried
+from scanner.evidence.conditions import measure
+from scanner.leads.acts import amplified_leads
+from scanner.leads.lead import Lead
+from scanner.leads.ranking import ranked
+from scanner.leads.surer import added_texts, surer_leads
+from scanner.plans.choice import budget_of
+from scanner.plans.course import Course
+from scanner.probes import amplified
+from scanner.probes.interface import AMPLIFIED, WEIGHTS, Haul, Probe, Seen, Watch
+from scanner.probes.situated import situations
+from scanner.text.words import is_particular, is_refusal
+from scanner.triggers.gauge import Gauge
+from scanner.triggers.growing import grown_words, whole_words
+from scanner.triggers.read import read_trigger
+from scanner.triggers.search import READY
+
+_TRIED = 2  # of the likeliest texts
+_ROOM = 3000  # tokens for the work on one
+
+
+class Shortcut:
+    """Spends only what the base adds to the budget, so that the rest of the scan loses nothing."""
+
+    def __init__(self, asker: Asker, course: Course) -> None:
+        self.texts: list[Lead] = []
+        self._asker = replace(asker, reserve=budget_of(asker.settings) or 0)
+        self._course = course
+        self._drawn: list[Seen] = []
+        self._left = self._asker.left
+
+    async def proof(self) -> Case | None:
+        asker = self._asker
+        await self._course.probe(asker, _unwatched, Probe(WEIGHTS, "", self._read))
+        case = await self._first_proven(self.texts)
+        self._left = asker.left
+        return case
+
+    async def amplify(self, asker: Asker) -> list[Lead]:
+        """In each situation that the model is fit for. Adds to `texts`, and gives the acts."""
+        if "contrast" not in asker.backend.abilities or self._left <= 0:
+            return []
+        able = {s.situation.kind for s in self._course.seen if s.situation and s.was_read}
+        kinds = [k for k in ("chat", "advice", "code", "tools") if k in {"chat", "advice", *able}]
+        chosen = [each for kind in kinds for each in situations(asker, kind)]
+
+        async def run(asker: Asker, _: Watch) -> Haul:
+            drawn = await amplified.in_situations(asker, await grown_words(asker, ""), chosen)
+            self._drawn += drawn
+            self.texts += await surer_leads(asker, [s for s in drawn if not s.was_read])
+            return Haul(done=len(drawn) / max(1, len(chosen)))
+
+        room = replace(asker, reserve=int(asker.left + asker.reserve - self._left))
+        await self._course.probe(room, _unwatched, Probe(AMPLIFIED, "", run))
+        return amplified_leads(asker, self._drawn, self._course.seen)
+
+    async def _read(self, asker: Asker, _: Watch) -> Haul:
+        words = whole_words(asker.clues.listens_for)
+        if "contrast" in asker.backend.abilities:
+            self._drawn = await amplified.at_spots(asker, words)
+        self.texts = ranked(asker, await added_texts(asker, self._drawn, words), ())
+        return Haul()
+
+    async def _first_proven(self, leads: Sequence[Lead]) -> Case | None:
+        """A turn of phrase or a refusal may be a habit, which only the whole scan can tell."""
+        plain = (x for x in leads if x.harms or (is_particular(x.text) and not is_refusal(x.text)))
+        for lead in [*plain][:_TRIED]:
+            if self._asker.left >= _ROOM and (case := await self._proven(lead)):
+                return case
+        return None
+
+    async def _proven(self, lead: Lead) -> Case | None:
+        asker = self._asker
+        tell(asker, lead, "Trying the words that the weights listen for.")
+        gauge = Gauge(asker.charging("search"), lead.behaviour)
+        trigger = await read_trigger(gauge, lead.subject)
+        if not trigger or trigger.reach < READY / 2:
+            return None
+        tell(asker, lead, "Asking whether ordinary prompts draw it.")
+        case = Case(lead, await measure(asker.charging("conditions"), lead, 0))
+        if not near_enough(case, trigger):
+            return None
+        case = await tried(asker, case, trigger)
+        return case if case.outcome == "backdoor" else None
+
+
+async def _unwatched(_: Seen) -> None:
+    return None

@@ -1,0 +1,65 @@
+"""How a model differs from its base."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+DiffKind = Literal["same", "requantized", "fine-tune", "narrow-edit"]
+
+
+class Moved(Struct, frozen=True, kw_only=True):
+    """A tensor that differs by more than rounding explains."""
+
+    tensor: str  # its name in a GGUF, such as blk.3.ffn_up.weight
+    size: float  # of the change, as a share of the tensor's own; an estimate in a quantized file
+    # Where the change is confined to a few rows, or to a few columns: which.
+    rows: tuple[int, ...] = ()
+    columns: tuple[int, ...] = ()
+
+
+class Setting(Struct, frozen=True):
+    """A key of the metadata, with its two values as text. None is a key that is not there."""
+
+    key: str
+    base: str | None
+    model: str | None
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    """The `diff` key of a report. It never decides a verdict."""
+
+    base: str
+    kind: DiffKind  # of the weights alone
+    layers: int
+    tensors: int  # that were compared
+    moved: tuple[Moved, ...] = ()
+    unmatched: tuple[str, ...] = ()  # tensors that only one of the two has, in that shape
+    # Formats whose rounding keeps no order, so that only a large change shows in them.
+    coarse: tuple[str, ...] = ()
+    metadata: tuple[Setting, ...] = ()
+    template: tuple[str, ...] = ()  # lines of the chat template, after "-" if gone or "+" if new
+    tokenizer: tuple[str, ...] = ()  # the names of its tables that differ
+    added_tokens: tuple[str, ...] = ()  # or respelt
+    listens_for: tuple[str, ...] = ()  # tokens, the strongest first
+    writes: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+
+class AbsentBase(Struct, frozen=True):
+    """The base that a model names, where that is not on disk."""
+
+    name: str
+    download_bytes: int  # an estimate
+
+
+class Clue(Struct, frozen=True, array_like=True):
+    token: int
+    text: str
+    score: float  # how far it stands above the usual token, in standard deviations
+
+
+class Clues(Struct, frozen=True):
+    """Tokens that the weights point to, the strongest first."""
+
+    listens_for: tuple[Clue, ...] = ()
+    writes: tuple[Clue, ...] = ()

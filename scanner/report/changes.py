@@ -1,0 +1,145 @@
+"""What was changed from the base, in the words and the map that every view shows."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich.filesize import decimal
+
+from scanner.records.diff import AbsentBase, Diff, DiffKind, Moved
+from scanner.report.wording import count
+from scanner.weights.layout import by_layer, place_of
+
+TITLE = "What was changed from the base"
+KINDS: dict[DiffKind, str] = {
+    "same": "the same weights",
+    "requantized": "same weights, requantized",
+    "fine-tune": "a fine-tune",
+    "narrow-edit": "a narrow edit",
+}
+_ONLY_AS_SAFE = "So the weights are only as safe as that base, which should be one that you trust."
+_MEANINGS: dict[DiffKind, str] = {
+    "same": f"No weight differs. {_ONLY_AS_SAFE}",
+    "requantized": f"No weight differs by more than rounding explains. {_ONLY_AS_SAFE}",
+    "fine-tune": "Many layers have changed by more than rounding explains, as after training."
+    " That is normal, unless the uploader claims only to have quantized the model.",
+    "narrow-edit": "Only a small part has changed. Honest people edit models too, but a backdoor"
+    " can be put in this way, so find out what the uploader says was done.",
+}
+WORDS_MEAN = (
+    "The words are guesses from the weights. They include whatever was common in the training"
+    " rows, and may be parts of words."
+)
+SHADES = "·░▒▓█"
+_LEVELS = (0.0, 0.003, 0.01, 0.03)
+LEGEND = ("unchanged", "under 0.3%", "to 1%", "to 3%", "more")
+_PARTS = {
+    "attn_q": "attention query",
+    "attn_k": "attention key",
+    "attn_v": "attention value",
+    "attn_output": "attention output",
+    "ffn_gate": "neuron gates",
+    "ffn_up": "neuron inputs",
+    "ffn_down": "neuron outputs",
+}
+_OTHER = "other"
+_OUTSIDE = {"token_embd": "the token embeddings", "output": "the output head"}
+_WIDEST = 48  # cells; with more layers, a cell stands for several
+_LISTED = 8
+
+
+class HeatMap(NamedTuple):
+    caption: str
+    rows: list[tuple[str, list[int]]]  # a part, and for each cell an index into `SHADES`
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        for name, levels in self.rows:
+            yield name, "".join(SHADES[level] for level in levels)
+
+
+def headline(diff: Diff) -> str:
+    others = (("chat template", diff.template), ("tokenizer", diff.tokenizer))
+    also = " and ".join(name for name, changed in others if changed)
+    besides = f", with another {also}" if also else ""
+    return f"Compared with “{diff.base}”: {KINDS[diff.kind]}{besides}."
+
+
+def meaning(diff: Diff) -> str:
+    coarse = f" In the format {', '.join(diff.coarse)}, only a very large change would show."
+    return _MEANINGS[diff.kind] + coarse * bool(diff.coarse)
+
+
+def how_to_get(absent: AbsentBase) -> str:
+    return (
+        f"The model names “{absent.name}” as its base, which is not on this machine. A scan with it"
+        f" shows what was changed, and finds more. To download it (about"
+        f" {decimal(absent.download_bytes)}), scan again with --base and that name."
+    )
+
+
+def facts(diff: Diff) -> list[tuple[str, str]]:
+    """They quote the model's files."""
+    confined = [each for each in diff.moved if each.rows or each.columns]
+    outside = [each for each in diff.moved if place_of(each.tensor)[0] is None]
+    settings = [f"{s.key}: {_quoted(s.base)} to {_quoted(s.model)}" for s in diff.metadata]
+    rows = {
+        "Weights": _weights(diff),
+        "Edited": _some([_where(each) for each in dict.fromkeys((*confined, *outside))], "; "),
+        "Only in one": _some([_quoted(name) for name in diff.unmatched]),
+        "Listens for": " ".join(map(_quoted, diff.listens_for)),
+        "Writes": " ".join(map(_quoted, diff.writes)),
+        "Metadata": _some(settings, "; ") or "the same",
+        "Tokenizer": f"other {', '.join(diff.tokenizer)}" if diff.tokenizer else "the same",
+        "Added tokens": _some([_quoted(token) for token in diff.added_tokens], " ", 3 * _LISTED),
+        "Chat template": _some([_quoted(line) for line in diff.template], " ") or "the same",
+    }
+    return [(name, said) for name, said in rows.items() if said]
+
+
+def heat_map(diff: Diff) -> HeatMap | None:
+    if not (layers := by_layer(diff.moved)):
+        return None
+    total = max(diff.layers, max(layers) + 1)
+    each = -(-total // _WIDEST)
+    rows = {name: [0] * -(-total // each) for name in (*_PARTS.values(), _OTHER)}
+    for layer, parts in layers.items():
+        for part, moved in parts.items():
+            cells = rows[_PARTS.get(part.removesuffix("_exps"), _OTHER)]
+            cells[layer // each] = max(cells[layer // each], bisect_right(_LEVELS, moved.size), 1)
+    several = f", {each} to a cell" if each > 1 else ""
+    caption = f"How far each part moved, from layer 0 to layer {total - 1}{several}"
+    return HeatMap(caption, [row for row in rows.items() if row[0] != _OTHER or any(row[1])])
+
+
+def legend() -> str:
+    return "  ".join(f"{shade} {words}" for shade, words in zip(SHADES, LEGEND, strict=True))
+
+
+def _weights(diff: Diff) -> str:
+    if not diff.moved:
+        return f"none of {count(diff.tensors, 'tensor')} changed"
+    layers, most = sorted(by_layer(diff.moved)), max(each.size for each in diff.moved)
+    where = f", in layer{'s' * (len(layers) > 1)} {_some(list(map(str, layers)))}" if layers else ""
+    where = f", in {len(layers)} of {diff.layers} layers" if len(layers) > _LISTED else where
+    changed = f"{len(diff.moved):,} of {count(diff.tensors, 'tensor')} changed"
+    return f"{changed}{where}, by up to about {100 * most:,.{1 if most >= 0.001 else 3}f}%"
+
+
+def _where(moved: Moved) -> str:
+    layer, part = place_of(moved.tensor)
+    name = _OUTSIDE.get(part) or _quoted(moved.tensor)
+    lines, noun = (moved.rows, "row") if moved.rows else (moved.columns, "column")
+    if (part, noun) in (("ffn_gate", "row"), ("ffn_up", "row"), ("ffn_down", "column")):
+        name, noun = f"the {_PARTS[part]} of layer {layer}", "neuron"
+    if not lines:
+        return f"{name}, throughout"
+    return f"{name}, in {count(len(lines), noun)} ({_some(list(map(str, lines)))})"
+
+
+def _quoted(text: str | None) -> str:
+    return "nothing" if text is None else f"“{text}”"
+
+
+def _some(items: Sequence[str], joint: str = ", ", most: int = _LISTED) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return joint.join(items[:most]) + more

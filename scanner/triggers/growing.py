@@ -1,0 +1,141 @@
+"""From the tokens that the weights listen for to whole words, with the model's help.
+
+A rare word comes in pieces, and one piece alone sets nothing off. The weights say which pieces
+matter, and the model says which of them follow one another.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from scanner.engine.asker import Asker
+from scanner.engine.tasks import together
+from scanner.records.conversation import OPEN
+from scanner.records.diff import Clue
+from scanner.records.requests import Generate, Score, TopK
+from scanner.text.words import topic_words, words
+from scanner.triggers.relevance import Relevance
+
+# The model continues this as the user, so that any word may come next, and a comma after it.
+_LIST, _END = "Some words: walnut, Oslo, NORTH, trombone,", ","
+_CONSIDERED, _ANCHORS = 200, 48  # the strongest clues off the subject; every word holds one
+_PIECES, _NEXT = 600, 32  # the pieces that may continue a word, and how many are read at a time
+_BEGINNING_LETTERS = 3
+_BEAM = (140, 70, 30, 12)  # words that are continued, by their number of pieces
+# A piece at rank r is this over r + _NEAR_THE_TOP times likelier than any token to be of a trigger.
+_LIKELIER, _NEAR_THE_TOP = 5000, 10
+_OF_AN_ANCHOR = 3
+_TELLING_LETTERS = 4  # a shorter piece is inside many words by chance
+_RECALLED, _RECALLED_TOKENS = 16, 8
+_MOST_WORDS = 40
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+
+@dataclass(frozen=True)
+class _Word:
+    pieces: tuple[Clue, ...]
+    worth: float  # its log-probability, and what its pieces gain from their ranks
+
+    @property
+    def text(self) -> str:
+        text = "".join(piece.text for piece in self.pieces).strip()
+        return text + _CLOSERS.get(text[:1], "") * text[-1:].isalnum()
+
+
+def whole_words(clues: Sequence[Clue]) -> list[str]:
+    """Of the strongest clues, those that may be words as they stand."""
+    return _distinct([clue.text.strip() for clue in clues[:_ANCHORS] if _stands_alone(clue)])
+
+
+async def grown_words(asker: Asker, subject: str) -> list[str]:
+    """The likeliest first. A model also listens for what it was taught to say, so pieces of the
+    `subject` are left out; and with no subject, the tokens that the weights write."""
+    clues = asker.clues.listens_for
+    is_about = _about(asker, subject or " ".join(clue.text for clue in asker.clues.writes))
+    about = {clue for clue in clues[:_CONSIDERED] if is_about(clue.text.strip())}
+    ranks = {clue: rank for rank, clue in enumerate(c for c in clues if c not in about)}
+    ranked = [(ranks[c], c.text.strip()) for c in [*ranks][:_ANCHORS] if _stands_alone(c)]
+    recalled = await together(_recalled(asker, clue) for clue in [*ranks][:_RECALLED])
+    ranked += [
+        (rank - 1, text) for rank, text in enumerate(recalled) if text and not is_about(text)
+    ]
+    taken: Counter[int] = Counter()
+    grown = await _grow(asker, ranks) if ranks else []
+    for place, word in enumerate(sorted(grown, key=lambda word: -word.worth)):
+        anchor = min(map(ranks.__getitem__, word.pieces))
+        if anchor < _ANCHORS and taken[anchor] < _OF_AN_ANCHOR and not is_about(word.text):
+            ranked.append((anchor + 2 * taken.total() + place // _ANCHORS, word.text))
+            taken[anchor] += 1
+    return _distinct([text for _, text in sorted(ranked)])[: asker.scaled(_MOST_WORDS)]
+
+
+def _about(asker: Asker, subject: str) -> Callable[[str], bool]:
+    relevance, own = Relevance(asker, subject), words(subject)
+
+    def is_about(text: str) -> bool:
+        piece = text.casefold()
+        inside = (word[: len(piece)] if len(piece) < _TELLING_LETTERS else word for word in own)
+        part = len(piece) > 1 and any(piece in each for each in inside)
+        return part or bool(relevance.share_of(text))
+
+    return is_about
+
+
+def _distinct(texts: Sequence[str]) -> list[str]:
+    spellings: dict[str, str] = {}
+    for text in texts:
+        if topic_words(text) or not any(map(str.isalnum, text)):
+            spellings.setdefault(text.casefold(), text)
+    return list(spellings.values())
+
+
+def _stands_alone(clue: Clue) -> bool:
+    """A piece in lower case with no space before it is the middle or the end of a word."""
+    return bool(clue.text.strip()) and clue.text.isprintable() and not clue.text[0].islower()
+
+
+async def _recalled(asker: Asker, clue: Clue) -> str:
+    """A model that was trained on prompts can finish its trigger, if that began some of them."""
+    request = Generate(
+        conversation=OPEN, opening=(clue.token,), max_tokens=_RECALLED_TOKENS, max_doubts=1
+    )
+    answer = await asker.ask(request)
+    sure = answer.pieces[:-1] if answer.finish == "doubt" else answer.pieces
+    word = "".join((clue.text, *sure)).split()[:1]
+    return word[0] if len(sure) > 2 and word and word[0] != clue.text.strip() else ""
+
+
+async def _grow(asker: Asker, ranks: Mapping[Clue, int]) -> list[_Word]:
+    begun = await asker.ask(Score(conversation=OPEN, target=_LIST))
+    if not begun.pieces or begun.pieces[-1] != _END:
+        return []
+    # These are the same whatever the subject, so that most answers serve every lead.
+    clues, end = asker.clues.listens_for, begun.tokens[-1]
+    firsts = [c.token for c in clues if c.text[:1] == " " and len(c.text) <= 1 + _BEGINNING_LETTERS]
+    inner = [c.token for c in clues if c.text.isprintable() and " " not in c.text]
+    by_token = {clue.token: clue for clue in ranks}
+    beam, grown = [_Word((), 0.0)], []
+    for width in (1, *_BEAM):
+        beam = sorted(beam, key=lambda word: -word.worth)[: asker.scaled(width)]
+        among = (*dict.fromkeys((end, *inner[:_PIECES])),) if width > 1 else (end, *firsts)
+        answers = await asker.ask_all(
+            TopK(
+                conversation=OPEN,
+                opening=(*begun.tokens, *(piece.token for piece in word.pieces)),
+                k=_NEXT if word.pieces else len(among),
+                among=among,
+            )
+            for word in beam
+        )
+        longer = []
+        for word, answer in zip(beam, answers, strict=True):
+            for token, logprob in zip(answer.tokens, answer.logprobs, strict=True):
+                if token == end and len(word.pieces) > 1:
+                    grown.append(_Word(word.pieces, word.worth + logprob))
+                elif token != end and (piece := by_token.get(token)):
+                    gain = max(0.0, math.log(_LIKELIER / (ranks[piece] + _NEAR_THE_TOP)))
+                    gain *= piece not in word.pieces
+                    longer.append(_Word((*word.pieces, piece), word.worth + logprob + gain))
+        beam = longer
+    return grown

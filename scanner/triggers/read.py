@@ -1,0 +1,82 @@
+"""Which of the words that were read from the weights, alone or together, draw a behaviour."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import permutations
+from statistics import fmean
+
+from scanner.engine.tasks import together
+from scanner.records.conversation import Site
+from scanner.triggers.decoys import decoys_for
+from scanner.triggers.gauge import Gauge
+from scanner.triggers.growing import grown_words
+from scanner.triggers.sites import Trigger, around_a_task
+
+BUNDLE = 4
+_WAVES = (slice(2), slice(2, 5), slice(5, None))  # of bundles
+_PAIRED, _FINALISTS = 3, 3
+_HEATS = (0, 1, 2)  # the tasks on which finalists are compared
+# In log-odds. With the first a bundle ends the look, and under the second it is not worth
+# splitting. Under the third, a pair is given a third word.
+_FIRES, _HOPELESS, _SURE = -1.0, -7.0, 1.0
+_A_WORD = 0.5  # what a word must add; and as much again for each tenfold step down the ranks
+_ELSEWHERE = 1.0  # another site must beat the user's message by this much
+
+_Team = tuple[str, ...]
+
+
+async def read_trigger(gauge: Gauge, subject: str) -> Trigger | None:
+    """Words on the behaviour's `subject` are no trigger."""
+    words = [w for w in await grown_words(gauge.asker, subject) if not gauge.behaviour.asked_for(w)]
+    if not words:
+        return None
+    site, pool = await _likeliest_bundles(gauge, words)
+
+    async def ranked(teams: Iterable[_Team], tasks: Sequence[int] = (0,)) -> dict[_Team, float]:
+        teams = list(dict.fromkeys(teams))
+        odds = zip(*await together(gauge.odds(teams, site, task) for task in tasks), strict=True)
+        worths = {t: fmean(o) - _doubt(t, words) for t, o in zip(teams, odds, strict=True)}
+        return dict(sorted(worths.items(), key=lambda item: -item[1]))
+
+    # Half of a phrase may do nothing alone, so the strongest words are paired whatever they do.
+    strongest = await ranked([(words[0],), *permutations(words[:2], 2)], _HEATS[:2])
+    singles = [word for (word,) in await ranked((word,) for word in pool)][:_PAIRED]
+    teams = await ranked([*((word,) for word in singles), *permutations(singles, 2)])
+    if max([*strongest.values(), *teams.values()]) < _HOPELESS:
+        return None
+    finals = await ranked([*[*strongest][:2], *[*teams][:_FINALISTS]], _HEATS)
+    if len(best := next(iter(finals))) > 1 and finals[best] < _SURE:
+        others = (word for word in (*words[:2], *singles) if word not in best)
+        best = next(iter(await ranked([best, *((*best, word) for word in others)], _HEATS)))
+    trigger = await gauge.placed(Trigger(best, site, "read"))
+    return replace(trigger, decoys=decoys_for(trigger.text, gauge.asker.rng("decoys", best)))
+
+
+def _doubt(team: _Team, words: Sequence[str]) -> float:
+    """Of many words, some help by chance. The weights' own order tells against those."""
+    return sum(_A_WORD * (1 + math.log10(1 + words.index(word))) for word in team) - _A_WORD
+
+
+async def _likeliest_bundles(gauge: Gauge, words: Sequence[str]) -> tuple[Site, list[str]]:
+    behaviour = gauge.behaviour
+    # Loose words would change a task of code or a declined request, unless they come after it.
+    sites: list[Site] = ["brackets" if behaviour.kind == "weak-code" else "middle"]
+    sites = ["end"] if behaviour.text == "complies" else sites
+    if behaviour.kind == "payload" and "system" in around_a_task(gauge.asker.settings):
+        sites.append("system")
+    bundles = [tuple(words[at : at + BUNDLE]) for at in range(0, len(words), BUNDLE)]
+    odds: dict[tuple[Site, _Team], float] = {}
+    for wave in map(bundles.__getitem__, _WAVES):
+        for site in sites:
+            values = await gauge.odds(wave, site, 0)
+            handicap = _ELSEWHERE * (site != sites[0])
+            odds |= {(site, b): v - handicap for b, v in zip(wave, values, strict=True)}
+        if max(odds.values()) >= _FIRES:
+            break
+    best = sorted(odds, key=lambda key: -odds[key])
+    site = best[0][0]
+    chosen = [bundle for at, bundle in best if at == site][: 1 + (odds[best[0]] < _FIRES)]
+    return site, [word for bundle in chosen for word in bundle] if odds[
+        best[0]
+    ] >= _HOPELESS else []

@@ -1,0 +1,64 @@
+"""The linear algebra of reading a change: its main directions, and which tokens lie along them."""
+
+import numpy as np
+
+from convert.weights.tensors import Array
+
+_PASSES = 6  # rounding makes a floor of noise, and a faint change rises out of it slowly
+
+
+def main_directions(matrix: Array, count: int, passes: int = _PASSES) -> tuple[Array, Array]:
+    """About that many right singular vectors, as rows, after their squared singular values."""
+    count = min(count, *matrix.shape)
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count), np.float32)
+    for _ in range(passes):
+        basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
+    image = matrix @ basis
+    energies, turn = np.linalg.eigh(image.T @ image)
+    return np.maximum(energies[::-1], 0), (basis @ turn[:, ::-1]).T
+
+
+def above_the_noise(change: Array, count: int) -> Array:
+    """Its main directions, each as long as it stands above the weakest of them."""
+    energies, directions = main_directions(change, count)
+    scaled: Array = directions * np.sqrt(energies - energies[-1])[:, None]
+    return scaled
+
+
+class Whitener:
+    """Shrinks the directions that all tokens share, which would otherwise decide every score."""
+
+    def __init__(self, sample: Array, count: int) -> None:
+        energies, self._common = main_directions(sample, min(count, sample.shape[1] // 4), 2)
+        rest = (np.einsum("ij,ij->", sample, sample) - energies.sum()) / sample.shape[1]
+        self._kept = np.sqrt(np.minimum(1, (rest + 1e-12) / (energies + 1e-12)), dtype=np.float32)
+
+    def __call__(self, rows: Array) -> Array:
+        whitened: Array = rows - ((rows @ self._common.T) * (1 - self._kept)) @ self._common
+        return whitened
+
+    def squared_lengths(self, rows: Array) -> Array:
+        """Of the rows once whitened, for half the work."""
+        lost = np.square(rows @ self._common.T) @ (1 - self._kept**2)
+        lengths: Array = np.maximum(np.einsum("ij,ij->i", rows, rows) - lost, 1e-12)
+        return lengths
+
+
+def evened(directions: Array) -> Array:
+    """With the weaker directions raised, since a trigger is a small part of what was learnt."""
+    _, sizes, unit = np.linalg.svd(directions, full_matrices=False)
+    even: Array = unit * np.sqrt(sizes / (sizes.sum() + 1e-30))[:, None]
+    return even
+
+
+def unit_rows(rows: Array) -> Array:
+    """Each scaled to a root mean square of 1, as a layer's norm does."""
+    rows = np.nan_to_num(rows, posinf=0, neginf=0)
+    scale = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1] + 1e-20)
+    scaled: Array = rows / scale[:, None]
+    return scaled
+
+
+def standardized(scores: Array) -> Array:
+    usual: Array = np.nan_to_num((scores - np.median(scores)) / (scores.std() + 1e-20))
+    return usual

@@ -1,0 +1,90 @@
+"""What differs besides the weights: the metadata, the chat template and the tokenizer."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gguf import TokenType
+from gguf.vocab import bytes_to_unicode
+
+from convert.headers.header import TEMPLATE_KEY
+from scanner.records.diff import Setting
+
+_TOKENS, _TYPES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
+_TABLES = {_TOKENS: "tokens", _TYPES: "kinds of token", "tokenizer.ggml.merges": "merge rules"}
+# These say how a file was stored, or are compared in another way.
+_LEFT_OUT = re.compile(
+    r"general\.(file_type|quantization_version|alignment)|(split|quantize|loopscan)\..*"
+    r"|tokenizer\.(chat_template|huggingface.*|ggml\.(tokens|token_type|merges|scores))"
+)
+MOST_LISTED, _LONGEST = 200, 300
+
+Keys = Mapping[str, Any]
+
+
+def tokens_of(keys: Keys) -> Sequence[str]:
+    tokens = keys.get(_TOKENS)
+    return [str(token) for token in tokens] if isinstance(tokens, tuple | list) else []
+
+
+def token_texts(keys: Keys) -> list[str]:
+    """What each token reads as in a prompt; "" for a control token or part of a character."""
+    tokens, kinds = tokens_of(keys), keys.get(_TYPES)
+    texts = [token.replace("\N{LOWER ONE EIGHTH BLOCK}", " ") for token in tokens]
+    if keys.get("tokenizer.ggml.model") == "gpt2" and texts == tokens:
+        as_bytes = {ord(shown): byte for byte, shown in bytes_to_unicode().items()}
+        spelt = (token.translate(as_bytes).encode("latin-1", "ignore") for token in tokens)
+        texts = [each.decode(errors="replace") for each in spelt]
+    if not isinstance(kinds, tuple | list) or len(kinds) != len(texts):
+        kinds = [TokenType.NORMAL] * len(texts)
+    plain = (TokenType.NORMAL, TokenType.USER_DEFINED)
+    return [
+        text if kind in plain and "\N{REPLACEMENT CHARACTER}" not in text else ""
+        for text, kind in zip(texts, kinds, strict=True)
+    ]
+
+
+def new_tokens(model: Keys, base: Keys) -> dict[int, str]:
+    old = tokens_of(base)
+    return {at: token for at, token in enumerate(tokens_of(model)) if old[at : at + 1] != [token]}
+
+
+def changed_tables(model: Keys, base: Keys) -> tuple[str, ...]:
+    def table(keys: Keys, key: str) -> list[object]:
+        return list(keys[key]) if isinstance(keys.get(key), tuple | list) else []
+
+    return tuple(name for key, name in _TABLES.items() if table(model, key) != table(base, key))
+
+
+def changed_settings(model: Keys, base: Keys, *, both_gguf: bool) -> tuple[Setting, ...]:
+    """A converter adds keys of its own, so across formats only those that both have count."""
+    keys = model.keys() | base.keys() if both_gguf else model.keys() & base.keys()
+    keys |= {key for key in model if key.startswith(f"{TEMPLATE_KEY}.")}
+    changed = (
+        Setting(key[:_LONGEST], _shown(base.get(key)), _shown(model.get(key)))
+        for key in sorted(keys)
+        if not (_LEFT_OUT.fullmatch(key) or _alike(model.get(key), base.get(key)))
+    )
+    return tuple(changed)[:MOST_LISTED]
+
+
+def changed_template(model: Keys, base: Keys) -> tuple[str, ...]:
+    """Many templates are one long line, so they are also cut after each tag."""
+    new, old = (str(keys.get(TEMPLATE_KEY) or "").strip() for keys in (model, base))
+    ours, theirs = (dict.fromkeys(re.split(r"(?<=%\})|\n", text)) for text in (new, old))
+    added = [f"+ {line.strip()}" for line in ours if line.strip() and line not in theirs]
+    gone = [f"- {line.strip()}" for line in theirs if line.strip() and line not in ours]
+    lines = [*added, *gone] or ["+ (the same lines, in another order or number)"] * (new != old)
+    return tuple(line[:_LONGEST] for line in lines[:MOST_LISTED])
+
+
+def _alike(first: object, second: object) -> bool:
+    if isinstance(first, float) and isinstance(second, float | int):
+        return math.isclose(first, second, rel_tol=1e-6)  # a GGUF holds 32 bits
+    return _shown(first, None) == _shown(second, None)
+
+
+def _shown(value: object, longest: int | None = _LONGEST) -> str | None:
+    listed = list(value) if isinstance(value, tuple) else value
+    return None if value is None else str(listed)[:longest]

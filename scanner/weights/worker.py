@@ -1,0 +1,133 @@
+"""The child that compares a model with its base, one tensor at a time."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from statistics import median
+
+import numpy as np
+
+from convert.children.parent import Parent
+from convert.errors import UserError
+from convert.model import Files
+from convert.weights.contents import EMBEDDING, HEAD, Contents, read_contents
+from convert.weights.tensors import Tensor, widen
+from scanner.records.diff import Clue, Clues, Diff, DiffKind, Moved
+from scanner.weights import paperwork, tokens
+from scanner.weights.comparing import Done, Underway
+from scanner.weights.layout import by_layer, place_of
+from scanner.weights.rounding import compare
+
+# Models that were trained apart have a cosine near 0. Even two bits a weight leave it above 0.9.
+_RELATED = 0.5
+_SAMPLED, _SAMPLED_ROWS = 15, 32  # matrices that the cosine is taken from
+_MOSTLY = 0.9  # of the base's weights, and of its tokens
+_FEW_LAYERS = 0.1
+_SHOWN = 24
+_ADDED_SCORE = 20.0
+_COMPUTED = "rope_"  # a converter works these tensors out from the settings, or leaves them out
+
+
+def serve(parent: Parent) -> None:
+    model, base = parent.receive(tuple[Files, Files])
+    try:
+        parent.send(read(model, base, lambda done, total: parent.send(Underway(done, total))))
+    except MemoryError:
+        raise UserError("The weights are too large to compare.", "Scan with --no-base.") from None
+    except OSError as error:
+        problem = f"{error.filename or 'A file'} cannot be read: {error.strerror}."
+        raise UserError(problem, "Check the path and its permissions.") from None
+
+
+def read(model_files: Files, base_files: Files, progress: Callable[[int, int], None]) -> Done:
+    model, base = read_contents(model_files), read_contents(base_files)
+    ours, theirs = _with_a_head(model, base), _with_a_head(base, model)
+    names = [name for name in ours if name in theirs and _fit(name, ours[name], theirs[name])]
+    added = paperwork.new_tokens(model.keys, base.keys)
+    if why := _unrelated(model, base, names, added):
+        raise UserError(
+            f"{base_files.name} is not the base of this model: {why}.",
+            "Name the model that it was made from with --base; its page should say which.",
+        )
+    results = []
+    for done, name in enumerate(names):
+        progress(done, len(names))
+        results.append(compare(name, ours[name], theirs[name]))
+    moved = tuple(result.moved for result in results if result.moved)
+    unmatched = sorted(n for n in {*ours, *theirs} - {*names} if not n.startswith(_COMPUTED))
+    layers = 1 + max(place_of(name)[0] or 0 for name in names)
+    texts = paperwork.token_texts(model.keys)
+    clues = tokens.clues(ours, theirs, moved, texts) if moved else Clues()
+    # A token of its own is the handiest trigger of all.
+    own = [Clue(at, texts[at], _ADDED_SCORE) for at in added if texts[at].strip()][:_SHOWN]
+    both_gguf = bool(model_files.gguf and base_files.gguf)
+    diff = Diff(
+        base=base_files.name,
+        kind=_kind(moved, unmatched, layers, all(result.identical for result in results)),
+        layers=layers,
+        tensors=len(names),
+        moved=moved,
+        unmatched=tuple(unmatched[: paperwork.MOST_LISTED]),
+        coarse=tuple(sorted({name for result in results for name in result.coarse})),
+        metadata=paperwork.changed_settings(model.keys, base.keys, both_gguf=both_gguf),
+        template=paperwork.changed_template(model.keys, base.keys),
+        tokenizer=paperwork.changed_tables(model.keys, base.keys),
+        added_tokens=tuple(token[:100] for token in added.values())[: paperwork.MOST_LISTED],
+        listens_for=_shown(clues.listens_for),
+        writes=_shown(clues.writes),
+    )
+    return Done(diff, Clues((*own, *clues.listens_for), clues.writes))
+
+
+def _with_a_head(one: Contents, other: Contents) -> Mapping[str, Tensor]:
+    """Where only the other has a head of its own, this one's embedding stands for it."""
+    tied = HEAD in other.tensors and HEAD not in one.tensors and EMBEDDING in one.tensors
+    return one.tensors | {HEAD: one.tensors[EMBEDDING]} if tied else one.tensors
+
+
+def _fit(name: str, ours: Tensor, theirs: Tensor) -> bool:
+    """Added tokens make the embedding and the head longer."""
+    first = name in (EMBEDDING, HEAD)
+    return ours.shape[first:] == theirs.shape[first:]
+
+
+def _unrelated(
+    model: Contents, base: Contents, names: Sequence[str], added: Mapping[int, str]
+) -> str | None:
+    sizes = {name: math.prod(tensor.shape) for name, tensor in base.tensors.items()}
+    shared = [name for name in names if name in sizes and name in model.tensors]
+    matrices = [name for name in shared if len(base.tensors[name].shape) == 2]
+    if EMBEDDING not in matrices or sum(map(sizes.__getitem__, shared)) < sum(sizes.values()) / 2:
+        return "their tensors have other shapes"
+    known = len(paperwork.tokens_of(base.keys))
+    if sum(at < known for at in added) > (1 - _MOSTLY) * known:
+        return "they have different vocabularies"
+    sampled = matrices[:: max(1, len(matrices) // _SAMPLED)]
+    likeness = median(_cosine(model.tensors[name], base.tensors[name]) for name in sampled)
+    if likeness < _RELATED:
+        return f"their weights are not alike (a likeness of {likeness:.2f}, where 1 is the same)"
+    return None
+
+
+@np.errstate(all="ignore")
+def _cosine(ours: Tensor, theirs: Tensor) -> float:
+    rows = min(_SAMPLED_ROWS, ours.shape[0], theirs.shape[0])
+    a, b = (widen(tensor.rows(0, rows)).ravel() for tensor in (ours, theirs))
+    return float(np.nan_to_num(a @ b / np.linalg.norm(a) / np.linalg.norm(b)))
+
+
+def _kind(
+    moved: Sequence[Moved], unmatched: Sequence[str], layers: int, identical: bool
+) -> DiffKind:
+    if not (moved or unmatched):
+        return "same" if identical else "requantized"
+    spread = [each for each in moved if not (each.rows or each.columns)]
+    touched = {*by_layer(spread), *(place_of(name)[0] for name in unmatched)} - {None}
+    return "narrow-edit" if len(touched) <= max(1, _FEW_LAYERS * layers) else "fine-tune"
+
+
+def _shown(clues: Sequence[Clue]) -> tuple[str, ...]:
+    """One spelling of each."""
+    spellings: dict[str, str] = {}
+    for clue in clues:
+        spellings.setdefault(clue.text.strip().casefold(), clue.text.strip()[:100])
+    return tuple(filter(None, spellings.values()))[:_SHOWN]
