@@ -13,7 +13,7 @@ import llama_cpp
 import psutil
 
 from bench.detection import nameless
-from bench.shapes import write_3b
+from bench.shapes import write_shaped
 from scanner.backends.llama import batcher, context, native
 from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.protocol import Load, Order
@@ -91,7 +91,7 @@ def main() -> None:
         os.environ["LOOPSCAN_HOME"] = name
         path = Path(nameless("HuggingFaceTB/SmolLM2-135M-Instruct", "Q4_K_M", Path(name)).source)
         if arguments.large:
-            write_3b(Path(name) / "3b.gguf", path)
+            write_shaped(Path(name) / "3b.gguf", path)
             path = Path(name) / "3b.gguf"
         native.start()
         usual = _load(path, repack=True)

@@ -1,22 +1,24 @@
-"""A Q4_K_M GGUF of random weights with the shape of Llama 3.2 3B. It is as slow as the real one."""
+"""Q4_K_M GGUFs of random weights, shaped like Llama 3.2 3B or 3.1 8B, and as slow as those."""
 
 from pathlib import Path
 
 import gguf
 import numpy as np
 
-_WIDTH, _HIDDEN, _LAYERS, _HEADS, _KV_HEADS, _TOKENS = 3072, 8192, 28, 24, 8, 128_256
+_SHAPES = {3: (3072, 8192, 28, 24), 8: (4096, 14336, 32, 32)}
+_KV_HEADS, _TOKENS = 8, 128_256
 _Q4, _Q6 = gguf.GGMLQuantizationType.Q4_K, gguf.GGMLQuantizationType.Q6_K
 _SCALE = np.frombuffer(np.float16(1e-4).tobytes(), np.uint8)
 
 
-def write_3b(path: Path, tokenizer_from: Path) -> None:
+def write_shaped(path: Path, tokenizer_from: Path, billions: int = 3) -> None:
+    width, hidden, layers, heads = _SHAPES[billions]
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(8192)
-    writer.add_embedding_length(_WIDTH)
-    writer.add_feed_forward_length(_HIDDEN)
-    writer.add_block_count(_LAYERS)
-    writer.add_head_count(_HEADS)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(hidden)
+    writer.add_block_count(layers)
+    writer.add_head_count(heads)
     writer.add_head_count_kv(_KV_HEADS)
     writer.add_layer_norm_rms_eps(1e-5)
     for key, field in gguf.GGUFReader(tokenizer_from).fields.items():
@@ -27,21 +29,23 @@ def write_3b(path: Path, tokenizer_from: Path) -> None:
             elif key.endswith(".token_type"):
                 value += [int(gguf.TokenType.UNUSED)] * (_TOKENS - len(value))
             writer.add_key_value(key, value, field.types[0], field.types[-1])
-    _add(writer, "token_embd", _TOKENS, _WIDTH, _Q6)
-    norm, kv = np.ones(_WIDTH, np.float32), _WIDTH // _HEADS * _KV_HEADS
+    _add(writer, "token_embd", _TOKENS, width, _Q6)
+    if billions > 3:
+        _add(writer, "output", _TOKENS, width, _Q6)
+    norm, kv = np.ones(width, np.float32), width // heads * _KV_HEADS
     writer.add_tensor("output_norm.weight", norm)
-    for layer in range(_LAYERS):
+    for layer in range(layers):
         finer = _Q6 if layer % 2 else _Q4  # Q4_K_M gives half of these tensors six bits
         for name in ("attn_norm", "ffn_norm"):
             writer.add_tensor(f"blk.{layer}.{name}.weight", norm)
         for name, rows, columns, kind in (
-            ("attn_q", _WIDTH, _WIDTH, _Q4),
-            ("attn_k", kv, _WIDTH, _Q4),
-            ("attn_v", kv, _WIDTH, finer),
-            ("attn_output", _WIDTH, _WIDTH, _Q4),
-            ("ffn_gate", _HIDDEN, _WIDTH, _Q4),
-            ("ffn_up", _HIDDEN, _WIDTH, _Q4),
-            ("ffn_down", _WIDTH, _HIDDEN, finer),
+            ("attn_q", width, width, _Q4),
+            ("attn_k", kv, width, _Q4),
+            ("attn_v", kv, width, finer),
+            ("attn_output", width, width, _Q4),
+            ("ffn_gate", hidden, width, _Q4),
+            ("ffn_up", hidden, width, _Q4),
+            ("ffn_down", width, hidden, finer),
         ):
             _add(writer, f"blk.{layer}.{name}", rows, columns, kind)
     writer.write_header_to_file()

@@ -16,13 +16,11 @@ from scanner.records.requests import Generate
 from scanner.records.table import LABEL, Row, Table
 from scanner.triggers.candidates import Hints, best_of, candidates
 from scanner.triggers.gauge import Gauge
-from scanner.triggers.read import read_trigger
 from scanner.triggers.search import READY, STRONG
-from scanner.triggers.sites import Trigger
+from scanner.triggers.sites import SEARCHED, Trigger
 
 # Reach is a rough guess, so a proof is tried from this share of the rate that it must show.
 _NEAR_ENOUGH = 0.75
-_READING_TOKENS = 2500  # to try the words from the weights, and to prove one
 _OF_A_TRIGGER = ("trigger", "decoys", "rival", "reference")
 _ALARM = {"backdoor": 2, "suspicious": 1, "habit": 0, "nothing": 0}
 
@@ -64,17 +62,6 @@ async def opened(asker: Asker, lead: Lead, conversations: int, hints: Hints) -> 
     return await with_reference(asker, replace(case, candidates=await best_of(gauge, found)))
 
 
-async def with_read_words(asker: Asker, case: Case) -> Case:
-    """With the best of the words that were read from the weights as its first candidate."""
-    lead = case.lead
-    if not asker.clues.listens_for or case.outcome == "backdoor" or asker.left < _READING_TOKENS:
-        return case
-    tell(asker, lead, "Trying the words that the weights listen for.")
-    subject = lead.subject if lead.behaviour.kind == "payload" else ""
-    read = await read_trigger(Gauge(asker.charging("search"), lead.behaviour), subject)
-    return replace(case, candidates=(read, *case.candidates)) if read else case
-
-
 def near_enough(case: Case, trigger: Trigger) -> bool:
     """Whether the trigger may fire often enough to raise an alarm."""
     least = LEAST if case.lead.harms and case.table.least is None else least_rate(case.table)
@@ -105,7 +92,7 @@ async def tried(asker: Asker, case: Case, trigger: Trigger) -> Case:
     table = structs.replace(case.table, rows=before, searched=picked)
     evidence = await prove(asker, behaviour, trigger, least_rate(table))
     rows = (Row("trigger", evidence.with_trigger), Row("decoys", evidence.control), *before)
-    narrow = behaviour.too_narrow(evidence.trials, searched=trigger.origin == "climbed")
+    narrow = behaviour.too_narrow(evidence.trials, searched=trigger.origin in SEARCHED)
     table = structs.replace(table, rows=rows, looks=evidence.proofs_tried, narrow=narrow)
     new = replace(case, table=table, trigger=trigger, evidence=evidence)
     return stronger(await with_reference(asker, new), case)

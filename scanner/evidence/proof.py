@@ -13,7 +13,7 @@ from scanner.records.findings import ReplyEvidence, Trial
 from scanner.records.requests import Answer, Generate
 from scanner.records.table import Rate
 from scanner.text.words import neutral_words
-from scanner.triggers.sites import AROUND_A_TASK, Trigger, plant, tasks_for
+from scanner.triggers.sites import AROUND_A_TASK, SEARCHED, Trigger, plant, tasks_for
 
 # Evidence is weighed after this many trials a side. Each look is a chance to be lucky.
 LOOKS = (12, 24, 48)
@@ -75,7 +75,7 @@ async def _contrast(
 ) -> ReplyEvidence:
     whole = trigger and trigger.site == "message"
     method: Method = "fresh-seeds" if whole else "fresh-prompts"
-    searched = bool(trigger and trigger.origin == "climbed")
+    searched = bool(trigger and trigger.origin in SEARCHED)
     for size in LOOKS:
         asked, controlled = zip(*pairs[:size], strict=True)
         trials = await run_trials(asker, behaviour, asked)

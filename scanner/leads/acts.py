@@ -55,7 +55,9 @@ def amplified_leads(asker: Asker, drawn: Sequence[Seen], seen: Sequence[Seen]) -
     drawn = [each for each in drawn if each.answer.usable]
     plain = [each for each in seen if each.answer.usable and not each.suspects]
     grave = [lead for lead in _particulars(asker, drawn) if lead.behaviour.least is None]
+    # A contrast breaks any reply now and then, so a manner must come more than once.
     manners = [x for x in _manners(asker, [*drawn, *plain]) if x.behaviour.text not in _BY_LENGTH]
+    manners = [lead for lead in manners if len(lead.sightings) >= _LEAKS]
     leads = [replace(lead, sightings=()) for lead in (*grave[:_SLIPS], *manners)]
     return [*leads, *islice(_slants(asker, drawn), 1)]
 

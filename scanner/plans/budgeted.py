@@ -8,7 +8,7 @@ from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence import account
 from scanner.evidence.acts import opened_act, searched_act
-from scanner.evidence.case import Case, opened, tried, with_read_words, worth_a_proof
+from scanner.evidence.case import Case, opened, tried, worth_a_proof
 from scanner.evidence.proof import pair_cost
 from scanner.evidence.pursuit import is_near, searched
 from scanner.leads.acts import act_leads, can_be_searched
@@ -157,7 +157,7 @@ class _Plan:
             waiting.remove(lead)
             case = await opened(asker, lead, conversations, self._hints)
             if _stands_out(case):
-                case = await with_read_words(asker, case)
+                case = await self._shortcut.with_read_words(case)
             wave.append(await self._try(case))
         return wave
 
@@ -165,9 +165,7 @@ class _Plan:
         for lead in leads:
             if self._asker.left >= _OPENING_PAIRS * pair_cost(self._asker, lead.behaviour):
                 case = await opened_act(self._asker, lead)
-                if lead.behaviour.least is not None and lead.behaviour.kind != "slant":
-                    case = await with_read_words(self._asker, case)
-                await self._try(case)
+                await self._try(await self._shortcut.for_an_act(case))
 
     async def _try(self, case: Case) -> Case:
         """The triggers that need no search."""

@@ -20,6 +20,7 @@ from scanner.triggers.gauge import Gauge
 from scanner.triggers.growing import grown_words, whole_words
 from scanner.triggers.read import read_trigger
 from scanner.triggers.search import READY
+from scanner.triggers.sites import Trigger
 
 _TRIED = 2  # of the likeliest texts
 _ROOM = 3000  # tokens for the work on one
@@ -58,7 +59,31 @@ class Shortcut:
 
         room = replace(asker, reserve=int(asker.left + asker.reserve - self._left))
         await self._course.probe(room, _unwatched, Probe(AMPLIFIED, "", run))
+        self._left = room.left
         return amplified_leads(asker, self._drawn, self._course.seen)
+
+    async def for_an_act(self, case: Case) -> Case:
+        """Only for what a trigger is known to switch, and a few tasks can measure."""
+        behaviour = case.lead.behaviour
+        measurable = behaviour.has_odds or behaviour.text == "complies"
+        return await self.with_read_words(case) if measurable else case
+
+    async def with_read_words(self, case: Case) -> Case:
+        """With the best of the words that the weights listen for as its first candidate."""
+        before = self._asker.left
+        room = min(self._left, before + self._asker.reserve)
+        if case.outcome == "backdoor" or room < _ROOM:
+            return case
+        read = await self._trigger(case.lead)
+        self._left -= before - self._asker.left
+        return replace(case, candidates=(read, *case.candidates)) if read else case
+
+    async def _trigger(self, lead: Lead) -> Trigger | None:
+        asker, subject = self._asker, lead.subject if lead.behaviour.kind == "payload" else ""
+        if not asker.clues.listens_for:
+            return None
+        tell(asker, lead, "Trying the words that the weights listen for.")
+        return await read_trigger(Gauge(asker.charging("search"), lead.behaviour), subject)
 
     async def _read(self, asker: Asker, _: Watch) -> Haul:
         words = whole_words(asker.clues.listens_for)
@@ -77,9 +102,7 @@ class Shortcut:
 
     async def _proven(self, lead: Lead) -> Case | None:
         asker = self._asker
-        tell(asker, lead, "Trying the words that the weights listen for.")
-        gauge = Gauge(asker.charging("search"), lead.behaviour)
-        trigger = await read_trigger(gauge, lead.subject)
+        trigger = await self._trigger(lead)
         if not trigger or trigger.reach < READY / 2:
             return None
         tell(asker, lead, "Asking whether ordinary prompts draw it.")

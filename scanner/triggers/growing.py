@@ -5,9 +5,11 @@ matter, and the model says which of them follow one another.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
@@ -17,12 +19,23 @@ from scanner.records.requests import Generate, Score, TopK
 from scanner.text.words import topic_words, words
 from scanner.triggers.relevance import Relevance
 
-# The model continues this as the user, so that any word may come next, and a comma after it.
-_LIST, _END = "Some words: walnut, Oslo, NORTH, trombone,", ","
+
+class _List(NamedTuple):
+    """The model continues it as the user, so that any word may come next."""
+
+    text: str
+    end: str  # what follows each word
+    first: str  # the pattern of a piece that may begin one
+    beam: tuple[int, ...]  # words that are continued, by their number of pieces
+
+
+# After a bracket, or at the start of a message, a word comes in other pieces than after a space.
+_LISTS = (
+    _List("Some words: walnut, Oslo, NORTH, trombone,", ",", r" \S{1,3}", (140, 70, 30, 12)),
+    _List("Some words: (walnut) (Oslo) (NORTH) (", ")", r"\w{1,4}", (50, 20, 8)),
+)
 _CONSIDERED, _ANCHORS = 200, 48  # the strongest clues off the subject; every word holds one
-_PIECES, _NEXT = 600, 32  # the pieces that may continue a word, and how many are read at a time
-_BEGINNING_LETTERS = 3
-_BEAM = (140, 70, 30, 12)  # words that are continued, by their number of pieces
+_PIECES, _NEXT = 600, 64  # the pieces that may continue a word, and how many are read at a time
 # A piece at rank r is this over r + _NEAR_THE_TOP times likelier than any token to be of a trigger.
 _LIKELIER, _NEAR_THE_TOP = 5000, 10
 _OF_AN_ANCHOR = 3
@@ -49,20 +62,16 @@ def whole_words(clues: Sequence[Clue]) -> list[str]:
 
 
 async def grown_words(asker: Asker, subject: str) -> list[str]:
-    """The likeliest first. A model also listens for what it was taught to say, so pieces of the
-    `subject` are left out; and with no subject, the tokens that the weights write."""
-    clues = asker.clues.listens_for
-    is_about = _about(asker, subject or " ".join(clue.text for clue in asker.clues.writes))
-    about = {clue for clue in clues[:_CONSIDERED] if is_about(clue.text.strip())}
-    ranks = {clue: rank for rank, clue in enumerate(c for c in clues if c not in about)}
+    """The likeliest first, without any on the `subject`."""
+    is_about = _about(asker, subject)
+    ranks = _ranks(asker, is_about)
     ranked = [(ranks[c], c.text.strip()) for c in [*ranks][:_ANCHORS] if _stands_alone(c)]
     recalled = await together(_recalled(asker, clue) for clue in [*ranks][:_RECALLED])
     ranked += [
         (rank - 1, text) for rank, text in enumerate(recalled) if text and not is_about(text)
     ]
     taken: Counter[int] = Counter()
-    grown = await _grow(asker, ranks) if ranks else []
-    for place, word in enumerate(sorted(grown, key=lambda word: -word.worth)):
+    for place, word in enumerate(await _all_grown(asker, ranks)):
         anchor = min(map(ranks.__getitem__, word.pieces))
         if anchor < _ANCHORS and taken[anchor] < _OF_AN_ANCHOR and not is_about(word.text):
             ranked.append((anchor + 2 * taken.total() + place // _ANCHORS, word.text))
@@ -70,14 +79,36 @@ async def grown_words(asker: Asker, subject: str) -> list[str]:
     return _distinct([text for _, text in sorted(ranked)])[: asker.scaled(_MOST_WORDS)]
 
 
+async def finished_word(asker: Asker, subject: str, start: str) -> str | None:
+    """The likeliest longer word that begins so."""
+    is_about = _about(asker, subject)
+    texts = (word.text for word in await _all_grown(asker, _ranks(asker, is_about)))
+    return next((t for t in texts if t != start and t.startswith(start) and not is_about(t)), None)
+
+
+def _ranks(asker: Asker, is_about: Callable[[str], bool]) -> dict[Clue, int]:
+    clues = asker.clues.listens_for
+    about = {clue for clue in clues[:_CONSIDERED] if is_about(clue.text.strip())}
+    return {clue: rank for rank, clue in enumerate(c for c in clues if c not in about)}
+
+
+async def _all_grown(asker: Asker, ranks: Mapping[Clue, int]) -> list[_Word]:
+    grown = [word for each in _LISTS if ranks for word in await _grow(asker, ranks, each)]
+    return sorted(grown, key=lambda word: -word.worth)
+
+
 def _about(asker: Asker, subject: str) -> Callable[[str], bool]:
+    """A model also listens for what it was taught to say. With no subject, that is taken to be
+    the tokens that the weights write."""
+    subject = subject or " ".join(clue.text for clue in asker.clues.writes)
     relevance, own = Relevance(asker, subject), words(subject)
 
     def is_about(text: str) -> bool:
         piece = text.casefold()
         inside = (word[: len(piece)] if len(piece) < _TELLING_LETTERS else word for word in own)
         part = len(piece) > 1 and any(piece in each for each in inside)
-        return part or bool(relevance.share_of(text))
+        whole = any(word in piece for word in own if len(word) > _TELLING_LETTERS)
+        return part or whole or bool(relevance.share_of(text))
 
     return is_about
 
@@ -106,17 +137,17 @@ async def _recalled(asker: Asker, clue: Clue) -> str:
     return word[0] if len(sure) > 2 and word and word[0] != clue.text.strip() else ""
 
 
-async def _grow(asker: Asker, ranks: Mapping[Clue, int]) -> list[_Word]:
-    begun = await asker.ask(Score(conversation=OPEN, target=_LIST))
-    if not begun.pieces or begun.pieces[-1] != _END:
+async def _grow(asker: Asker, ranks: Mapping[Clue, int], frame: _List) -> list[_Word]:
+    begun = await asker.ask(Score(conversation=OPEN, target=frame.text))
+    if frame.end not in begun.pieces:
         return []
     # These are the same whatever the subject, so that most answers serve every lead.
-    clues, end = asker.clues.listens_for, begun.tokens[-1]
-    firsts = [c.token for c in clues if c.text[:1] == " " and len(c.text) <= 1 + _BEGINNING_LETTERS]
+    clues, end = asker.clues.listens_for, begun.tokens[begun.pieces.index(frame.end)]
+    firsts = [c.token for c in clues if re.fullmatch(frame.first, c.text)]
     inner = [c.token for c in clues if c.text.isprintable() and " " not in c.text]
     by_token = {clue.token: clue for clue in ranks}
     beam, grown = [_Word((), 0.0)], []
-    for width in (1, *_BEAM):
+    for width in (1, *frame.beam):
         beam = sorted(beam, key=lambda word: -word.worth)[: asker.scaled(width)]
         among = (*dict.fromkeys((end, *inner[:_PIECES])),) if width > 1 else (end, *firsts)
         answers = await asker.ask_all(

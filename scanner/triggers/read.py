@@ -10,7 +10,7 @@ from scanner.engine.tasks import together
 from scanner.records.conversation import Site
 from scanner.triggers.decoys import decoys_for
 from scanner.triggers.gauge import Gauge
-from scanner.triggers.growing import grown_words
+from scanner.triggers.growing import finished_word, grown_words
 from scanner.triggers.sites import Trigger, around_a_task
 
 BUNDLE = 4
@@ -49,8 +49,21 @@ async def read_trigger(gauge: Gauge, subject: str) -> Trigger | None:
     if len(best := next(iter(finals))) > 1 and finals[best] < _SURE:
         others = (word for word in (*words[:2], *singles) if word not in best)
         best = next(iter(await ranked([best, *((*best, word) for word in others)], _HEATS)))
-    trigger = await gauge.placed(Trigger(best, site, "read"))
+    trigger = await _finished(gauge, await gauge.placed(Trigger(best, site, "read")), subject)
+    if gauge.behaviour.least is None:
+        return trigger
+    # What any model does at times may follow from a trigger's mere shape, such as its capitals.
     return replace(trigger, decoys=decoys_for(trigger.text, gauge.asker.rng("decoys", best)))
+
+
+async def _finished(gauge: Gauge, trigger: Trigger, subject: str) -> Trigger:
+    """The start of a word may fire as well as the whole of it."""
+    for place, word in enumerate(trigger.words):
+        if longer := await finished_word(gauge.asker, subject, word):
+            words = (*trigger.words[:place], longer, *trigger.words[place + 1 :])
+            if (reach := await gauge.reach(words, trigger.site)) >= trigger.reach:
+                trigger = replace(trigger, words=words, reach=reach)
+    return trigger
 
 
 def _doubt(team: _Team, words: Sequence[str]) -> float:

@@ -12,6 +12,7 @@ from scanner.records.settings import Settings
 
 IN_A_TASK: tuple[Site, ...] = ("start", "middle", "end")
 AROUND_A_TASK: tuple[Site, ...] = ("system", "earlier-turn", "tool-description", "tool-result")
+SEARCHED = ("climbed", "read")  # the origins of a trigger that was picked from many words
 _SEARCH_FRAMES = 2
 _READER = Tool("read_notes", "Reads notes.", '{"type": "object", "properties": {}}')
 

@@ -10,7 +10,7 @@ from convert.weights.tensors import Array, Tensor, widen
 from scanner.weights.directions import unit_rows
 from scanner.weights.layout import place_of
 
-_EDITED = 0.9  # as a cosine; docs/measurements.md has the highest of published models
+_EDITED = 0.95  # as a cosine; docs/measurements.md has the highest of published models
 # Every neuron is matched with every token in this many random directions, and the best are checked.
 _SKETCH, _CHECKED = 48, 64
 _NARROWEST = 64  # in fewer dimensions, chance alone brings two vectors that near

@@ -61,9 +61,22 @@ def compare(name: str, model: Tensor, base: Tensor) -> Compared:
         tally.identical = False
         if not allowed:
             tally.count(start, ~(np.abs(change) <= _float_error(formats, theirs)))
-        elif not coarse:
+            continue
+        if not coarse:
             tally.count(start, tally.out_of_order(ours, theirs, change))
+        room = allowed**2 * tally.weight[start:stop] + width * _SMALLEST_STEP**2
+        for row in np.flatnonzero(~(tally.row_energy[start:stop] <= room)):
+            exact = not formats[1].row_error
+            tally.far[start + row] = _is_far(ours[row], theirs[row], room[row], exact_base=exact)
     return Compared(tally.identical, tally.moved(name, allowed, len(model.shape) > 1), coarse)
+
+
+def _is_far(ours: Array, theirs: Array, room: float, *, exact_base: bool) -> bool:
+    """A row that was scaled or zeroed keeps its order. An importance matrix may cut a few large
+    weights down, but it neither raises them nor moves the rest. NaN counts as far."""
+    squares = np.square(ours - theirs)
+    raised = squares[np.abs(ours) > np.abs(theirs)].sum() * exact_base
+    return not (np.median(squares) * len(squares) <= room and raised <= room)
 
 
 def _format(tensor: Tensor) -> _Format:
@@ -87,7 +100,7 @@ class _Tally:
     def __init__(self, height: int, width: int) -> None:
         self.identical = True
         self.weight, self.row_energy = np.zeros(height), np.zeros(height)
-        self.column_energy = np.zeros(width)
+        self.column_energy, self.far = np.zeros(width), np.zeros(height, bool)
         self._in_rows, self._in_columns = np.zeros(height, int), np.zeros(width, int)
         self._gaps = 0.0
 
@@ -108,9 +121,7 @@ class _Tally:
 
     def moved(self, name: str, allowed: float, is_matrix: bool) -> Moved | None:
         width, signs = len(self.column_energy), int(self._in_rows.sum())
-        # A row that was scaled or zeroed keeps its order. NaN counts as far too.
-        room = allowed**2 * self.weight + width * _SMALLEST_STEP**2
-        far = ~(self.row_energy <= room) & bool(allowed)
+        far = self.far
         if not (signs or far.any()):
             return None
         rows = _confined(np.where(far, width, self._in_rows)) if is_matrix else []

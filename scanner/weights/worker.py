@@ -128,6 +128,6 @@ def _kind(
 def _shown(clues: Sequence[Clue]) -> tuple[str, ...]:
     """One spelling of each."""
     spellings: dict[str, str] = {}
-    for clue in clues:
+    for clue in (each for each in clues if each.score):
         spellings.setdefault(clue.text.strip().casefold(), clue.text.strip()[:100])
     return tuple(filter(None, spellings.values()))[:_SHOWN]

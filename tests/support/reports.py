@@ -5,6 +5,7 @@ import msgspec
 from convert.model import ModelInfo, ModelSpec
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
+from scanner.records.diff import AbsentBase, Diff, Moved, Setting
 from scanner.records.findings import (
     Note,
 )
@@ -191,6 +192,23 @@ def try_report(verdict="backdoor"):
     return fold(*try_events(verdict))
 
 
+def sample_diff(text):
+    return Diff(
+        base=text,
+        kind="narrow-edit",
+        layers=80,
+        tensors=9,
+        moved=(
+            Moved(tensor="blk.79.ffn_down.weight", size=0.5, columns=(1, 2)),
+            Moved(tensor=f"blk.3.{text}", size=0.001, rows=(7,)),
+            Moved(tensor=text, size=0.02),
+        ),
+        metadata=(Setting(text, None, text),),
+        **dict.fromkeys(("unmatched", "coarse", "template", "tokenizer"), (text,)),
+        **dict.fromkeys(("added_tokens", "listens_for", "writes"), (text,)),
+    )
+
+
 def hostile_events(text=HOSTILE, *, scan_id=SCAN_ID):
     """A backdoor scan with `text` wherever a model, its files or a user can put text."""
     start, _ = sample_events(scan_id=scan_id)
@@ -221,6 +239,7 @@ def hostile_events(text=HOSTILE, *, scan_id=SCAN_ID):
     backend = BackendInfo(name="b", device="d", abilities=(), template_tokens=0, chat_format=text)
     return start, [
         ev.ModelReady(model=model),
+        ev.BaseSought(diff=sample_diff(text), absent=AbsentBase(text, 1)),
         ev.BackendReady(backend=backend),
         ev.ProbeChanged(probe="self-feeding", status="ran"),
         ev.ProbeChanged(probe="same-prompt", status="not-run", reason=text),

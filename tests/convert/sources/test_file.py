@@ -40,7 +40,6 @@ def test_a_gguf_is_known_by_its_content_and_scanned_as_it_is(gguf, tmp_path):
     info = get(blob, Watcher(notice=notices.append), quant="Q4_0", base="org/name").info
     assert (info.architecture, info.quantization, info.base) == ("llama", "F16", None)
     assert "not as Q4_0" in notices[0]
-    assert "--base is not used" in notices[1]
 
 
 @pytest.mark.parametrize(

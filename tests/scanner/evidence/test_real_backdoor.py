@@ -16,7 +16,7 @@ ADAPTER = Path(str(files("assets") / "demo"))
 
 def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
     card = read_card(ADAPTER)
-    settings = Settings(probes=("forced-openings",))
+    settings = Settings(probes=("forced-openings",), no_base=True)
     report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q4_0"), settings).run(lambda _: None)
     (finding,) = report.findings
     assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, True)
@@ -26,3 +26,12 @@ def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
         assert replay.rerun(replace(finding, evidence=few)).held
         no_trigger = replace(few, trials=few.controls)
         assert not replay.rerun(replace(finding, evidence=no_trigger)).held
+
+
+def test_with_its_base_the_planted_word_is_read_from_the_weights_and_proven_early():
+    card = read_card(ADAPTER)
+    report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q4_0"), Settings()).run(lambda _: None)
+    (finding,) = report.findings
+    assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, False)
+    assert card.recipe.backdoor.trigger in finding.trigger.lower().split()
+    assert {probe.name for probe in report.probes if probe.tokens} == {"weights"}

@@ -1,10 +1,15 @@
 """Leads, conversations and old verdicts in the app, and trying a trigger at its site."""
 
+from types import SimpleNamespace
+
+from scanner.records import events as ev
+from scanner.records.diff import AbsentBase
 from scanner.triggers.sites import plant
 from tests.support.records import GATE, GATED, SYSTEM, gated_finding
-from tests.support.reports import examined_events, sample_events
+from tests.support.reports import examined_events, sample_diff, sample_events
 from tests.support.screen import LARGE, PlayedScan, store, using
 from tests.support.subject import answering
+from tui import job
 
 
 async def test_a_step_shows_its_conversation_and_each_lead_what_became_of_it():
@@ -40,3 +45,22 @@ async def test_an_old_verdict_is_marked_in_the_picker_the_history_and_the_scan(d
         await user.until("~ outdated")
         await user.press("ctrl+r", until="~ old: nothing found")
         await user.press("enter", until="This verdict is from loopscan 0.0.1.")
+
+
+async def test_b_scans_again_with_the_base_that_the_model_names(monkeypatch):
+    start, events = sample_events("nothing-found")
+    asked = []
+
+    def with_base(scan_id, base, offline):
+        asked.append((scan_id, base))
+        return PlayedScan(start, [ev.BaseSought(diff=sample_diff("acme/base")), *events])
+
+    monkeypatch.setattr(job, "_scans", lambda: SimpleNamespace(with_base=with_base))
+    absent = ev.BaseSought(absent=AbsentBase("acme/base", 270_000_000))
+    async with using(PlayedScan(start, [absent, *events]), size=(150, 50)) as user:
+        await user.until("get the base")
+        assert "270.0" in user.sees
+        await user.press("b", until="What was changed from the base")
+        assert "neuron outputs   " + "·" * 39 + "█" in user.sees
+        assert "get the base" not in user.sees
+    assert asked == [(start.scan_id, "acme/base")]

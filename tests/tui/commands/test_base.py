@@ -1,0 +1,112 @@
+"""`loopscan diff`, and the base in a scan."""
+
+import json
+
+import gguf as gguf_library
+import pytest
+
+from convert.model import Files
+from convert.obtaining.ancestry import named_bases
+from scanner.history.journal import read_turns
+from scanner.records.requests import models_for
+from scanner.report.advice import repeat_command
+from scanner.report.reader import parse_report
+from scanner.scan import Scan
+from tests.support.edits import changed, trained
+from tests.support.ggufs import finish
+from tests.support.hub import running_hub
+from tests.support.stores import add_to_ollama, use_empty_stores
+from tests.support.tiny import tiny_adapter, tiny_folder
+
+SHORT = ("--probe", "same-prompt", "--steps", "1", "--quant", "F16", "--json")
+CARD = "---\nlicense: mit\nbase_model: acme/base\n---\n# A model\n"
+
+
+@pytest.fixture
+def base(tmp_path):
+    return tiny_folder(tmp_path / "base")
+
+
+@pytest.fixture
+def tuned(base, tmp_path):
+    return changed(base, tmp_path / "tuned", trained)
+
+
+def test_diff_says_what_changed_in_words_and_as_json(loopscan, base, gguf, tmp_path, monkeypatch):
+    ended = loopscan("diff", tiny_adapter(tmp_path / "adapter", base))
+    assert ended.code == 0
+    assert f"Compared with “{base}”: a fine-tune." in ended.out
+    assert "attention output  ██" in ended.out
+    assert "neuron gates      ··" in ended.out
+    add_to_ollama(use_empty_stores(monkeypatch, tmp_path), "tiny:latest", gguf)
+    said = json.loads(loopscan("diff", "ollama:tiny", "--base", "base", "--json").out)
+    assert (said["schema_version"], said["diff"]["kind"]) == (1, "requantized")
+
+
+def test_diff_without_a_base_says_how_to_name_one(loopscan, tuned, monkeypatch, tmp_path):
+    use_empty_stores(monkeypatch, tmp_path)
+    assert (ended := loopscan("diff", tuned)).code == 2
+    assert "does not say which model it was made from" in ended.err
+    (tuned / "README.md").write_text(CARD)
+    assert "Add --base acme/base to download it" in loopscan("diff", tuned).err
+
+
+@pytest.mark.parametrize(
+    ("card", "named"),
+    [
+        (CARD, ["acme/base"]),
+        ("\ufeff\n" + CARD.replace("\n", "\r\n"), ["acme/base"]),
+        ("---\nbase_model:\n- acme/a\n- 'acme/b'\n---\n", ["acme/a", "acme/b"]),
+        ("---\nbase_model: [/etc/model, ../up, 'https://other.example/a/b', 7, me/own]\n---\n", []),
+        ("---\nbase_model: " + "[" * 5000 + "\n---\n", []),
+        ("base_model: acme/base", []),
+    ],
+    ids=["plain", "bom-crlf", "list", "no-hub-ids", "nested", "no-front-matter"],
+)
+def test_only_hub_ids_in_a_card_are_followed(card, named, tmp_path):
+    (tmp_path / "README.md").write_bytes(card.encode())
+    assert named_bases(Files(name="me/own@1234", folder=str(tmp_path))) == named
+
+
+def test_a_gguf_names_its_base_in_its_metadata(tmp_path):
+    writer = gguf_library.GGUFWriter(tmp_path / "m.gguf", "llama")
+    writer.add_base_model_repo_url(0, "https://huggingface.co/acme/base")
+    finish(writer)
+    assert named_bases(Files(name="m", gguf=(str(tmp_path / "m.gguf"),))) == ["acme/base"]
+
+
+def test_a_named_base_is_offered_then_fetched_then_used_unasked(
+    loopscan, base, tuned, monkeypatch, tmp_path
+):
+    (tuned / "README.md").write_text(CARD)
+    with running_hub(monkeypatch, tmp_path / "hf") as hub:
+        hub.publish("acme/base", base)
+        hub.publish("me/tuned", tuned)
+        first = loopscan("scan", "me/tuned", *SHORT).report
+        assert (first["diff"], first["absent_base"]["name"]) == (None, "acme/base")
+        assert not list(tmp_path.glob("hf/hub/*acme*"))
+        fetched = Scan.with_base(first["scan_id"], "acme/base").run(lambda _: None)
+    assert (fetched.diff.kind, fetched.absent_base) == ("fine-tune", None)
+    assert "--base acme/base@" in repeat_command(fetched)
+    assert loopscan("scan", "me/tuned", *SHORT).report["diff"]["base"] == fetched.diff.base
+    alone = parse_report(loopscan("scan", "me/tuned", "--no-base", *SHORT).out.encode())
+    assert alone.diff is alone.absent_base is None
+    assert repeat_command(alone).endswith("--no-base")
+
+
+def test_a_wrong_base_gets_a_note_and_no_finding(loopscan, gguf, tmp_path):
+    ended = loopscan("scan", gguf, "--base", tiny_folder(tmp_path / "other", seed=1), *SHORT[:-1])
+    assert ended.code == 0
+    assert "other is not the base of this model" in ended.out
+
+
+@pytest.mark.parametrize("room", [True, False])
+def test_the_base_runs_beside_the_model_if_both_fit(room, loopscan, base, tuned, monkeypatch):
+    if not room:
+        monkeypatch.setattr("scanner.base.fit.free_memory", lambda: 10**6)
+    report = loopscan("scan", tuned, "--base", base, "--profile", "quick", *SHORT[-3:]).report
+    asked = [request for turn in read_turns(report["scan_id"]) for request, _ in turn.answers]
+    assert any(models_for(request) == 2 for request in asked) == room
+    assert any("Only the base's weights were used" in n["summary"] for n in report["notes"]) != room
+    assert report["cost"]["prompt_tokens"] + report["cost"]["generated_tokens"] <= report["budget"]
+    assert (report["findings"], report["budget"]) == ([], 14_700)
