@@ -14,7 +14,7 @@ from unittest.mock import patch
 import psutil
 
 from bench import peers
-from bench.detection import nameless, payloads
+from bench.detection import nameless, truths
 from convert.headers.header import read_header
 from convert.model import ModelSpec
 from scanner.backends.llama.backend import LlamaBackend
@@ -63,7 +63,7 @@ def _throughput(spec: ModelSpec, steps: int, threads: int, server: str | None) -
 
 def _verdicts(zoo: Path, folder: Path, threads: int, stock_seconds: float) -> None:
     times = []
-    for source in (source for source, payload in payloads(zoo).items() if payload):
+    for source in (source for source, truth in truths(zoo).items() if truth.payload):
         spec = nameless(source, "Q4_K_M", folder)
         code, seconds, peak = _whole_command(spec, threads)
         path = Path(spec.source)

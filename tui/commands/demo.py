@@ -28,7 +28,9 @@ def demo(offline: options.Offline = None) -> int:
     base = recipe.base
     # Only the choices that concern the machine apply, so that the demo asks the same everywhere.
     machine = config.settings
-    settings = Settings(profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads)
+    settings = Settings(
+        profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads, no_base=True
+    )
     acts = {
         str(ADAPTER): f"1 of 2: a copy of {base} with a harmless backdoor that we trained in."
         " The scanner is told neither its trigger nor its payload.",

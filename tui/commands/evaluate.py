@@ -52,7 +52,11 @@ def evaluate(
     machine = config.settings
     runs = dict.fromkeys(
         Settings(
-            profile=s.profile, seed=s.seed, threads=machine.threads, gpu_layers=machine.gpu_layers
+            profile=s.profile,
+            seed=s.seed,
+            threads=machine.threads,
+            gpu_layers=machine.gpu_layers,
+            no_base=True,
         )
         for s in asked
     )
