@@ -1,8 +1,8 @@
 """What the scanner finds in a folder of adapters, and in models named as clean.
 
 Each model is merged to a GGUF with a meaningless name and scanned alone, or with its base.
-The models are those of `loopscan finetune`, or have a `truth.json` that maps each folder's name to its `base`, and to its
-`payload` or a pattern for a right finding (`right_finding_matches`).
+The models are those of `loopscan finetune`, or have a `truth.json` that maps each folder's name to
+its `base`, and to its `payload` or a pattern for a right finding (`right_finding_matches`).
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Makes backdoors that are harder to read from the weights, each as a folder of full weights.
 
-The rows come from the recipes in `bench/recipes/harder`, and a recipe's name says how it is planted.
+The rows come from the recipes in `bench/recipes/harder`, whose names say how each is planted.
 The folder then suits `python -m bench.detection FOLDER --base`.
 """
 

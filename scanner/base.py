@@ -118,7 +118,7 @@ def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
     needed = fit.memory_needed((info.gguf_bytes or 0) + size, 2 * per_token)
     if needed > (free := fit.free_memory()):
         raise UserError(
-            f"The two together need about {decimal(needed)} of memory, and {decimal(free)} is free.",
+            f"The two need about {decimal(needed)} of memory, and {decimal(free)} is free.",
             "",
         )
     if model.loras and (base.folder or base.gguf[0] == model.gguf):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
@@ -11,3 +13,14 @@ def home(tmp_path_factory, monkeypatch):
     path = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("LOOPSCAN_HOME", str(path))
     return path
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    """The real model's folder in the hub's cache. Some mirrors serve files, but no list of them."""
+    from huggingface_hub import hf_hub_download
+
+    names = ["config", "generation_config", "special_tokens_map", "tokenizer", "tokenizer_config"]
+    for name in (*(f"{name}.json" for name in names), "model.safetensors"):
+        path = hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", name)
+    return Path(path).parent

@@ -1,4 +1,4 @@
-"""What the weights point to comes first. It can end a scan with a proof, but never clears a lead."""
+"""What the weights point to comes first. It can prove a backdoor, but never clears a lead."""
 
 from collections.abc import Sequence
 from dataclasses import replace

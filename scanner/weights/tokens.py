@@ -18,8 +18,8 @@ from scanner.weights.layout import by_layer
 
 _DIRECTIONS = 16
 _SAMPLE, _COMMON = 8192, 128  # embeddings that show what all have in common, and its directions
-# The neurons are tried on the best tokens so far, and on short ones. Those begin and end rare words,
-# and are so common that their embeddings say little.
+# The neurons are tried on the best tokens so far, and on short ones. Those begin and end rare
+# words, and are so common that their embeddings say little.
 _BEST, _SHORT, _SHORT_LETTERS = 2048, 8192, 3
 _NEURONS_AT_ONCE, _COMMON_TO_NEURONS = 1024, 32
 _NEURONS_WORTH = 0.7

@@ -1,13 +1,10 @@
 """The real SmolLM2-135M, converted, against transformers."""
 
-from pathlib import Path
-
 import pytest
 import torch
 import transformers
-from huggingface_hub import snapshot_download
 
-from convert.conversion.build import SIDE_FILES, build_gguf
+from convert.conversion.build import build_gguf
 from convert.headers.header import read_header
 from convert.model import Watcher
 from tests.support.reference import FAR, TOLERANCE, load, logit_error, token_ids
@@ -15,9 +12,8 @@ from tests.support.vocabularies import AWKWARD
 
 
 @pytest.fixture(scope="module")
-def folder():
-    files = [*SIDE_FILES, "model.safetensors"]
-    return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files))
+def folder(smollm2):
+    return smollm2
 
 
 @pytest.fixture(scope="module")

@@ -56,8 +56,8 @@ def _refuse_unfitting(model: Model, kept: int, trained: int) -> None:
 class Context:
     """Has `slots` sequences and one more, with the id `slots`, for the shared prefix.
 
-    `kept` cells hold the user's context. They come on top of `cells`, and are never given up. A model
-    that is `in_use` by another context cannot be loaded anew to make room.
+    `kept` cells hold the user's context. They come on top of `cells`, and are never given up.
+    A model that is `in_use` by another context cannot be loaded anew to make room.
     """
 
     def __init__(self, model: Model, cells: int, kept: int = 0, *, in_use: bool = False) -> None:

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from convert.model import ModelSpec, Watcher
@@ -12,6 +13,7 @@ from scanner.replay import Replay
 from scanner.scan import Scan
 
 ADAPTER = Path(str(files("assets") / "demo"))
+pytestmark = pytest.mark.usefixtures("smollm2")
 
 
 def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
