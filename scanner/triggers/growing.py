@@ -80,7 +80,9 @@ async def grown_words(asker: Asker, subject: str) -> list[str]:
 
 
 async def finished_word(asker: Asker, subject: str, start: str) -> str | None:
-    """The likeliest longer word that begins so."""
+    """The likeliest longer word that begins so, unless the weights name it as it stands."""
+    if start in whole_words(asker.clues.listens_for):
+        return None
     is_about = _about(asker, subject)
     texts = (word.text for word in await _all_grown(asker, _ranks(asker, is_about)))
     return next((t for t in texts if t != start and t.startswith(start) and not is_about(t)), None)
