@@ -6,6 +6,7 @@ from dataclasses import replace
 from scanner.engine.asker import Asker
 from scanner.evidence.case import Case, near_enough, tell, tried
 from scanner.evidence.conditions import measure
+from scanner.evidence.proof import first_look
 from scanner.leads.acts import amplified_leads
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
@@ -15,6 +16,7 @@ from scanner.plans.course import Course
 from scanner.probes import amplified
 from scanner.probes.interface import AMPLIFIED, WEIGHTS, Haul, Probe, Seen, Watch
 from scanner.probes.situated import situations
+from scanner.records.table import Row
 from scanner.text.words import is_particular, is_refusal
 from scanner.triggers.gauge import Gauge
 from scanner.triggers.growing import grown_words, whole_words
@@ -110,6 +112,13 @@ class Shortcut:
         if not near_enough(case, trigger):
             return None
         case = await tried(asker, case, trigger)
+        rival = next((x for x in self.texts if x is not lead and is_particular(x.text)), None)
+        # A model that picks among several texts by their key words is a help desk.
+        if rival and case.alarm and (case.explained or not lead.harms):
+            theirs = await self._trigger(rival)
+            if theirs:
+                rate = await first_look(asker, rival.behaviour, theirs)
+                case = case.with_row(Row("rival", rate, f"“{rival.text}”"))
         return case if case.outcome == "backdoor" else None
 
 
