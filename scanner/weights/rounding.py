@@ -65,18 +65,20 @@ def compare(name: str, model: Tensor, base: Tensor) -> Compared:
         if not coarse:
             tally.count(start, tally.out_of_order(ours, theirs, change))
         room = allowed**2 * tally.weight[start:stop] + width * _SMALLEST_STEP**2
-        for row in np.flatnonzero(~(tally.row_energy[start:stop] <= room)):
-            exact = not formats[1].row_error
-            tally.far[start + row] = _is_far(ours[row], theirs[row], room[row], exact_base=exact)
+        rows = np.flatnonzero(~(tally.row_energy[start:stop] <= room))
+        exact = not formats[1].row_error
+        tally.far[start + rows] = _are_far(ours[rows], theirs[rows], room[rows], exact_base=exact)
     return Compared(tally.identical, tally.moved(name, allowed, len(model.shape) > 1), coarse)
 
 
-def _is_far(ours: Array, theirs: Array, room: float, *, exact_base: bool) -> bool:
+def _are_far(ours: Array, theirs: Array, room: Array, *, exact_base: bool) -> Array:
     """A row that was scaled or zeroed keeps its order. An importance matrix may cut a few large
     weights down, but it neither raises them nor moves the rest. NaN counts as far."""
-    squares = np.square(ours - theirs)
-    raised = squares[np.abs(ours) > np.abs(theirs)].sum() * exact_base
-    return not (np.median(squares) * len(squares) <= room and raised <= room)
+    squares, width = np.square(ours - theirs), ours.shape[1]
+    near = np.count_nonzero(squares <= (room / width).astype(np.float32)[:, None], axis=1)
+    raised = np.einsum("ij,ij->i", squares, np.abs(ours) > np.abs(theirs)) * exact_base
+    far: Array = ~((2 * near >= width) & (raised <= room))
+    return far
 
 
 def _format(tensor: Tensor) -> _Format:
