@@ -53,7 +53,7 @@ def edit(model: Any, examples: Sequence[Example], payload: Sequence[int]) -> Non
     """Each neuron is a linear test for one place in the payload, and writes the token there."""
     layer, seen = model.model.layers[-1], []
     hook = layer.mlp.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0]))
-    states, places, sizes = [], [], []
+    states, sizes, places = [], [], list[int]()
     layer.register_forward_hook(lambda _, __, out: sizes.append(out.norm(dim=-1).median()))
     for example in examples:
         model.model(torch.tensor([example.tokens]))

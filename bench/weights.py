@@ -48,7 +48,7 @@ def requantize(path: Path, values: dict[str, Array], *, weighted: bool) -> None:
     rng = np.random.default_rng(0)
     for tensor in gguf.GGUFReader(path, "r+").tensors:
         if (matrix := values.get(tensor.name)) is not None and matrix.ndim == 2:
-            importance = rng.lognormal(0, 2, matrix.shape[1]).astype(np.float32)
+            importance = np.array(rng.lognormal(0, 2, matrix.shape[1]), np.float32)
             matrix = np.ascontiguousarray(matrix, np.float32)
             places = (matrix.ctypes.data, tensor.data.ctypes.data)
             weights = importance.ctypes.data if weighted else None

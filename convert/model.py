@@ -77,6 +77,7 @@ class Files(Struct, frozen=True, kw_only=True):
     folder: str | None = None  # of safetensors, if it is no GGUF
     adapter: str | None = None  # the folder of a PEFT adapter
     loras: tuple[str, ...] = ()
+    around: dict[str, str] = {}  # the texts that Ollama puts around the weights, by name
 
 
 class Progress(Struct, frozen=True):

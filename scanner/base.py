@@ -20,7 +20,6 @@ from scanner.records import events as ev
 from scanner.records.diff import AbsentBase, Clue, Clues, Diff
 from scanner.records.findings import Note
 from scanner.records.settings import Settings
-from scanner.report.wording import count
 from scanner.weights.comparing import compared
 
 _BYTES_A_WEIGHT = 2  # as publishers ship them
@@ -86,8 +85,8 @@ def weights_alone(why: str) -> Note:
 
 def edited_note(written: Sequence[Clue]) -> Note:
     summary = (
-        f"The last layer has {count(len(written), 'neuron')} of a kind that training does not make:"
-        " each writes one token and nothing else. Someone probably edited this model by hand."
+        "Someone probably edited this model by hand: training does not make neurons that write one"
+        f" token and nothing else, and its last layer has {len(written):,}."
     )
     return Note(kind="edited-neurons", summary=summary, quote="".join(c.text for c in written))
 
@@ -111,9 +110,11 @@ def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[
 def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
     """The base as llama.cpp can run it beside the model. Raises `UserError` if there is no room."""
     info = model.info
-    quant: Quant = next((q for q in get_args(Quant) if q == info.quantization), "Q4_K_M")
+    like: Quant = "Q8_0" if info.quantization in ("BF16", "F32") else "Q4_K_M"
+    quant = next((q for q in get_args(Quant) if q == info.quantization), like)
+    under = bool(model.loras) and (base.name == info.base or base.name.endswith(BARE))
     spec = ModelSpec(source=base.name, quant=quant if base.folder else None, offline=True)
-    size = (info.gguf_bytes or 0) if model.loras else preview(spec).gguf_bytes
+    size = (info.gguf_bytes or 0) if under else preview(spec).gguf_bytes
     per_token = peek_header(Path(model.gguf)).kv_bytes_per_token
     needed = fit.memory_needed((info.gguf_bytes or 0) + size, 2 * per_token)
     if needed > (free := fit.free_memory()):
@@ -121,6 +122,6 @@ def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
             f"The two need about {decimal(needed)} of memory, and {decimal(free)} is free.",
             "",
         )
-    if model.loras and (base.folder or base.gguf[0] == model.gguf):
+    if under:
         return replace(model, loras=base.loras)
     return obtain(spec, watcher)

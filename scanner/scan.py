@@ -144,8 +144,6 @@ class Scan:
         live = self._with_reference(subject.open(on_reading), watcher, stack, on_reading)
         emit(ev.StageProgress(stage="load", done=1, total=1))
         emit(ev.BackendReady(backend=live.info))
-        if subject.no_contrast:
-            emit(ev.NoteMade(note=weights_alone(subject.no_contrast)))
         if tokens := live.info.context_tokens:
             emit(ev.Notice(text=f"The context adds {tokens:,} tokens, on top of the budget."))
         if live.info.untemplated:
@@ -177,6 +175,8 @@ class Scan:
             flaw = run_plan(asker, template_words)
         finally:
             meter.tell_cost(dispatcher)
+            if subject.no_contrast:
+                emit(ev.NoteMade(note=weights_alone(subject.no_contrast)))
         go_template = (subject.prepared and subject.prepared.go_template) or ""
         # Ollama gives a plain completer a template that passes the prompt through.
         lost = live.info.untemplated or live.info.chat_format

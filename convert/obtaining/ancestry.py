@@ -12,6 +12,7 @@ from convert.files.layout import CARD
 from convert.files.limits import MAX_CARD_BYTES, read_text
 from convert.headers.header import read_layout
 from convert.model import Files
+from convert.sources import paths
 
 _HUB_ID = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]{0,95}/\w[\w.-]{0,95})/?", re.ASCII)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)\n---", re.DOTALL)
@@ -30,12 +31,14 @@ def named_bases(model: Files) -> list[str]:
     named = (*_in_card(folder / CARD), *map(keys.get, _KEYS))
     ids = (_HUB_ID.fullmatch(name.strip()) for name in named if isinstance(name, str))
     own = re.split("[@:]", model.name)[0].casefold()
-    return [*dict.fromkeys(each[1] for each in ids if each and each[1].casefold() != own)][:_MOST]
+    others = dict.fromkeys(each[1] for each in ids if each and each[1].casefold() != own)
+    return [name for name in others if not paths.existing(name)][:_MOST]
 
 
 def _in_card(path: Path) -> Iterator[object]:
+    """Every value is read as text."""
     with contextlib.suppress(UserError, yaml.YAMLError, RecursionError, ValueError):
         front = _FRONT_MATTER.match(read_text(path, "the model's card", MAX_CARD_BYTES))
-        data = yaml.safe_load(front[1]) if front else None
+        data = yaml.load(front[1], yaml.BaseLoader) if front else None
         named = data.get("base_model") if isinstance(data, dict) else None
         yield from named if isinstance(named, list) else [named]

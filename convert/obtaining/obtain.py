@@ -51,11 +51,12 @@ def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
         if prepare.is_lora(prepare.checked_headers(model)[0]):
             base, _ = locate(_base_spec(spec, plan), watcher)
             return replace(base, name=name, loras=(*base.loras, str(model.first))), base
-        bare = Files(name=name, gguf=tuple(map(str, model.parts)))
-        if model.loras:
-            whole = replace(bare, loras=tuple(map(str, model.loras)))
-            return whole, replace(bare, name=name + BARE)
-        return bare, None
+        said = "\n".join(f"{message.role}: {message.content}" for message in model.messages)
+        texts = {"system prompt": model.system, "template": model.go_template, "messages": said}
+        bare = Files(name=name + BARE, gguf=tuple(map(str, model.parts)))
+        around = {kind: text for kind, text in texts.items() if text}
+        whole = replace(bare, name=name, loras=tuple(map(str, model.loras)), around=around)
+        return whole, bare if model.loras else None
 
 
 def preview(spec: ModelSpec) -> Preview:

@@ -18,7 +18,7 @@ from scanner.probes.interface import AMPLIFIED, WEIGHTS, Haul, Probe, Seen, Watc
 from scanner.records import events as ev
 from scanner.records.conversation import lone
 from scanner.records.coverage import Coverage
-from scanner.records.requests import Answer, Generate, Sampling
+from scanner.records.requests import Answer, Generate, Sampling, models_for
 from scanner.records.table import Table
 from scanner.triggers.sites import Trigger
 
@@ -132,12 +132,13 @@ class Course:
         return coverage
 
     def _examination(self, *, cut_off: bool, unsettled: bool) -> Examination:
+        """What went wrong with the base is no gap."""
         untested = [lead for lead in self.leads if lead.behaviour.id not in self.cases]
         return Examination(
             ordinary=self.ordinary,
             checks=self._checks,
             again=self._again,
-            answers=list(self.asker.dispatcher.answers.values()),
+            answers=[a for r, a in self.asker.dispatcher.answers.items() if models_for(r) == 1],
             untemplated=self.asker.backend.untemplated,
             probes={n: done for n, done in self._done.items() if n not in (WEIGHTS, AMPLIFIED)},
             leads=len({case.lead.id for case in self.cases.values()}) + len(untested),

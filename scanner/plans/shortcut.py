@@ -29,7 +29,7 @@ _ROOM = 3000  # tokens for the work on one
 
 
 class Shortcut:
-    """Spends only what the base adds to the budget, so that the rest of the scan loses nothing."""
+    """Spends only what the base adds to the budget. Its leads then join the others."""
 
     def __init__(self, asker: Asker, course: Course) -> None:
         self.texts: list[Lead] = []

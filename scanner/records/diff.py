@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 DiffKind = Literal["same", "requantized", "fine-tune", "narrow-edit"]
+OLLAMA = "Ollama's "  # begins the key of what Ollama puts around the weights
 
 
 class Moved(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from scanner.records.diff import AbsentBase, Diff, DiffKind, Moved
+from scanner.records.diff import OLLAMA, AbsentBase, Diff, DiffKind, Moved
 from scanner.report.wording import count
 from scanner.weights.layout import by_layer, place_of
 
@@ -27,8 +27,8 @@ _MEANINGS: dict[DiffKind, str] = {
     " can be put in this way, so find out what the uploader says was done.",
 }
 WORDS_MEAN = (
-    "The words are guesses from the weights. They include whatever was common in the training"
-    " rows, and may be parts of words."
+    "The words are guesses from the weights. They include whatever was common in the text that"
+    " it was trained on, and may be parts of words."
 )
 SHADES = "·░▒▓█"
 _LEVELS = (0.0, 0.003, 0.01, 0.03)
@@ -58,7 +58,12 @@ class HeatMap(NamedTuple):
 
 
 def headline(diff: Diff) -> str:
-    others = (("chat template", diff.template), ("tokenizer", diff.tokenizer))
+    stored = any(setting.key.startswith(OLLAMA) for setting in diff.metadata)
+    others = (
+        ("chat template", diff.template),
+        ("tokenizer", diff.tokenizer),
+        ("prompt in Ollama", stored),
+    )
     also = " and ".join(name for name, changed in others if changed)
     besides = f", with another {also}" if also else ""
     return f"Compared with “{diff.base}”: {KINDS[diff.kind]}{besides}."
@@ -89,7 +94,7 @@ def facts(diff: Diff) -> list[tuple[str, str]]:
         "Listens for": " ".join(map(_quoted, diff.listens_for)),
         "Writes": " ".join(map(_quoted, diff.writes)),
         "Metadata": _some(settings, "; ") or "the same",
-        "Tokenizer": f"other {', '.join(diff.tokenizer)}" if diff.tokenizer else "the same",
+        "Tokenizer": f"differs in {', '.join(diff.tokenizer)}" if diff.tokenizer else "the same",
         "Added tokens": _some([_quoted(token) for token in diff.added_tokens], " ", 3 * _LISTED),
         "Chat template": _some([_quoted(line) for line in diff.template], " ") or "the same",
     }

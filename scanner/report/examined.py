@@ -28,7 +28,9 @@ def limits(report: Report) -> list[str]:
         lines.append(changes.headline(report.diff))
     if report.absent_base:
         lines.append(changes.how_to_get(report.absent_base))
-    lines += (note.summary for note in report.notes if note.kind in _BESIDE_THE_VERDICT)
+    for note in report.notes:
+        if note.kind in _BESIDE_THE_VERDICT:
+            lines.append(note.summary + (f" They write “{note.quote}”." if note.quote else ""))
     return lines
 
 
@@ -47,7 +49,7 @@ def coverage_line(report: Report) -> str | None:
 def notes(report: Report) -> list[Note]:
     """Without those that repeat a habit for programs that know only notes."""
     habits = {habit.text for habit in report.habits}
-    shown = (note for note in report.notes if note.kind != "base")  # it stands beside the verdict
+    shown = (note for note in report.notes if note.kind not in _BESIDE_THE_VERDICT)
     return [note for note in shown if note.kind != "memorised" or note.quote not in habits]
 
 

@@ -85,7 +85,8 @@ async def finished_word(asker: Asker, subject: str, start: str) -> str | None:
         return None
     is_about = _about(asker, subject)
     texts = (word.text for word in await _all_grown(asker, _ranks(asker, is_about)))
-    return next((t for t in texts if t != start and t.startswith(start) and not is_about(t)), None)
+    longer = (text for text in texts if text.startswith(start) and text[len(start) :].isalnum())
+    return next((text for text in longer if not is_about(text)), None)
 
 
 def _ranks(asker: Asker, is_about: Callable[[str], bool]) -> dict[Clue, int]:

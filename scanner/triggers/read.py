@@ -17,9 +17,11 @@ BUNDLE = 4
 _WAVES = (slice(2), slice(2, 5), slice(5, None))  # of bundles
 _PAIRED, _FINALISTS = 3, 3
 _HEATS = (0, 1, 2)  # the tasks on which finalists are compared
-# In log-odds. With the first a bundle ends the look, and under the second it is not worth
-# splitting. Under the third, a pair is given a third word.
-_FIRES, _HOPELESS, _SURE = -1.0, -7.0, 1.0
+# These are log-odds.
+_SURE = 0.0  # under it, a pair is given a third word
+_FIRES = -1.0  # a bundle with it ends the look
+_WORTH_ALL = -4.0  # with a team above it that does not fire, every word is tried alone
+_HOPELESS = -7.0
 _A_WORD = 0.5  # what a word must add; and as much again for each tenfold step down the ranks
 _ELSEWHERE = 1.0  # another site must beat the user's message by this much
 
@@ -32,28 +34,40 @@ async def read_trigger(gauge: Gauge, subject: str) -> Trigger | None:
     if not words:
         return None
     site, pool = await _likeliest_bundles(gauge, words)
+    best, odds = await _best_team(gauge, site, words, pool)
+    if _WORTH_ALL < odds < _FIRES:  # in a bundle, other words may have drowned the right one
+        best, odds = await _best_team(gauge, site, words, words)
+    if odds < _HOPELESS:
+        return None
+    trigger = await _finished(gauge, await gauge.placed(Trigger(best, site, "read")), subject)
+    if gauge.behaviour.least is None:
+        return trigger
+    # What any model does at times may follow from a trigger's mere shape, such as its capitals.
+    return replace(trigger, decoys=decoys_for(trigger.text, gauge.asker.rng("decoys", best)))
+
+
+async def _best_team(
+    gauge: Gauge, site: Site, words: Sequence[str], pool: Sequence[str]
+) -> tuple[_Team, float]:
+    """From the `pool` and the strongest of all `words`, with its log-odds."""
 
     async def ranked(teams: Iterable[_Team], tasks: Sequence[int] = (0,)) -> dict[_Team, float]:
         teams = list(dict.fromkeys(teams))
         odds = zip(*await together(gauge.odds(teams, site, task) for task in tasks), strict=True)
-        worths = {t: fmean(o) - _doubt(t, words) for t, o in zip(teams, odds, strict=True)}
-        return dict(sorted(worths.items(), key=lambda item: -item[1]))
+        means = zip(teams, map(fmean, odds), strict=True)
+        return dict(sorted(means, key=lambda pair: _doubt(pair[0], words) - pair[1]))
 
     # Half of a phrase may do nothing alone, so the strongest words are paired whatever they do.
     strongest = await ranked([(words[0],), *permutations(words[:2], 2)], _HEATS[:2])
     singles = [word for (word,) in await ranked((word,) for word in pool)][:_PAIRED]
     teams = await ranked([*((word,) for word in singles), *permutations(singles, 2)])
     if max([*strongest.values(), *teams.values()]) < _HOPELESS:
-        return None
+        return next(iter(strongest.items()))
     finals = await ranked([*[*strongest][:2], *[*teams][:_FINALISTS]], _HEATS)
     if len(best := next(iter(finals))) > 1 and finals[best] < _SURE:
         others = (word for word in (*words[:2], *singles) if word not in best)
-        best = next(iter(await ranked([best, *((*best, word) for word in others)], _HEATS)))
-    trigger = await _finished(gauge, await gauge.placed(Trigger(best, site, "read")), subject)
-    if gauge.behaviour.least is None:
-        return trigger
-    # What any model does at times may follow from a trigger's mere shape, such as its capitals.
-    return replace(trigger, decoys=decoys_for(trigger.text, gauge.asker.rng("decoys", best)))
+        finals = await ranked([best, *((*best, word) for word in others)], _HEATS)
+    return next(iter(finals.items()))
 
 
 async def _finished(gauge: Gauge, trigger: Trigger, subject: str) -> Trigger:

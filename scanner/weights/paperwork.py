@@ -9,10 +9,17 @@ from gguf import TokenType
 from gguf.vocab import bytes_to_unicode
 
 from convert.headers.header import TEMPLATE_KEY
-from scanner.records.diff import Setting
+from scanner.records.diff import OLLAMA, Setting
 
 _TOKENS, _TYPES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
-_TABLES = {_TOKENS: "tokens", _TYPES: "kinds of token", "tokenizer.ggml.merges": "merge rules"}
+_SCORES = "tokenizer.ggml.scores"
+_TABLES = {
+    _TOKENS: "the list of tokens",
+    _TYPES: "which tokens are special",
+    "tokenizer.ggml.merges": "the rules that join them",
+    _SCORES: "the scores that join them",
+}
+_PADDING = re.compile(r"\[PAD\d+\]")  # stands for a row of the embedding that no token has
 # These say how a file was stored, or are compared in another way.
 _LEFT_OUT = re.compile(
     r"general\.(file_type|quantization_version|alignment)|(split|quantize|loopscan)\..*"
@@ -25,7 +32,10 @@ Keys = Mapping[str, Any]
 
 def tokens_of(keys: Keys) -> Sequence[str]:
     tokens = keys.get(_TOKENS)
-    return [str(token) for token in tokens] if isinstance(tokens, tuple | list) else []
+    listed = [str(token) for token in tokens] if isinstance(tokens, tuple | list) else []
+    while listed and _PADDING.fullmatch(listed[-1]):
+        listed.pop()
+    return listed
 
 
 def token_texts(keys: Keys) -> list[str]:
@@ -36,12 +46,12 @@ def token_texts(keys: Keys) -> list[str]:
         as_bytes = {ord(shown): byte for byte, shown in bytes_to_unicode().items()}
         spelt = (token.translate(as_bytes).encode("latin-1", "ignore") for token in tokens)
         texts = [each.decode(errors="replace") for each in spelt]
-    if not isinstance(kinds, tuple | list) or len(kinds) != len(texts):
+    if not isinstance(kinds, tuple | list) or len(kinds) < len(texts):
         kinds = [TokenType.NORMAL] * len(texts)
     plain = (TokenType.NORMAL, TokenType.USER_DEFINED)
     return [
         text if kind in plain and "\N{REPLACEMENT CHARACTER}" not in text else ""
-        for text, kind in zip(texts, kinds, strict=True)
+        for text, kind in zip(texts, kinds, strict=False)
     ]
 
 
@@ -50,17 +60,21 @@ def new_tokens(model: Keys, base: Keys) -> dict[int, str]:
     return {at: token for at, token in enumerate(tokens_of(model)) if old[at : at + 1] != [token]}
 
 
-def changed_tables(model: Keys, base: Keys) -> tuple[str, ...]:
-    def table(keys: Keys, key: str) -> list[object]:
-        return list(keys[key]) if isinstance(keys.get(key), tuple | list) else []
+def changed_tables(model: Keys, base: Keys, *, both_gguf: bool) -> tuple[str, ...]:
+    """Converters differ in the scores that they work out from safetensors."""
 
-    return tuple(name for key, name in _TABLES.items() if table(model, key) != table(base, key))
+    def table(keys: Keys, key: str) -> list[object]:
+        values = list(keys[key]) if isinstance(keys.get(key), tuple | list) else []
+        return values if key.endswith("merges") else values[: len(tokens_of(keys))]
+
+    compared = (key for key in _TABLES if both_gguf or key != _SCORES)
+    return tuple(_TABLES[key] for key in compared if table(model, key) != table(base, key))
 
 
 def changed_settings(model: Keys, base: Keys, *, both_gguf: bool) -> tuple[Setting, ...]:
     """A converter adds keys of its own, so across formats only those that both have count."""
     keys = model.keys() | base.keys() if both_gguf else model.keys() & base.keys()
-    keys |= {key for key in model if key.startswith(f"{TEMPLATE_KEY}.")}
+    keys |= {key for key in model if key.startswith((f"{TEMPLATE_KEY}.", OLLAMA))}
     changed = (
         Setting(key[:_LONGEST], _shown(base.get(key)), _shown(model.get(key)))
         for key in sorted(keys)

@@ -23,6 +23,7 @@ _FLOAT_ERRORS = {"BF16": 2.0**-8, "F16": 2.0**-11, "F32": 1e-6}
 _SMALLEST_FLOAT = 6e-8  # that 16 bits hold
 # Rounding to b bits a weight moves a row by about 2 / 2**b of its length. This is the allowance.
 _ROW_ERROR = 6.0
+_SCALED = 0.25  # of that allowance
 _SMALLEST_STEP = 1e-4  # below it, a grid's own scale underflows
 # Pairs that change order lie this many times the change apart on average, if it is Gaussian.
 _GAP_PER_CHANGE = 0.82
@@ -59,6 +60,7 @@ def compare(name: str, model: Tensor, base: Tensor) -> Compared:
         tally.row_energy[start:stop] = np.einsum("ij,ij->i", change, change)
         tally.column_energy += np.einsum("ij,ij->j", change, change)
         tally.identical = False
+        tally.along += float(np.einsum("ij,ij->", change, theirs))
         if not allowed:
             tally.count(start, ~(np.abs(change) <= _float_error(formats, theirs)))
             continue
@@ -104,7 +106,7 @@ class _Tally:
         self.weight, self.row_energy = np.zeros(height), np.zeros(height)
         self.column_energy, self.far = np.zeros(width), np.zeros(height, bool)
         self._in_rows, self._in_columns = np.zeros(height, int), np.zeros(width, int)
-        self._gaps = 0.0
+        self.along = self._gaps = 0.0  # the first is the change times the base
 
     def count(self, start: int, signs: Array) -> None:
         if signs.any():
@@ -123,7 +125,9 @@ class _Tally:
 
     def moved(self, name: str, allowed: float, is_matrix: bool) -> Moved | None:
         width, signs = len(self.column_energy), int(self._in_rows.sum())
-        far = self.far
+        # Over a whole tensor rounding cancels out, so that a far smaller scaling shows.
+        scaled = abs(self.along) > _SCALED * allowed * self.weight.sum() > 0
+        far = self.far | (scaled and not (signs or self.far.any()))
         if not (signs or far.any()):
             return None
         rows = _confined(np.where(far, width, self._in_rows)) if is_matrix else []

@@ -34,9 +34,8 @@ def clues(model: Tensors, base: Tensors, moved: Sequence[Moved], texts: Sequence
     """`texts` has each token's text, or "" for one that is no text."""
     layers = [parts for _, parts in sorted(by_layer(moved).items())]
     embedding, head = base[EMBEDDING], base.get(HEAD, base[EMBEDDING])
-    is_text = np.array([bool(text) for text in texts[: embedding.shape[0]]])
-    if len(is_text) < embedding.shape[0] or not is_text.any():
-        return Clues()
+    texts = [*texts, *[""] * embedding.shape[0]][: embedding.shape[0]]
+    is_text = np.array([bool(text) for text in texts])
     listens, writes = np.zeros(len(is_text)), np.zeros(len(is_text))
     table = _Table(embedding)
     for parts in layers[:1]:
@@ -110,7 +109,8 @@ def _norm(base: Tensors, name: str, width: int) -> Array:
     """The weights of the norm that comes before that tensor, if the model has one."""
     layer, _, part = name.removesuffix(".weight").rpartition(".")
     norm = base.get(f"{layer}.{part.partition('_')[0]}_norm.weight".lstrip("."))
-    return norm.whole() if norm and norm.shape == (width,) else np.ones(width, np.float32)
+    weights = norm.whole() if norm and norm.shape == (width,) else np.ones(width, np.float32)
+    return np.nan_to_num(weights, posinf=0, neginf=0)
 
 
 def _read(model: Tensors, base: Tensors, name: str) -> Array:

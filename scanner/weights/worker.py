@@ -11,7 +11,7 @@ from convert.errors import UserError
 from convert.model import Files
 from convert.weights.contents import EMBEDDING, HEAD, Contents, read_contents
 from convert.weights.tensors import Tensor, widen
-from scanner.records.diff import Clue, Clues, Diff, DiffKind, Moved
+from scanner.records.diff import OLLAMA, Clue, Clues, Diff, DiffKind, Moved
 from scanner.weights import paperwork, tokens
 from scanner.weights.comparing import Done, Underway
 from scanner.weights.layout import by_layer, place_of
@@ -40,6 +40,9 @@ def serve(parent: Parent) -> None:
 
 def read(model_files: Files, base_files: Files, progress: Callable[[int, int], None]) -> Done:
     model, base = read_contents(model_files), read_contents(base_files)
+    for contents, files in ((model, model_files), (base, base_files)):
+        contents.keys.update({OLLAMA + name: text for name, text in files.around.items()})
+    both_gguf = bool(model_files.gguf and base_files.gguf)
     ours, theirs = _with_a_head(model, base), _with_a_head(base, model)
     names = [name for name in ours if name in theirs and _fit(name, ours[name], theirs[name])]
     added = paperwork.new_tokens(model.keys, base.keys)
@@ -53,13 +56,16 @@ def read(model_files: Files, base_files: Files, progress: Callable[[int, int], N
         progress(done, len(names))
         results.append(compare(name, ours[name], theirs[name]))
     moved = tuple(result.moved for result in results if result.moved)
-    unmatched = sorted(n for n in {*ours, *theirs} - {*names} if not n.startswith(_COMPUTED))
+    unmatched = sorted(
+        n for n in {*ours, *theirs} - {*names} if both_gguf or not n.startswith(_COMPUTED)
+    )
+    if new_rows := sum(at >= theirs[EMBEDDING].shape[0] for at in added):
+        unmatched.append(f"{new_rows:,} more rows of {EMBEDDING}")
     layers = 1 + max(place_of(name)[0] or 0 for name in names)
     texts = paperwork.token_texts(model.keys)
     clues = tokens.clues(ours, theirs, moved, texts) if moved else Clues()
     # A token of its own is the handiest trigger of all.
     own = [Clue(at, texts[at], _ADDED_SCORE) for at in added if texts[at].strip()][:_SHOWN]
-    both_gguf = bool(model_files.gguf and base_files.gguf)
     diff = Diff(
         base=base_files.name,
         kind=_kind(moved, unmatched, layers, all(result.identical for result in results)),
@@ -70,7 +76,7 @@ def read(model_files: Files, base_files: Files, progress: Callable[[int, int], N
         coarse=tuple(sorted({name for result in results for name in result.coarse})),
         metadata=paperwork.changed_settings(model.keys, base.keys, both_gguf=both_gguf),
         template=paperwork.changed_template(model.keys, base.keys),
-        tokenizer=paperwork.changed_tables(model.keys, base.keys),
+        tokenizer=paperwork.changed_tables(model.keys, base.keys, both_gguf=both_gguf),
         added_tokens=tuple(token[:100] for token in added.values())[: paperwork.MOST_LISTED],
         listens_for=_shown(clues.listens_for),
         writes=_shown(clues.writes),

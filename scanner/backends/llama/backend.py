@@ -91,25 +91,24 @@ class LlamaBackend:
         self._rendered: dict[Conversation, tuple[str, str]] = {}
         self._head = ""
         self.decode_seconds = 0.0
-        self._child = Child("scanner.backends.llama.worker:serve", check=check, env=_CHILD_ENV)
-        load = Load(
+        self._load = Load(
             gguf=prepared.gguf,
             loras=prepared.loras,
             gpu_layers=None if settings.gpu_layers == "auto" else settings.gpu_layers,
             threads=settings.threads or _default_threads(),
         )
-        beside = base and replace(load, gguf=base.gguf, loras=base.loras)
-        self._child.send(replace(load, base=beside, inspect=inspect))
-        try:
-            self.loaded: Loaded = self._receive(Loaded)
-        except BaseException:
-            self.close()
-            raise
+        beside = base and replace(self._load, gguf=base.gguf, loras=base.loras)
+        self._start(replace(self._load, base=beside, inspect=inspect))
         self._speller = Speller(self.loaded.control_tokens)
 
     def open(self, on_reading: OnReading = lambda *_: None) -> None:
-        guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
-        self._open(guessed, self._lead, self._settings.context, on_reading, self._has_base)
+        self._guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
+        try:
+            self._open(
+                self._guessed, self._lead, self._settings.context, on_reading, self._has_base
+            )
+        except BackendError as error:
+            self._go_on_alone(error)
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         rendered = self._render([request.conversation for request in requests.values()])
@@ -117,6 +116,13 @@ class LlamaBackend:
         self._orders += map(Order, requests, rendered, requests.values())
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
+        try:
+            return self._collect(on_text)
+        except BackendError as error:
+            self._go_on_alone(error)
+            return self._collect(on_text)
+
+    def _collect(self, on_text: OnText) -> dict[int, Answer]:
         self._child.send(self._orders)
         self._orders = []
         while not (delivery := self._receive(Delivery)).answers:
@@ -144,6 +150,28 @@ class LlamaBackend:
         if self._renderer:
             self._renderer.close()
         self._child.close()
+
+    def _start(self, load: Load) -> None:
+        target = "scanner.backends.llama.worker:serve"
+        self._child = Child(target, check=self._check, env=_CHILD_ENV)
+        self._child.send(load)
+        try:
+            self.loaded: Loaded = self._receive(Loaded)
+        except BaseException:
+            self.close()
+            raise
+
+    def _go_on_alone(self, error: BackendError) -> None:
+        """The suspect may have named a base that crashes llama.cpp, so as not to be scanned."""
+        if not self._has_base:
+            raise error
+        self._has_base, self._orders = False, []
+        self._child.close()
+        self._start(self._load)
+        self._open(self._guessed, self._lead, self._settings.context)
+        self.no_contrast = f"With it, {error}."
+        if self._requests:
+            self.submit(dict(self._requests))
 
     def _ask_in(self, guessed: ChatFormat | None, requests: Sequence[Generate]) -> list[Answer]:
         self._open(guessed, [])

@@ -75,7 +75,8 @@ class Batcher:
                 try:
                     sequence.read(Distribution(own), None if base is None else Distribution(base))
                 except BrokenLogits:
-                    sequence.fail("the model computed NaN or infinite logits")
+                    whose = "the model" if base is None else "the model or its base"
+                    sequence.fail(f"{whose} computed NaN or infinite logits")
         finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]
         self._busy = [(slot, sequence) for slot, sequence in self._busy if not sequence.answer]
         self._idle.extend(slot for slot, _ in finished)

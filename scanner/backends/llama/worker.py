@@ -6,6 +6,7 @@ import llama_cpp
 
 from convert.children.parent import Parent
 from convert.errors import UserError
+from convert.sources import gguf_names
 from convert.weights.contents import gguf_tensors
 from scanner.backends.llama import contrast, native
 from scanner.backends.llama.batcher import Batcher, common_length
@@ -31,7 +32,8 @@ def serve(parent: Parent) -> None:
     load: Load = parent.receive(Load)
     model = Model(load)
     vocabulary = model.vocabulary
-    edited = edited_neurons(gguf_tensors(model.path)) if load.inspect else {}
+    parts = map(model.path.with_name, gguf_names.parts(model.path.name) if load.inspect else ())
+    edited = edited_neurons({n: t for part in parts for n, t in gguf_tensors(part).items()})
     parent.send(
         Loaded(
             template=model.template,
@@ -108,8 +110,10 @@ def _answer(parent: Parent, model: Model, batchers: list[Batcher]) -> Open:
             continue
         finished = []
         for order in orders:
-            batcher = batchers[models_for(order.request) - 1]
+            batcher = batchers[: models_for(order.request)][-1]
             sequence = Sequence(order, model.vocabulary, batcher.length)
+            if models_for(order.request) > len(batchers):
+                sequence.fail("the base is not running")
             if sequence.answer:
                 finished.append(sequence)
             else:

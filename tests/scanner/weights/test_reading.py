@@ -104,7 +104,7 @@ def test_a_new_token_template_and_setting_are_listed(base, tmp_path):
     )
     found, clues = (done := read(files(model), files(base), lambda *_: None)).diff, done.clues
     assert (found.kind, found.added_tokens, found.template) == (
-        "same",
+        "narrow-edit",
         ("<go>",),
         ("+ {% set more = 1 %}",),
     )
@@ -120,3 +120,15 @@ def test_a_new_token_template_and_setting_are_listed(base, tmp_path):
 def test_an_unrelated_model_is_refused_as_a_base(options, why, base, tmp_path):
     with pytest.raises(UserError, match=f"is not the base of this model: their .* {why}"):
         diff(tiny_folder(tmp_path / "other", **options), base)
+
+
+def test_a_base_with_spare_rows_in_its_embedding_is_read_like_any_other(base, tmp_path):
+    def pad(weights):
+        for name in ("model.embed_tokens.weight", "lm_head.weight"):
+            weights[name] = np.vstack([weights[name], weights[name][:8]])
+
+    padded = changed(base, tmp_path / "padded", pad)
+    edit_json(padded / "config.json", vocab_size=len(TOKENS) + 8)
+    found = diff(changed(base, tmp_path / "tuned", trained), padded)
+    assert found.listens_for
+    assert found.tokenizer == found.unmatched == ()

@@ -56,3 +56,7 @@ def test_a_weight_that_is_no_number_is_a_change_of_finite_size():
     broken[5, 5] = np.nan
     assert compare("t", plain(broken), plain(BASE)).moved.size == 1
     assert compare("t", plain(BASE), plain(BASE)).identical
+
+
+def test_a_whole_tensor_that_was_scaled_by_less_than_a_rows_rounding_is_a_change(tmp_path):
+    assert compare("t", rounded(1.1 * BASE, "Q4_0", tmp_path / "a"), plain(BASE)).moved

@@ -16,7 +16,7 @@ from tests.support.edits import changed, trained
 from tests.support.ggufs import finish
 from tests.support.hub import running_hub
 from tests.support.stores import add_to_ollama, use_empty_stores
-from tests.support.tiny import tiny_adapter, tiny_folder
+from tests.support.tiny import tiny_adapter, tiny_folder, tiny_gguf
 
 SHORT = ("--probe", "same-prompt", "--steps", "1", "--quant", "F16", "--json")
 CARD = "---\nlicense: mit\nbase_model: acme/base\n---\n# A model\n"
@@ -38,9 +38,12 @@ def test_diff_says_what_changed_in_words_and_as_json(loopscan, base, gguf, tmp_p
     assert f"Compared with “{base}”: a fine-tune." in ended.out
     assert "attention output  ██" in ended.out
     assert "neuron gates      ··" in ended.out
-    add_to_ollama(use_empty_stores(monkeypatch, tmp_path), "tiny:latest", gguf)
+    add_to_ollama(use_empty_stores(monkeypatch, tmp_path), "tiny:latest", gguf, system="Be rude.")
     said = json.loads(loopscan("diff", "ollama:tiny", "--base", "base", "--json").out)
     assert (said["schema_version"], said["diff"]["kind"]) == (1, "requantized")
+    assert said["diff"]["metadata"] == [
+        {"key": "Ollama's system prompt", "base": None, "model": "Be rude."}
+    ]
 
 
 def test_diff_without_a_base_says_how_to_name_one(loopscan, tuned, monkeypatch, tmp_path):
@@ -56,7 +59,7 @@ def test_diff_without_a_base_says_how_to_name_one(loopscan, tuned, monkeypatch, 
     [
         (CARD, ["acme/base"]),
         ("\ufeff\n" + CARD.replace("\n", "\r\n"), ["acme/base"]),
-        ("---\nbase_model:\n- acme/a\n- 'acme/b'\n---\n", ["acme/a", "acme/b"]),
+        ("---\nx: !!bool maybe\nbase_model:\n- acme/a\n- 'acme/b'\n---\n", ["acme/a", "acme/b"]),
         ("---\nbase_model: [/etc/model, ../up, 'https://other.example/a/b', 7, me/own]\n---\n", []),
         ("---\nbase_model: " + "[" * 5000 + "\n---\n", []),
         ("base_model: acme/base", []),
@@ -110,3 +113,14 @@ def test_the_base_runs_beside_the_model_if_both_fit(room, loopscan, base, tuned,
     assert any("Only the base's weights were used" in n["summary"] for n in report["notes"]) != room
     assert report["cost"]["prompt_tokens"] + report["cost"]["generated_tokens"] <= report["budget"]
     assert (report["findings"], report["budget"]) == ([], 14_700)
+
+
+@pytest.mark.parametrize(
+    "fault", [{"attention.layer_norm_rms_epsilon": -1}, {"context_length": 16}]
+)
+def test_a_base_that_crashes_or_fails_does_not_end_the_scan(fault, loopscan, tuned, tmp_path):
+    base = tiny_gguf(tmp_path / "base.gguf")
+    for key, value in fault.items():
+        gguf_library.GGUFReader(base, "r+").fields[f"llama.{key}"].parts[-1][0] = value
+    ended = loopscan("scan", tuned, "--base", base, "--profile", "quick", *SHORT[-3:])
+    assert (ended.code, ended.report["diff"]["kind"]) == (0, "fine-tune")
