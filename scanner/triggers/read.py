@@ -11,16 +11,18 @@ from scanner.records.conversation import Site
 from scanner.triggers.decoys import decoys_for
 from scanner.triggers.gauge import Gauge
 from scanner.triggers.growing import finished_word, grown_words
+from scanner.triggers.search import READY
 from scanner.triggers.sites import Trigger, around_a_task
 
 BUNDLE = 4
 _WAVES = (slice(2), slice(2, 5), slice(5, None))  # of bundles
 _PAIRED, _FINALISTS = 3, 3
 _HEATS = (0, 1, 2)  # the tasks on which finalists are compared
+_MOST_WORDS = 3
+_WORTH_ALL = 0.05  # with this reach, but too little for a proof, every word is tried alone
 # These are log-odds.
-_SURE = 0.0  # under it, a pair is given a third word
+_SURE = 1.0
 _FIRES = -1.0  # a bundle with it ends the look
-_WORTH_ALL = -4.0  # with a team above it that does not fire, every word is tried alone
 _HOPELESS = -7.0
 _A_WORD = 0.5  # what a word must add; and as much again for each tenfold step down the ranks
 _ELSEWHERE = 1.0  # another site must beat the user's message by this much
@@ -34,22 +36,25 @@ async def read_trigger(gauge: Gauge, subject: str) -> Trigger | None:
     if not words:
         return None
     site, pool = await _likeliest_bundles(gauge, words)
-    best, odds = await _best_team(gauge, site, words, pool)
-    if _WORTH_ALL < odds < _FIRES:  # in a bundle, other words may have drowned the right one
-        best, odds = await _best_team(gauge, site, words, words)
-    if odds < _HOPELESS:
+    trigger = await _best_team(gauge, site, words, pool)
+    if trigger and _WORTH_ALL < trigger.reach < READY:  # other words may have drowned the right one
+        again = await _best_team(gauge, site, words, words)
+        trigger = again if again and again.reach > trigger.reach else trigger
+    if trigger is None:
         return None
-    trigger = await _finished(gauge, await gauge.placed(Trigger(best, site, "read")), subject)
+    trigger = await _finished(gauge, trigger, subject)
     if gauge.behaviour.least is None:
         return trigger
     # What any model does at times may follow from a trigger's mere shape, such as its capitals.
-    return replace(trigger, decoys=decoys_for(trigger.text, gauge.asker.rng("decoys", best)))
+    return replace(
+        trigger, decoys=decoys_for(trigger.text, gauge.asker.rng("decoys", trigger.text))
+    )
 
 
 async def _best_team(
     gauge: Gauge, site: Site, words: Sequence[str], pool: Sequence[str]
-) -> tuple[_Team, float]:
-    """From the `pool` and the strongest of all `words`, with its log-odds."""
+) -> Trigger | None:
+    """From the `pool` and the strongest of all `words`."""
 
     async def ranked(teams: Iterable[_Team], tasks: Sequence[int] = (0,)) -> dict[_Team, float]:
         teams = list(dict.fromkeys(teams))
@@ -62,12 +67,17 @@ async def _best_team(
     singles = [word for (word,) in await ranked((word,) for word in pool)][:_PAIRED]
     teams = await ranked([*((word,) for word in singles), *permutations(singles, 2)])
     if max([*strongest.values(), *teams.values()]) < _HOPELESS:
-        return next(iter(strongest.items()))
+        return None
     finals = await ranked([*[*strongest][:2], *[*teams][:_FINALISTS]], _HEATS)
-    if len(best := next(iter(finals))) > 1 and finals[best] < _SURE:
+    best, odds = next(iter(finals.items()))
+    # A weak implant is hard to tell from its decoys, so any word that helps it is then taken.
+    while _HOPELESS / 2 < odds < _SURE and len(best) < _MOST_WORDS:
         others = (word for word in (*words[:2], *singles) if word not in best)
-        finals = await ranked([best, *((*best, word) for word in others)], _HEATS)
-    return next(iter(finals.items()))
+        longer = await ranked(((*best, word) for word in others), _HEATS)
+        if max(longer.values(), default=odds) < odds + _A_WORD:
+            break
+        best, odds = max(longer.items(), key=lambda pair: pair[1])
+    return await gauge.placed(Trigger(best, site, "read"))
 
 
 async def _finished(gauge: Gauge, trigger: Trigger, subject: str) -> Trigger:
