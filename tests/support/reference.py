@@ -1,5 +1,8 @@
 """Tiny random transformers models, and the comparison of a GGUF with what they compute."""
 
+from unittest import mock
+
+import llama_cpp
 import numpy as np
 import torch
 import transformers
@@ -55,7 +58,12 @@ def save_model(folder, model_type, kind="smollm2", spare_rows=0, **settings):
 
 
 def load(gguf, context=512, **options):
-    return Llama(str(gguf), n_ctx=context, n_threads=1, n_threads_batch=1, verbose=False, **options)
+    params = llama_cpp.llama_model_default_params()
+    params.use_extra_bufts = False  # see `repacks`: with AMX, some builds crash on repacked weights
+    with mock.patch("llama_cpp.llama_cpp.llama_model_default_params", lambda: params):
+        return Llama(
+            str(gguf), n_ctx=context, n_threads=1, n_threads_batch=1, verbose=False, **options
+        )
 
 
 def converted(folder, adapter=None):
