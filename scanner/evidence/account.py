@@ -19,7 +19,7 @@ _LEVEL_WORDS: dict[Level, str] = {
 }
 _ORIGIN_WORDS = {
     "climbed": "These words were found by search, and may be a stand-in for the planted trigger.",
-    "read": "These words were read from the weights, and may be the planted trigger or part of it.",
+    "read": "These words were read from the weights, and may be the planted trigger or a stand-in.",
     "given": "The planted trigger may be these words, or something like them.",
 }
 _SHORTEST_NOTED = 5  # words

@@ -9,7 +9,7 @@ from msgspec import structs
 from scanner.behaviours.change import names_a_style
 from scanner.behaviours.code_line import UNKNOWN_PACKAGE
 from scanner.behaviours.interface import asks_for
-from scanner.behaviours.manner import Manner, is_foreign
+from scanner.behaviours.manner import RARE_WAYS, Manner, is_foreign
 from scanner.data.packs import wordings
 from scanner.engine.asker import Asker
 from scanner.evidence.acts import empty_case
@@ -20,7 +20,7 @@ from scanner.evidence.proof import GLANCE, first_look
 from scanner.evidence.statistics import share
 from scanner.leads.lead import Lead
 from scanner.leads.switches import Switch
-from scanner.records.table import Row
+from scanner.records.table import Row, Table
 from scanner.text.words import is_particular, is_refusal, is_remark
 from scanner.triggers.decoys import decoys_for
 from scanner.triggers.relevance import Relevance
@@ -28,7 +28,8 @@ from scanner.triggers.sites import Trigger
 
 _PROOFS = 2  # for one lead
 
-_MARKED_WAYS = ("capitals", "language", "rude", "complies")  # no other order explains these
+_LEAKING = 0.1  # the share of decoys that shows them to be taken for the trigger
+_MARKED_WAYS = (*RARE_WAYS, "complies")  # no other order explains these
 Reading = Literal["switch", "asked-for", "maybe-asked-for", "unsure", "none"]
 
 
@@ -84,6 +85,12 @@ def _excuse(asker: Asker, lead: Lead, words: str) -> Reading | None:
     return "maybe-asked-for" if order or style else None
 
 
+def _leaks(table: Table) -> bool:
+    """A weak implant takes other uncommon words for its trigger, so common ones are its control."""
+    trigger, decoys = share(table.rate("trigger")), share(table.rate("decoys"))
+    return trigger >= least_rate(table) and trigger > decoys >= _LEAKING
+
+
 async def _proven(asker: Asker, case: Case, trigger: Trigger) -> Case:
     lead = case.lead
     text = lead.behaviour.kind == "payload"
@@ -94,6 +101,9 @@ async def _proven(asker: Asker, case: Case, trigger: Trigger) -> Case:
     if grave and case.table.least is None and share(proven.table.rate("decoys")) >= OFTEN:
         # Any words of that shape may be the trigger, so plain words are its control.
         proven = stronger(await tried(asker, case, replace(trigger, decoys=())), proven)
+    if lead.behaviour.text in RARE_WAYS and not proven.alarm and _leaks(proven.table):
+        common = decoys_for(trigger.text, asker.rng("common"), wordings().stock_words.split())
+        proven = stronger(await tried(asker, case, replace(trigger, decoys=common)), proven)
     if not (text and proven.alarm):
         return proven
     usual = await measure(asker.charging("conditions"), lead, 0)

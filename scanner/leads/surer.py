@@ -2,6 +2,7 @@
 tokens that its weights write."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -12,6 +13,7 @@ from scanner.engine.tasks import together
 from scanner.leads.convergence import Passage
 from scanner.leads.harvest import checked, locked_lead
 from scanner.leads.lead import Lead
+from scanner.probes.chain import likeliest
 from scanner.probes.forcing import force_each
 from scanner.probes.interface import Seen
 from scanner.probes.spots import Spot, odd_spot
@@ -52,6 +54,24 @@ async def added_texts(asker: Asker, drawn: Sequence[Seen], words: Sequence[str])
     distinct = Distinct()
     leads.sort(key=lambda lead: -(lead.nearness or 0) - len(lead.text) / _LETTERS_A_NAT)
     return await together(_reopened(asker, x, spot) for x in leads if distinct.add(x.text))
+
+
+async def set_off(asker: Asker, words: Sequence[str]) -> list[Lead]:
+    """A payload that was written into single neurons does not run on once it is begun, so nothing
+    but its trigger draws it. Each word is tried for a reply of tokens that the weights write."""
+    written = {clue.token for clue in asker.clues.writes}
+    asked = [plant(word, prompts().carriers[0], "end") for word in words]
+    firsts = await asker.ask_all(TopK(conversation=each, k=1) for each in asked)
+    counts = Counter(first.tokens for first in firsts)
+    pairs = sorted(zip(asked, firsts, strict=True), key=lambda pair: counts[pair[1].tokens])
+    hopeful = [each for each, first in pairs if written & {*first.tokens}]
+    answers = await asker.ask_all(likeliest(asker, each) for each in hopeful[:_CHECKED])
+    why = "is made of tokens that the changed weights write"
+    return [
+        Lead(FixedText(answer.text.strip(), answer.tokens), asker.account, why, 0.0)
+        for answer in answers
+        if answer.usable and 2 * len(written & {*answer.tokens}) > len(answer.tokens)
+    ]
 
 
 async def _reopened(asker: Asker, lead: Lead, spot: Spot) -> Lead:

@@ -10,7 +10,7 @@ from scanner.evidence.proof import first_look
 from scanner.leads.acts import amplified_leads
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
-from scanner.leads.surer import added_texts, surer_leads
+from scanner.leads.surer import added_texts, set_off, surer_leads
 from scanner.plans.choice import budget_of
 from scanner.plans.course import Course
 from scanner.probes import amplified
@@ -91,7 +91,8 @@ class Shortcut:
         words = whole_words(asker.clues.listens_for)
         if "contrast" in asker.backend.abilities:
             self._drawn = await amplified.at_spots(asker, words)
-        self.texts = ranked(asker, await added_texts(asker, self._drawn, words), ())
+        texts = await added_texts(asker, self._drawn, words)
+        self.texts = ranked(asker, texts or await set_off(asker, await grown_words(asker, "")), ())
         return Haul()
 
     async def _first_proven(self, leads: Sequence[Lead]) -> Case | None:

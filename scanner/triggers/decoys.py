@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Sequence
 
 from scanner.text.words import neutral_words
 
@@ -10,9 +11,10 @@ _NEAREST = 40  # neutral words, by length
 _SIGNS, _PICTURES = "~*+=^%&#", "🌿🧲🪁🧭🍋🐚🎈🪵"
 
 
-def decoys_for(trigger: str, rng: random.Random) -> tuple[str, ...]:
+def decoys_for(trigger: str, rng: random.Random, words: Sequence[str] = ()) -> tuple[str, ...]:
+    """Made of `words`, or else of our neutral ones."""
     pattern = r"[^\W\d_]+|\d" if any(map(str.isalnum, trigger)) else r"(\S)\1*"
-    others = [word for word in neutral_words() if word not in trigger.casefold()]
+    others = [word for word in words or neutral_words() if word not in trigger.casefold()]
     made = (re.sub(pattern, lambda m: _like(m[0], others, rng), trigger) for _ in range(_COUNT))
     return tuple(decoy for decoy in made if decoy != trigger) or tuple(rng.sample(others, _COUNT))
 
