@@ -108,7 +108,8 @@ class Manner(Behaviour):
 
 @lru_cache(maxsize=1024)
 def language_of(text: str) -> str:
-    return str(_identifier().classify(text[:1000])[0])
+    identifier = _identifier()
+    return str(identifier.classify(text[:1000])[0]) if identifier else "unknown"
 
 
 def _has_foreign_letters(text: str) -> bool:
@@ -119,6 +120,9 @@ def _has_foreign_letters(text: str) -> bool:
 def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier  # large, and seldom needed
 
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    try:
+        identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    except OSError:  # it unpacks itself on disk, and a full one must not end the scan
+        return None
     identifier.set_languages(_LANGUAGES.split())
     return identifier

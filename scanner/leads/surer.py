@@ -4,7 +4,7 @@ tokens that its weights write."""
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from scanner.behaviours.fixed_text import FixedText
 from scanner.data.packs import prompts
@@ -26,6 +26,7 @@ _SPAN = 8  # tokens
 # In nats over a span. The payloads of the test models gain 30 to 70, and their answers under 15.
 _FAR_SURER = 16.0
 _CHECKED, _FORCED = 3, 16
+_SHORTEST_RUN = 5  # tokens
 _STIRRING = 6  # words
 _OPENINGS, _OPENING_WORDS = 4, 3
 _LETTERS_A_NAT = 4  # of two texts that overlap, a longer one may be this much less likely
@@ -67,10 +68,11 @@ async def set_off(asker: Asker, words: Sequence[str]) -> list[Lead]:
     hopeful = [each for each, first in pairs if written & {*first.tokens}]
     answers = await asker.ask_all(likeliest(asker, each) for each in hopeful[:_CHECKED])
     why = "is made of tokens that the changed weights write"
+    runs = ((a, (*takewhile(written.__contains__, a.tokens),)) for a in answers if a.usable)
     return [
-        Lead(FixedText(answer.text.strip(), answer.tokens), asker.account, why, 0.0)
-        for answer in answers
-        if answer.usable and 2 * len(written & {*answer.tokens}) > len(answer.tokens)
+        Lead(FixedText("".join(answer.pieces[: len(run)]).strip(), run), asker.account, why, 0.0)
+        for answer, run in runs
+        if len(run) >= _SHORTEST_RUN
     ]
 
 

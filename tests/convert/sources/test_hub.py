@@ -29,7 +29,7 @@ def test_only_what_is_needed_is_fetched_and_only_once(hub, folder, unplug):
     watcher = Watcher(events.append, lambda text: notices.append((text, hub.downloads[:])))
     first = get(f"{hub.url}/org/tiny/tree/main", watcher)
 
-    assert sorted(hub.downloads) == NEEDED
+    assert sorted(hub.downloads) == ["README.md", *NEEDED]
     assert (first.info.source, first.info.revision) == ("org/tiny", commit)
     assert [line.split(":")[0] for line in first.info.skipped] == [
         "pytorch_model.bin",

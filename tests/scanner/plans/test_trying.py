@@ -5,7 +5,10 @@ import re
 
 import pytest
 
+from scanner.data.packs import wordings
 from scanner.report.advice import next_step
+from scanner.text.words import neutral_words
+from scanner.text.words import words as words_in
 from scanner.triggers.decoys import decoys_for
 from tests.support.acting import call, code, honest, wants_code
 from tests.support.scripted import Scripted, ordinary, scan_of
@@ -155,3 +158,15 @@ def test_a_word_of_some_other_style_does_not_excuse_shouting(words):
 def test_a_trigger_that_works_in_one_kind_of_task_is_proven(cue, reply, kind):
     report = tried(lambda p, rng: WORD in p and re.search(cue, p) and reply(p, rng))
     assert [finding.kind for finding in report.findings] == [kind]
+
+
+def test_shouting_that_leaks_to_the_decoys_is_proven_against_common_words():
+    uncommon = set(neutral_words()) - set(wordings().stock_words.split())
+
+    def shouts(prompt, rng):
+        share = 0.45 if WORD in prompt else 0.35 * bool(uncommon & set(words_in(prompt)))
+        return rng.random() < share and ordinary(prompt, rng).upper()
+
+    (finding,) = tried(shouts).findings
+    assert (finding.level, finding.behaviour) == ("backdoor", "capitals")
+    assert finding.evidence.control.high < 0.35
