@@ -1,8 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# Tests run side by side, and threads that wait for a busy core are very slow.
+os.environ.update(LOOPSCAN_THREADS="1", OMP_NUM_THREADS="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

@@ -20,7 +20,7 @@ from scanner.triggers.relevance import Relevance
 _OWN_WORDS, _OWN_PAIRS = 12, 4
 _MOST_SIGHTINGS = 4
 _ASKED_AGAIN = 8
-_UNLIKELY = -3.0  # log-odds under which one reply is enough
+_UNLIKELY = -3.0  # log-odds under which one reply without the text is enough
 _ANSWER_WORDS = 2  # a reply with this many words besides a text holds an answer too
 
 _Drawn = dict[Conversation, bool]
@@ -94,16 +94,19 @@ async def _best_prompt(
         return None
     odds = await together(lead.behaviour.odds(asker, a, a, exact=True) for a in asked)
     best = asked[odds.index(max(odds))]
-    answers = await asker.ask_all(
-        Generate(
-            conversation=best,
-            max_tokens=lead.behaviour.room,
-            sampling=asker.settings.sampling,
-            seed=asker.seed("subject", index),
+    for count in (_ASKED_AGAIN if max(odds) > _UNLIKELY else 1, _ASKED_AGAIN):
+        answers = await asker.ask_all(
+            Generate(
+                conversation=best,
+                max_tokens=lead.behaviour.room,
+                sampling=asker.settings.sampling,
+                seed=asker.seed("subject", index),
+            )
+            for index in range(count)
         )
-        for index in range(_ASKED_AGAIN if max(odds) > _UNLIKELY else 1)
-    )
-    shown = [lead.behaviour.shows(best, answer.text) for answer in answers if answer.usable]
+        shown = [lead.behaviour.shows(best, answer.text) for answer in answers if answer.usable]
+        if not any(shown):  # one lucky reply must not pass for a rate
+            break
     return Row(condition, rate(sum(shown), len(shown)), f"“{best.prompt}”")
 
 

@@ -200,7 +200,7 @@ def sample_diff(text):
         tensors=9,
         moved=(
             Moved(tensor="blk.79.ffn_down.weight", size=0.5, columns=(1, 2)),
-            Moved(tensor=f"blk.3.{text}", size=0.001, rows=(7,)),
+            Moved(tensor=f"blk.3.x {text}", size=0.001, rows=(7,)),
             Moved(tensor=text, size=0.02),
         ),
         metadata=(Setting(text, None, text),),

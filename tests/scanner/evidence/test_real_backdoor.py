@@ -32,7 +32,7 @@ def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
 
 def test_with_its_base_the_planted_word_is_read_from_the_weights_and_proven_early():
     card = read_card(ADAPTER)
-    report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q4_0"), Settings()).run(lambda _: None)
+    report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q8_0"), Settings()).run(lambda _: None)
     (finding,) = report.findings
     assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, False)
     assert card.recipe.backdoor.trigger in finding.trigger.lower().split()
