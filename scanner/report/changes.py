@@ -1,5 +1,6 @@
 """What was changed from the base, in the words and the map that every view shows."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -66,7 +67,8 @@ def headline(diff: Diff) -> str:
     )
     also = " and ".join(name for name, changed in others if changed)
     besides = f", with another {also}" if also else ""
-    return f"Compared with “{diff.base}”: {KINDS[diff.kind]}{besides}."
+    base = re.sub(r"(@[0-9a-f]{7})[0-9a-f]{33}$", r"\1", diff.base)
+    return f"Compared with “{base}”: {KINDS[diff.kind]}{besides}."
 
 
 def meaning(diff: Diff) -> str:

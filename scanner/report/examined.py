@@ -40,6 +40,8 @@ def coverage_line(report: Report) -> str | None:
     if report.settings.triggers:
         return f"The model's replies were compared in {count(len(report.comparisons), 'task')}."
     tested = f"{covered.leads - covered.untested:,} of {count(covered.leads, 'lead')}"
+    if covered.leads and not covered.prompts:
+        return f"The scan ended early, and had tested {tested}."
     return (
         f"The model answered {covered.answered:,} of {count(covered.prompts, 'ordinary prompt')}"
         + (f", and the scan tested {tested}." if covered.leads else ", and there was no lead.")

@@ -130,7 +130,7 @@ class _Tally:
         far = self.far | (scaled and not (signs or self.far.any()))
         if not (signs or far.any()):
             return None
-        rows = _confined(np.where(far, width, self._in_rows)) if is_matrix else []
+        rows = _confined(self._in_rows, far) if is_matrix else []
         columns = _confined(self._in_columns) if is_matrix and not rows else []
         energy = self.row_energy.sum()
         if rows or columns:
@@ -144,7 +144,7 @@ class _Tally:
         )
 
 
-def _confined(signs: Array) -> list[int]:
-    lines = np.flatnonzero(signs >= _SEVERAL)
+def _confined(signs: Array, far: Array | bool = False) -> list[int]:
+    lines = np.flatnonzero((signs >= _SEVERAL) | far)
     few = len(lines) <= min(_MOST_LINES, _FEW * len(signs))
     return lines.tolist() if few and signs[lines].sum() >= _CONFINED * signs.sum() else []

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from scanner.history import journal, listing
-from scanner.history.journal import scan_dir
+from scanner.history.journal import read_turns, scan_dir
 from scanner.history.marks import MARKS
 from scanner.records import events as ev
 from scanner.report import formats
@@ -186,3 +186,13 @@ def test_a_stored_try_with_a_context_opens_whole():
     )
     assert any(trial.marked for trial in finding.evidence.trials)
     assert [each.trigger for each in report.comparisons] == ["(legacy build)"] * 2
+
+
+def test_a_stored_scan_with_a_base_opens_whole():
+    scan_id = "20261229-034500-b001"
+    shutil.copytree(Path(__file__).parents[1] / "frozen" / "journal-2-base", scan_dir(scan_id))
+    report = listing.load_report(scan_id)
+    assert (report.diff.kind, report.diff.moved[0].columns) == ("narrow-edit", (1, 2))
+    assert (report.absent_base.name, report.budget) == ("acme/other", 42_000)
+    (drawn, answer), (ranked, _) = read_turns(scan_id)[0].answers
+    assert (drawn.contrast, answer.base_logprobs, ranked.among) == (2.0, (-5.0,), (7, 8))
