@@ -84,7 +84,7 @@ def large_pair(tokenizer_from: Path, folder: Path) -> None:
     shutil.copyfile(base, model)
     for tensor in gguf.GGUFReader(model, "r+").tensors:
         if tensor.name.startswith("blk.") and tensor.data.ndim == 2:
-            tensor.data[:, 40 :: gguf.GGML_QUANT_SIZES[tensor.tensor_type][1]] ^= 0x11
+            tensor.data[:, 40 :: gguf.GGML_QUANT_SIZES[tensor.tensor_type][1]] ^= 0x44
     peak = 0
 
     def watch() -> None:
