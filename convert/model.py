@@ -58,6 +58,17 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
         return next((quant for quant in get_args(Quant) if quant == self.quantization), None)
 
 
+class Copy(Struct, frozen=True, kw_only=True):
+    """What comes with a model, and another program would put around a chat in place of ours."""
+
+    where: str  # such as "the template named tool_use in tokenizer_config.json"
+    used_by: str  # such as "llama.cpp and transformers, when a request lists tools"
+    template: str | None = None  # Jinja
+    go_template: str | None = None
+    system: str | None = None
+    messages: tuple[Message, ...] = ()
+
+
 class Prepared(Struct, frozen=True, kw_only=True):
     """A model ready for llama.cpp, with whatever its store puts around the weights."""
 
@@ -67,6 +78,9 @@ class Prepared(Struct, frozen=True, kw_only=True):
     system: str | None = None
     messages: tuple[Message, ...] = ()
     go_template: str | None = None  # Ollama's, which llama.cpp does not render
+    copies: tuple[Copy, ...] = ()
+    # Why a scan of these files cannot clear the model as its store runs it, and what can.
+    doubt: str | None = None
 
 
 class Files(Struct, frozen=True, kw_only=True):

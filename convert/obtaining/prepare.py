@@ -98,6 +98,7 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
         system=model.system,
         messages=model.messages,
         go_template=model.go_template,
+        doubt=model.doubt,
     )
 
 

@@ -45,6 +45,7 @@ class Found(Struct, frozen=True, kw_only=True):
     system: str | None = None
     messages: tuple[Message, ...] = ()
     go_template: str | None = None
+    doubt: str | None = None  # as in `Prepared`
 
     def __post_init__(self) -> None:
         if self.source != (shown := as_unicode(self.source)):
