@@ -5,7 +5,7 @@ from typing import Any
 from convert.errors import UserError
 from convert.families.gemma3 import Gemma3, Gemma3Vision
 from convert.families.granite import DenseHybrid, Granite
-from convert.families.interface import USE_A_GGUF, Family, refuse
+from convert.families.interface import USE_A_GGUF, Family, Unsupported, refuse
 from convert.families.llama import Llama
 from convert.families.mistral import Mistral
 from convert.families.phi3 import Phi3
@@ -39,9 +39,9 @@ def family_of(config: dict[str, Any]) -> Family[Any]:
         )
     kind = config.get("model_type")
     if not isinstance(kind, str):
-        raise UserError("This model's config.json names no model_type.", USE_A_GGUF)
+        raise Unsupported("This model's config.json names no model_type.", USE_A_GGUF)
     if kind not in FAMILIES:
-        raise UserError(f"loopscan does not convert the architecture {quoted(kind)}.", USE_A_GGUF)
+        raise Unsupported(f"loopscan does not convert the architecture {quoted(kind)}.", USE_A_GGUF)
     if config.get("transformers_weights"):
         refuse("weights in a file that its config.json names")
     return FAMILIES[kind](config)

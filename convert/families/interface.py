@@ -21,6 +21,10 @@ USE_A_GGUF = (
 )
 
 
+class Unsupported(UserError):
+    """A sound model whose architecture, feature or tokenizer loopscan does not convert."""
+
+
 class Slot(Struct, frozen=True):
     """One tensor of the GGUF, and how it is made from one of the checkpoint."""
 
@@ -153,4 +157,4 @@ def linear(
 
 
 def refuse(feature: str) -> NoReturn:
-    raise UserError(f"This model has {feature}, which loopscan does not convert.", USE_A_GGUF)
+    raise Unsupported(f"This model has {feature}, which loopscan does not convert.", USE_A_GGUF)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
-from convert.errors import UserError
+from convert.families.interface import Unsupported
 from convert.files.layout import TOKENIZER
 from convert.files.limits import MAX_TOKENIZER_BYTES, as_struct, read_json, read_struct
 
@@ -70,7 +70,7 @@ def read_tokenizer(folders: Sequence[Path]) -> Tokenizer:
     for folder in folders:
         if (path := folder / TOKENIZER).exists():
             return read_struct(path, "the tokenizer", Tokenizer, MAX_TOKENIZER_BYTES)
-    raise UserError(
+    raise Unsupported(
         f"This model has no {TOKENIZER}.",
         "Add the one from the model that it was trained from, or pass a GGUF of it.",
     )
