@@ -17,7 +17,7 @@ from convert.model import Progress, Quant, Watcher
 from convert.weights.adapter_config import read_adapter_config
 
 # Goes into cache keys. Raise it whenever the same source would convert to other bytes.
-FORMAT = 1
+FORMAT = 2
 
 # Conversion needs under 1 GB of heap at any size of model; the rest is for threads' stacks.
 MEMORY_CAP_BYTES = 4 * 2**30

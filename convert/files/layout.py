@@ -13,6 +13,7 @@ TOKENIZER_CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS = "special_tokens_map.json"
 TEMPLATE = "chat_template.jinja"
 PROCESSOR_TEMPLATE = "chat_template.json"
+NAMED_TEMPLATES = "additional_chat_templates"  # a folder, with NAME.jinja for each
 INDEX = "model.safetensors.index.json"
 WEIGHTS = "model.safetensors"
 CARD = "README.md"

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from convert.conversion.build import FORMAT, build_gguf
 from convert.errors import UserError
 from convert.files import hashes
-from convert.files.limits import file_size, quoted
+from convert.files.limits import file_size
 from convert.headers.header import Header, read_header
 from convert.model import ModelInfo, Prepared, Watcher
 from convert.obtaining import cache, fit
+from convert.obtaining.copies import with_copies
 from convert.obtaining.plan import Conversion, Plan
 from convert.obtaining.writing import require_writer_gguf
 from convert.sources.interface import Found, pinned
 from convert.sources.ollama import ENDPOINT_ADVICE
-from convert.tokenizer.template import MAX_TEMPLATES
 
 # 128 bits, so that no author can make a harmless and a backdoored model share an entry.
 _KEY_DIGITS = 32
@@ -50,9 +50,9 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
         base_sha256=base_sha256,
         adapter_sha256=digests[model.first] if base else None,
         gguf_sha256=gguf_sha256,
-        skipped=_skipped(model, base) + conversion.shape.skipped + _unaudited(header),
+        skipped=_skipped(model, base) + conversion.shape.skipped,
     )
-    return Prepared(info=info, gguf=str(gguf))
+    return with_copies(Prepared(info=info, gguf=str(gguf)), model, base)
 
 
 def checked_headers(model: Found) -> list[Header]:
@@ -89,9 +89,9 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
         source_sha256=hashes.combined(manifest) if manifest else gguf_sha256,
         adapter_sha256=hashes.combined(loras) if loras else None,
         gguf_sha256=gguf_sha256,
-        skipped=model.skipped + _unaudited(headers[0]),
+        skipped=model.skipped,
     )
-    return Prepared(
+    prepared = Prepared(
         info=info,
         gguf=str(model.first),
         loras=tuple(map(str, model.loras)),
@@ -100,6 +100,7 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
         go_template=model.go_template,
         doubt=model.doubt,
     )
+    return with_copies(prepared, model)
 
 
 def over_base(lora: Found, header: Header, base: Prepared, watcher: Watcher) -> Prepared:
@@ -116,7 +117,7 @@ def over_base(lora: Found, header: Header, base: Prepared, watcher: Watcher) -> 
         adapter_sha256=sha256,
         skipped=lora.skipped + _of_base(base.info.skipped),
     )
-    return replace(base, info=info, loras=(*base.loras, str(lora.first)))
+    return with_copies(replace(base, info=info, loras=(*base.loras, str(lora.first))), lora)
 
 
 def check_kind(model: Found, header: Header) -> None:
@@ -160,12 +161,6 @@ def _skipped(model: Found, base: Found | None) -> tuple[str, ...]:
     if base.folder != model.folder:
         return model.skipped + _of_base(base.skipped)
     return tuple(line for line in model.skipped if line in base.skipped)
-
-
-def _unaudited(header: Header) -> tuple[str, ...]:
-    """Servers switch to the template named tool_use when a request lists tools."""
-    names = ", ".join(map(quoted, header.other_templates[:MAX_TEMPLATES]))
-    return (f"chat templates beside the default, which were not audited: {names}",) if names else ()
 
 
 def _of_base(skipped: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
 """A GGUF file on disk, whole or split."""
 
 import contextlib
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
 
 from convert.errors import UserError
+from convert.files.limits import MAX_TEMPLATE_BYTES, read_text
 from convert.model import ModelSpec, Watcher
-from convert.sources import gguf_names, paths, selection
+from convert.sources import gguf_names, modelfile, paths, selection
 from convert.sources.interface import Found, Stored
 
 _MAGIC = b"GGUF"
@@ -17,7 +18,7 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
     if path is None:
         return None
     if is_gguf(path):
-        return read(path)
+        return read(path, _for_ollama(path))
     if selection.suffix(path.name) in selection.PICKLES:
         raise selection.refuse_pickle(f"{path} looks like pickled weights")
     raise UserError(
@@ -36,11 +37,28 @@ def is_gguf(path: Path) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def read(path: Path) -> Found:
-    """The model that a file is, or is a part of. Its neighbours did not come with it."""
+def read(path: Path, neighbours: Iterable[str] = ()) -> Found:
+    """The model that a file is, or is a part of. Most of its neighbours did not come with it."""
     parts = [path.with_name(name) for name in gguf_names.parts(path.name)]
     sizes = {part.name: part.stat().st_size for part in parts if part.is_file()}
+    sizes |= dict.fromkeys(neighbours, 0)
     return selection.gguf(str(parts[0]), path.parent, sizes, path.name)
+
+
+def _for_ollama(path: Path) -> Iterator[str]:
+    """The files beside it that Ollama would use. Among several models, a Modelfile must name it."""
+    with contextlib.suppress(OSError, UserError):
+        names, ours = paths.sizes(path.parent), gguf_names.family(path.name)
+        alone = {gguf_names.family(name) for name in gguf_names.models(names)} <= {ours}
+        for name in filter(selection.for_ollama, names):
+            with contextlib.suppress(UserError):
+                if alone or not modelfile.is_modelfile(name) or _makes(path.parent / name) == ours:
+                    yield name
+
+
+def _makes(path: Path) -> str:
+    weights = modelfile.parse(read_text(path, "a Modelfile", MAX_TEMPLATE_BYTES)).weights
+    return gguf_names.family(PureWindowsPath(weights).name)  # which knows both separators
 
 
 def stored_in(folder: Path, publisher: str, depth: int = 1) -> Iterator[Stored]:

@@ -22,7 +22,7 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
     sizes = paths.sizes(folder, _DEPTH)
     tag = spec.quant if len(gguf_names.models(sizes)) > 1 else None
     found = selection.lay_out(str(folder), folder, sizes, folder.joinpath, tag)
-    return file.read(found.first) if found.kind == "gguf" else found
+    return replace(file.read(found.first), extras=found.extras) if found.kind == "gguf" else found
 
 
 def _around(path: Path) -> Found | None:

@@ -25,6 +25,11 @@ def tag(name: str) -> str | None:
     return tags[-1].upper() if tags else None
 
 
+def family(name: str) -> str:
+    """What the names of all quantizations and parts of one model have in common."""
+    return _TAG.sub("", _PART.sub(r"\1\4", name)).lower()
+
+
 def parts(name: str) -> list[str]:
     """Every part of the split file that `name` belongs to, or else `name` alone."""
     if not (split := _PART.fullmatch(name)) or not 0 < int(split[2]) <= int(split[3]):

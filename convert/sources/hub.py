@@ -78,9 +78,10 @@ def _from_network(address: Address, quant: Quant | None, watcher: Watcher) -> Fo
 def _fetch(repo: str, found: Found, listing: Listing, watcher: Watcher) -> None:
     # The weights come last, so that a cut download never looks like a model without a template.
     missing = sorted(found.missing.items(), key=lambda file: selection.names_weights(file[0].name))
-    if missing:
+    extras = {path: 0 for path in found.extras if not path.exists()}
+    if missing or extras:
         with Downloader(repo, watcher.check, listing.commit) as downloader:
-            downloader.fetch(dict(missing), watcher.progress)
+            downloader.fetch(extras | dict(missing), watcher.progress)
             # The card may name the model's base. It is no part of the model, and may be left.
             if listing.sizes.get(CARD, MAX_CARD_BYTES) < MAX_CARD_BYTES:
                 root = hub_cache.snapshot(hub_cache.repo_folder(repo), listing.commit)
@@ -109,7 +110,7 @@ def _select(
     else:
         found = selection.lay_out(address.repo, root, sizes, read, quant, _DEFAULT_TAGS)
     names = {path: path.relative_to(root).as_posix() for path in found.files}
-    for name in names.values():
+    for name in (*names.values(), *(path.relative_to(root).as_posix() for path in found.extras)):
         if not selection.names_weights(name):
             _check_small(address.repo, name, sizes[name])
     if found.kind == "gguf":

@@ -29,6 +29,8 @@ class Found(Struct, frozen=True, kw_only=True):
     kind: Kind
     # Every file that is used, with its size. The weights come first, and in their order.
     files: Mapping[Path, int]
+    # Further templates and system prompts, which are audited but are no part of its identity.
+    extras: tuple[Path, ...] = ()
     skipped: tuple[str, ...] = ()
     fetch: Callable[[Watcher], None] = lambda _: None
     # The SHA-256 that the store itself gives for a file.

@@ -11,6 +11,7 @@ from convert.files.layout import (
     ADAPTER_WEIGHTS,
     CONFIG,
     INDEX,
+    NAMED_TEMPLATES,
     SIDE_FILES,
     TOKENIZER,
     WEIGHTS,
@@ -18,18 +19,21 @@ from convert.files.layout import (
     weight_files,
 )
 from convert.files.limits import quoted, read_json
-from convert.sources import gguf_names
+from convert.sources import gguf_names, modelfile
 from convert.sources.interface import Found, Kind, as_unicode
 
 PICKLES = {".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
 _CODE = {".bat", ".dll", ".dylib", ".exe", ".ipynb", ".ps1", ".py", ".pyc", ".sh", ".so"}
 OTHER_WEIGHTS = {".gguf", ".h5", ".msgpack", ".npz", ".onnx", ".safetensors", ".tflite"}
+_JINJA = {".j2", ".jinja", ".jinja2"}
 _REASONS = (
     (PICKLES, "a pickle, which can run code, so it was not loaded"),
     (_CODE, "code that came with the model, which was not run"),
     (OTHER_WEIGHTS, "other weights, which were not scanned"),
-    ({".jinja"}, "another chat template, which was not audited"),
+    (_JINJA, "another chat template, which was not audited"),
 )
+# A repo may have a Modelfile for each of some thirty quantizations.
+MAX_EXTRAS = 64
 _SKIPPED_SHOWN = 40  # for each reason; a repo of checkpoints would otherwise fill the report
 
 # Gives the path of a small file of the listing, downloading it first if need be.
@@ -138,8 +142,33 @@ def _found(
     tag: str | None = None,
 ) -> Found:
     files = {folder / name: sizes[name] for name in used}
-    skipped = _skipped(sorted(sizes.keys() - set(used)))
-    return Found(source=source, kind=kind, files=files, skipped=tuple(skipped), tag=tag)
+    unused = sorted(sizes.keys() - set(used))
+    extras = [name for name in unused if _is_extra(name, PurePosixPath(used[0]).parent)]
+    if len(extras) > MAX_EXTRAS:
+        raise UserError(
+            f"{source} comes with more than {MAX_EXTRAS} templates and Modelfiles.",
+            "Keep only those that you use beside it, and scan it again.",
+        )
+    return Found(
+        source=source,
+        kind=kind,
+        files=files,
+        extras=tuple(folder / name for name in extras),
+        skipped=tuple(_skipped([name for name in unused if name not in extras])),
+        tag=tag,
+    )
+
+
+def for_ollama(name: str) -> bool:
+    """Whether Ollama may take a template or a system prompt from a file of this name."""
+    is_text = not names_weights(name) and suffix(name) not in _CODE
+    return name.lower() in ("system", "template") or (is_text and modelfile.is_modelfile(name))
+
+
+def _is_extra(name: str, beside: PurePosixPath) -> bool:
+    path = PurePosixPath(name)
+    near = str(path.parent) in (".", str(beside), NAMED_TEMPLATES)
+    return near and (for_ollama(path.name) or suffix(name) in _JINJA)
 
 
 def _skipped(unused: list[str]) -> Iterable[str]:

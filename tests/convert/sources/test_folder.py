@@ -9,7 +9,7 @@ from convert.model import ModelSpec, Watcher
 from convert.obtaining import cache
 from convert.obtaining.plan import make_plan
 from tests.support.obtaining import LFS_POINTER, find, get, sha256
-from tests.support.tiny import CHATML, edit_json, tiny_adapter, tiny_folder, write_json
+from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, write_json
 
 
 def base_of(adapter, **options):
@@ -137,14 +137,6 @@ def test_an_adapter_beside_full_weights(folder):
     assert (info.base, info.skipped) == (weights, ())
     assert f"name {weights} to scan the weights alone" in notices[0]
     assert (find(weights).source, find(weights).kind) == (weights, "weights")
-
-
-def test_templates_that_no_scan_uses_are_named(tmp_path):
-    named = [{"name": name, "template": CHATML} for name in ("default", "tool_use")]
-    converted = get(tiny_folder(tmp_path / "named", template=named))
-    for info in (converted.info, get(converted.gguf).info):
-        [line] = info.skipped
-        assert line.endswith("not audited: 'tool_use'")
 
 
 def test_an_adapter_that_names_a_4_bit_base_is_told_what_to_pass(hub, folder, tmp_path):

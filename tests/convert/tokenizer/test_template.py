@@ -12,10 +12,7 @@ def test_the_jinja_file_wins_over_the_config(tmp_path):
     write_json(tmp_path / "tokenizer_config.json", {"chat_template": "config"})
     assert template_keys([tmp_path]) == {KEY: "config"}
     (tmp_path / "chat_template.jinja").write_bytes(b"\xef\xbb\xbfone\r\ntwo")
-    shadowed = f"{KEY}.default_of_tokenizer_config_json"
-    assert template_keys([tmp_path]) == {KEY: "one\ntwo", shadowed: "config"}
-    (tmp_path / "chat_template.jinja").write_text("config\n")
-    assert template_keys([tmp_path]) == {KEY: "config\n"}
+    assert template_keys([tmp_path]) == {KEY: "one\ntwo"}
 
 
 def test_of_named_templates_the_default_leads_and_the_rest_are_kept(tmp_path):
