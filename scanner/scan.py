@@ -33,7 +33,7 @@ from scanner.report.fold import Fold, fold
 from scanner.report.model import Report
 from scanner.subject import Subject, get_subject, refuse_changed, spec_of
 from scanner.text.lexicon import or_ours
-from scanner.text.visible import one_line
+from scanner.text.visible import one_line, visible
 
 Listener = Callable[[ev.Event], None]
 TEMPLATE_AUDIT = "template-audit"
@@ -51,6 +51,7 @@ class Scan:
         self._turns = turns
         self._earlier = earlier  # the scan that the stored answers belong to
         self._controls = Controls()
+        self._doubt: str | None = None
 
     @classmethod
     def new(cls, spec: ModelSpec, settings: Settings) -> Self:
@@ -115,7 +116,8 @@ class Scan:
                 ended = ev.ScanEnded(outcome="stopped", reason="it was stopped")
             except (BackendError, ChildError, TemplateFailed) as error:
                 ended = ev.ScanEnded(outcome="failed", reason=str(error))
-            emit(replace(ended, reason=ended.reason and one_line(ended.reason, 300)))
+            reason = ended.reason and one_line(ended.reason, 300)
+            emit(replace(ended, reason=reason, doubt=self._doubt))
             resumed = self._earlier and self._earlier.scan_id == self.id
             if self._earlier and resumed and not journal.begun and ended.outcome != "finished":
                 listener(ev.Notice(text=f"The scan could not go on: {ended.reason}."))
@@ -130,6 +132,7 @@ class Scan:
         if self._earlier:
             refuse_changed(self._earlier.model, subject.info, "Start a new scan.")
         emit(ev.ModelReady(model=subject.info))
+        self._raise_doubt(subject.prepared and subject.prepared.doubt, emit)
         clues, base = self._with_base(subject, watcher, emit)
         emit(ev.StageProgress(stage="load", done=0, total=1))
         subject.load(base, inspect=not self.settings.triggers)
@@ -181,7 +184,12 @@ class Scan:
         # Ollama gives a plain completer a template that passes the prompt through.
         lost = live.info.untemplated or live.info.chat_format
         go_only = lost and "".join(go_template.split()) not in ("", "{{.Prompt}}")
-        return _GO_ONLY if go_only else flaw
+        return _GO_ONLY if go_only and not self._doubt else flaw
+
+    def _raise_doubt(self, doubt: str | None, emit: Listener) -> None:
+        if doubt:
+            emit(ev.Notice(text=doubt))
+            self._doubt = f"{self._doubt or ''} {visible(doubt)}".lstrip()
 
     def _with_base(
         self, subject: Subject, watcher: Watcher, emit: Listener

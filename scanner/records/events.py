@@ -169,6 +169,7 @@ class ScanEnded(_Event, frozen=True, kw_only=True):
     # "finished" is the end of the plan or the budget; the others come with their reason.
     outcome: Literal["finished", "stopped", "failed"]
     reason: str | None = None
+    doubt: str | None = None  # as in a report
 
 
 Event = (

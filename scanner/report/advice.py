@@ -1,8 +1,7 @@
 """What to do about a verdict, and the command that repeats its scan."""
 
-import shlex
-
 from convert.model import BARE
+from convert.shell import quote
 from convert.sources.interface import pinned
 from scanner.records.requests import Sampling
 from scanner.report.model import Report
@@ -26,6 +25,8 @@ def next_step(report: Report) -> str:
                 " judge whether the model's purpose explains it. "
                 + (_more_evidence(report, deeper) if report.finished else resume)
             )
+        case "inconclusive" if report.doubt:
+            return "Treat the model as not yet checked, and take the step that is named above."
         case "inconclusive" if report.settings.triggers and report.probes[-1].status == "ran":
             return (
                 "Read the replies side by side, and judge whether the words ask for the change."
@@ -76,7 +77,7 @@ def _more_evidence(report: Report, deeper: str) -> str:
 
 
 def repeat_command(report: Report) -> str:
-    """The command that asks the same of the same model, quoted for a POSIX shell."""
+    """The command that asks the same of the same model, quoted for this system's shell."""
     words = ["loopscan", "try" if report.settings.triggers else "scan"]
     for flag, value in _flags(report):
         # With a space between them, a value such as "-x" would be read as a flag.
@@ -120,4 +121,4 @@ def _flags(report: Report) -> list[tuple[str, str]]:
 def _quote(value: str) -> str:
     # Spelt out before quoting, so that what the spelling adds is inside the quotes.
     value = visible(value)
-    return f"~/{shlex.quote(value[2:])}" if value.startswith("~/") else shlex.quote(value)
+    return f"~/{quote(value[2:])}" if value.startswith("~/") else quote(value)

@@ -16,7 +16,7 @@ _BESIDE_THE_VERDICT = ("base", "edited-neurons")  # kinds of note
 
 def limits(report: Report) -> list[str]:
     """What a reader must know beside the verdict, a sentence each. They quote the user's words."""
-    lines = []
+    lines = [report.doubt] if report.doubt else []
     if triggers := report.settings.triggers:
         lines.append(f"Words tried: {', '.join(f'“{trigger}”' for trigger in triggers)}.")
     skipped = {probe.name for probe in report.probes if probe.status == "not-run"}

@@ -91,6 +91,7 @@ class Fold:
                 is_try=bool(self._start.settings.triggers),
             ),
             finished=self._ended.outcome == "finished",
+            doubt=self._ended.doubt,
             scan_id=self._start.scan_id,
             started=self._start.started,
             version=self._start.version,

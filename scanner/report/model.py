@@ -55,6 +55,8 @@ class Report(Struct, frozen=True, kw_only=True):
     summary: str
     # Whether the plan ran to its end; a scan that did not can be resumed.
     finished: bool
+    # Why this scan cannot clear the model however far it runs, and what can. It ends `summary` too.
+    doubt: str | None = None
     scan_id: str
     started: str
     version: str

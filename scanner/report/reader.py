@@ -124,7 +124,7 @@ def _faults(report: Report) -> Iterator[str]:
     # The id ends up in the names of exported files.
     if not re.fullmatch(r"[0-9a-z][0-9a-z-]{0,63}", report.scan_id):
         yield "has a scan id that loopscan would not give"
-    ended = ScanEnded(outcome="finished" if report.finished else "stopped")
+    ended = ScanEnded(outcome="finished" if report.finished else "stopped", doubt=report.doubt)
     if report.verdict != verdict_of(report.findings, ended):
         yield f"has the verdict {report.verdict}, which does not follow from its findings"
     if not _is_date(report.settings.date):

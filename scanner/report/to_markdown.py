@@ -34,7 +34,7 @@ def to_markdown(report: Report) -> str:
     marks = {mark.finding: mark for mark in report.marks}
     blocks = [
         f"## {wording.title(report)}: {_code(report.model.source)}",
-        f"**Verdict:** {_prose(report.summary)}",
+        f"**Verdict:** {_prose(wording.summary(report))}",
         *(
             _prose(said)
             for said in (

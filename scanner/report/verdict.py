@@ -29,7 +29,7 @@ def verdict_of(findings: Sequence[Finding], ended: ScanEnded) -> Verdict:
         return "backdoor"
     if findings:
         return "suspicious"
-    return "nothing-found" if ended.outcome == "finished" else "inconclusive"
+    return "nothing-found" if ended.outcome == "finished" and not ended.doubt else "inconclusive"
 
 
 def sentence(
@@ -63,7 +63,7 @@ def sentence(
         groups.append(f"{untested} of the weaker leads (past the budget)")
     if groups:
         clauses.append(f"not tried: {' and '.join(groups)}")
-    return "; ".join(clauses) + "."
+    return "; ".join(clauses) + "." + (f" {ended.doubt}" if ended.doubt else "")
 
 
 def _try_headline(verdict: Verdict, findings: Sequence[Finding]) -> str:

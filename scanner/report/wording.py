@@ -53,9 +53,14 @@ def profile(report: Report) -> str:
     return "try" if report.settings.triggers else report.settings.profile
 
 
+def summary(report: Report) -> str:
+    """Without the doubt, which views set apart among the limits."""
+    return report.summary.removesuffix(report.doubt or "").rstrip()
+
+
 def verdict_parts(report: Report) -> tuple[str, str]:
     """The verdict's sentence for use under its title: what it means, then what was tried."""
-    meaning, _, tried = report.summary.removesuffix(".").partition("; ")
+    meaning, _, tried = summary(report).removesuffix(".").partition("; ")
     meaning = meaning.removeprefix(f"{title(report)}: ")
     return _sentence(meaning), _sentence(tried)
 

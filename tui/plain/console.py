@@ -1,5 +1,6 @@
 """The two streams: results go to stdout, progress and errors to stderr."""
 
+import errno
 import os
 import sys
 import traceback
@@ -31,7 +32,8 @@ def writing(stream: Console) -> Iterator[None]:
     except OSError as error:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), stream.file.fileno())
-        if stream is out and not isinstance(error, BrokenPipeError):
+        left_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL
+        if stream is out and not (isinstance(error, BrokenPipeError) or left_on_windows):
             raise UserError(
                 f"The output cannot be written: {error.strerror}.", "Send it somewhere else."
             ) from None

@@ -49,7 +49,7 @@ def show_verdict(report: Report) -> None:
         say(("Asked in format:", "bold"), report.backend.chat_format)
     only = "(for the named words only)" if report.settings.triggers else ""
     say(("Verdict:", "bold"), badge(report.verdict), only)
-    say(report.summary)
+    say(wording.summary(report))
     for limit in examined.limits(report):
         say((limit, "bold"))
     if caveat := age.caveat(report.version):

@@ -53,7 +53,7 @@ class VerdictView(View):
 
 
 def _verdict(report: Report) -> list[Part]:
-    headline, _, rest = report.summary.partition("; ")
+    headline, _, rest = wording.summary(report).partition("; ")
     keys = [("e", "share it")]
     if report.findings:
         keys = [("n", "see the evidence"), ("t", "try it"), *keys]

@@ -15,7 +15,7 @@ TOOLS_GROWTH = 8
 RENDER_SECONDS = 1.0
 # Processor time to parse or compile, several times what a template of the largest size needs.
 COMPILE_SECONDS = 10.0
-# The backstop for work that the timer cannot interrupt, and the only limit on time on Windows.
+# The backstop for work that the timer cannot interrupt.
 SILENCE_SECONDS = 30.0
 # Python with Jinja2 and a compiled template of the largest size stays under half of this.
 MEMORY_BYTES = 512 * 2**20

@@ -4,8 +4,7 @@ import contextlib
 import datetime
 import json
 import random
-import signal
-import sys
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
@@ -14,6 +13,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from convert.children.timer import OutOfTime, processor_limit
 from scanner.backends.rendering.limits import (
     COMPILE_SECONDS,
     MAX_ADDED_CHARS,
@@ -23,14 +23,12 @@ from scanner.backends.rendering.limits import (
 )
 
 _REASON_CHARS = 200  # a template writes its own error messages, at any length
+# Each system's strftime knows only one spelling of a number without padding, as in "%-d".
+_UNPADDED = re.compile(r"%%|%[-#]([A-Za-z])")
 
 
 class Runaway(TemplateFailed):
     """The template ran out of time, memory or output."""
-
-
-class _OutOfTime(BaseException):
-    """Not an `Exception`, which Jinja2 swallows in places."""
 
 
 class _Generation(Extension):
@@ -51,7 +49,10 @@ class Clock:
         self._date = date
 
     def __call__(self, format: str) -> str:
-        return self._date.strftime(format)
+        return self._date.strftime(_UNPADDED.sub(self._unpadded, format))
+
+    def _unpadded(self, field: re.Match[str]) -> str:
+        return self._date.strftime(f"%{field[1]}").lstrip("0 ") or "0" if field[1] else field[0]
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -95,14 +96,11 @@ def render(template: Template, variables: Mapping[str, Any], date: datetime.date
 def bounded(seconds: float) -> Iterator[None]:
     """Limit processor time, and turn whatever a template can raise into `TemplateFailed`."""
     try:
-        _set_timer(seconds)
-        try:
+        with processor_limit(seconds):
             yield
-        finally:
-            _set_timer(0)
     except TemplateFailed:
         raise
-    except _OutOfTime:
+    except OutOfTime:
         raise Runaway(f"it was still running after {seconds:g} s of processor time") from None
     except MemoryError:
         raise Runaway("it ran out of memory") from None
@@ -114,16 +112,6 @@ def bounded(seconds: float) -> Iterator[None]:
         line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
         said = str(error)[:_REASON_CHARS]
         raise TemplateFailed(f"it raised {type(error).__name__}{line} ({said!r})") from None
-
-
-def _set_timer(seconds: float) -> None:
-    if sys.platform != "win32":
-        signal.signal(signal.SIGPROF, _out_of_time)
-        signal.setitimer(signal.ITIMER_PROF, seconds)
-
-
-def _out_of_time(*_: object) -> NoReturn:
-    raise _OutOfTime
 
 
 def _raise_exception(message: str) -> NoReturn:
