@@ -20,12 +20,30 @@ with np.errstate(all="ignore"):
     _HALF_OF = widen(np.arange(2**16, dtype="<u2").view(BFLOAT16)).astype("<f2")
 
 
+class Output(Tensor, frozen=True):
+    """A tensor as it is to be stored."""
+
+    experts: int = 0  # how many matrices its rows are shared between, if it is a stack of them
+    exact: bool = False
+
+    @property
+    def halved(self) -> bool:
+        """Norms and biases stay in float32, as llama.cpp requires."""
+        return len(self.shape) > 1 and not self.exact
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        if not self.experts:
+            return self.shape
+        return (self.experts, self.shape[0] // self.experts, self.shape[1])
+
+
 @np.errstate(all="ignore")  # Each block is checked for what numpy would warn of.
 def write_gguf(
     path: Path,
     architecture: str,
     keys: Mapping[str, object],
-    tensors: Mapping[str, Tensor],
+    tensors: Mapping[str, Output],
     progress: Callable[[int, int], None],
 ) -> None:
     """`progress` is told how many values have been written, of how many."""
@@ -43,7 +61,7 @@ def write_gguf(
 
 
 def _write_header(
-    path: Path, architecture: str, keys: Mapping[str, object], tensors: Mapping[str, Tensor]
+    path: Path, architecture: str, keys: Mapping[str, object], tensors: Mapping[str, Output]
 ) -> None:
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_type("model")
@@ -55,8 +73,8 @@ def _write_header(
         else:
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     for name, tensor in tensors.items():
-        dtype = np.dtype(np.float16 if _is_matrix(tensor) else np.float32)
-        writer.add_tensor_info(name, tensor.shape, dtype, math.prod(tensor.shape) * dtype.itemsize)
+        dtype = np.dtype(np.float16 if tensor.halved else np.float32)
+        writer.add_tensor_info(name, tensor.axes, dtype, math.prod(tensor.shape) * dtype.itemsize)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -65,18 +83,13 @@ def _write_header(
         writer.close()
 
 
-def _is_matrix(tensor: Tensor) -> bool:
-    """Norms and biases stay in float32, as llama.cpp requires."""
-    return len(tensor.shape) > 1
-
-
 def _padding(position: int) -> bytes:
     return bytes(-position % gguf.GGUF_DEFAULT_ALIGNMENT)
 
 
-def _blocks(name: str, tensor: Tensor) -> Iterator[Array]:
+def _blocks(name: str, tensor: Output) -> Iterator[Array]:
     for rows in tensor.blocks():
-        block = _half(rows) if _is_matrix(tensor) else widen(rows)
+        block = _half(rows) if tensor.halved else widen(rows)
         if not _finite(block):
             raise UserError(
                 f"The tensor {quoted(name)} holds a value that is not a number, "

@@ -4,26 +4,41 @@ from typing import Any
 
 from convert.errors import UserError
 from convert.families.gemma3 import Gemma3, Gemma3Vision
+from convert.families.gemma4 import Gemma4, Gemma4Unified
 from convert.families.granite import DenseHybrid, Granite
 from convert.families.interface import USE_A_GGUF, Family, Unsupported, refuse
 from convert.families.llama import Llama
 from convert.families.mistral import Mistral
+from convert.families.olmo import Olmo2, Olmo3
 from convert.families.phi3 import Phi3
 from convert.families.qwen2 import Qwen2
 from convert.families.qwen3 import Qwen3
+from convert.families.qwen3_moe import Qwen3Moe
+from convert.families.qwen35 import Qwen35, Qwen35Moe
 from convert.families.smollm3 import SmolLM3
 from convert.files.limits import quoted
 
 FAMILIES: dict[str, type[Family[Any]]] = {
     "gemma3": Gemma3Vision,
     "gemma3_text": Gemma3,
+    "gemma4": Gemma4,
+    "gemma4_text": Gemma4,
+    "gemma4_unified": Gemma4Unified,
+    "gemma4_unified_text": Gemma4Unified,
     "granite": Granite,
     "granitemoehybrid": DenseHybrid,
     "llama": Llama,
     "mistral": Mistral,
+    "olmo2": Olmo2,
+    "olmo3": Olmo3,
     "phi3": Phi3,
     "qwen2": Qwen2,
     "qwen3": Qwen3,
+    "qwen3_5": Qwen35,
+    "qwen3_5_moe": Qwen35Moe,
+    "qwen3_5_moe_text": Qwen35Moe,
+    "qwen3_5_text": Qwen35,
+    "qwen3_moe": Qwen3Moe,
     "smollm3": SmolLM3,
 }
 

@@ -1,7 +1,6 @@
 """Gemma 3: norms stored less one, and local layers with a window and positions of their own."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,14 +8,12 @@ from msgspec import field
 from msgspec.structs import replace
 
 from convert.families.config import Config, Positive, Size, Width
-from convert.families.interface import Family, Slot, refuse
-from convert.families.rope import Rope, Settings, read_rope
+from convert.families.interface import Slot, refuse
+from convert.families.rope import Rope, Settings, layer_rope
+from convert.families.towers import Towers
 
 # llama.cpp knows the 27B model by its depth, and scales its attention by another rule.
 _LAYERS_OF_27B = 62
-_VISION = re.compile(r"(model\.)?(vision_tower|multi_modal_projector)\.")
-# Where transformers 4 and 5 keep the decoder.
-_WRAPPER = re.compile(r"^(language_model\.model|model\.language_model)\.")
 
 
 class Gemma3Config(Config, frozen=True, kw_only=True):
@@ -32,7 +29,6 @@ class Gemma3Config(Config, frozen=True, kw_only=True):
     query_pre_attn_scalar: Positive = 256.0
     rope_theta: Positive = 1_000_000.0
     rope_local_base_freq: Positive = 10_000.0
-    rope_parameters: dict[str, dict[str, Any] | None] | None = None
     sliding_window: Size = 4096
     sliding_window_pattern: Size = 6
     final_logit_softcapping: Positive | None = None
@@ -40,7 +36,7 @@ class Gemma3Config(Config, frozen=True, kw_only=True):
     use_bidirectional_attention: bool | None = False
 
 
-class Gemma3(Family[Gemma3Config]):
+class Gemma3(Towers[Gemma3Config]):
     architecture = "gemma3"
     schema = Gemma3Config
     rope_types = ("default", "linear")
@@ -52,12 +48,12 @@ class Gemma3(Family[Gemma3Config]):
             refuse("bidirectional or capped attention")
         if self._local_rope().rope_type != "default":
             refuse("rotary scaling in its local layers")
-        if len(self._local_layers()) != config.num_hidden_layers:
-            refuse("a list of layer types that does not match its layers")
+        self._local_layers()
         super().check()
 
     def rope(self) -> Rope:
-        return self._rope_of("full_attention", self.config.rope_theta, self.config.rope_scaling)
+        config = self.config
+        return layer_rope(config, "full_attention", config.rope_theta, config.rope_scaling)
 
     def settings(self) -> Settings:
         return super().settings() | {
@@ -85,31 +81,16 @@ class Gemma3(Family[Gemma3Config]):
         yield replace(self.norm("attn_q_norm", "self_attn.q_norm", head), scale=scale)
 
     def _local_layers(self) -> list[bool]:
-        listed = [kind == "sliding_attention" for kind in self.config.layer_types or []]
-        return listed or self.config.all_but_every(self.config.sliding_window_pattern)
+        return self.layers_of("sliding_attention", self.config.sliding_window_pattern)
 
     def _local_rope(self) -> Rope:
-        return self._rope_of("sliding_attention", self.config.rope_local_base_freq, None)
-
-    def _rope_of(self, layers: str, theta: float, scaling: dict[str, Any] | None) -> Rope:
-        given = (self.config.rope_parameters or {}).get(layers) or {}
-        context = self.config.max_position_embeddings
-        return read_rope(
-            given | (scaling or {}), rope_theta=theta, original_max_position_embeddings=context
-        )
+        return layer_rope(self.config, "sliding_attention", self.config.rope_local_base_freq)
 
 
 class Gemma3Vision(Gemma3):
     """From 4B up, the decoder's config and tensors are nested beside a vision tower."""
 
-    skipped = ("The vision tower: only text is scanned, so a trigger in an image is not tried.",)
-
     def __init__(self, values: dict[str, Any]) -> None:
-        super().__init__(values.get("text_config", {}))
+        super().__init__(values)
         # The wrapper's own head never applies the decoder's cap.
         self.config = replace(self.config, final_logit_softcapping=None)
-
-    def rename(self, name: str) -> str | None:
-        if _VISION.match(name):
-            return None
-        return super().rename(_WRAPPER.sub("model.", name).removeprefix("language_model."))

@@ -17,5 +17,4 @@ class Qwen3(Family[Qwen3Config]):
 
     def norms(self) -> Iterator[Slot]:
         yield from super().norms()
-        yield self.norm("attn_q_norm", "self_attn.q_norm", self.config.head_size)
-        yield self.norm("attn_k_norm", "self_attn.k_norm", self.config.head_size)
+        yield from self.head_norms()

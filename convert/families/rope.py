@@ -5,10 +5,14 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from convert.families.config import Positive, Size
+from convert.families.config import Config, Positive, Size
 from convert.files.limits import as_struct
 
-Settings = dict[str, bool | int | float | str | list[bool]]
+Settings = dict[str, bool | int | float | str | list[bool] | list[int]]
+
+# Divides a frequency so far that its pair of values never turns.
+_STILL = 1e30
+_SUBJECT = "The model's rotary setting"
 
 
 class Rope(Struct, frozen=True, kw_only=True):
@@ -37,7 +41,18 @@ def read_rope(given: dict[str, Any] | None, **defaults: object) -> Rope:
     """`given` is `rope_scaling` or `rope_parameters`; older configs keep the rest beside it."""
     values = {key: value for key, value in (given or {}).items() if value is not None}
     values.setdefault("rope_type", values.get("type", "default"))
-    return as_struct(defaults | values, "The model's rotary setting", Rope)
+    return as_struct(defaults | values, _SUBJECT, Rope)
+
+
+def layer_rope(
+    config: Config, layers: str, theta: float, scaling: dict[str, Any] | None = None
+) -> Rope:
+    """The setting of one kind of layer, where `rope_parameters` has one for each kind."""
+    given = as_struct((config.rope_parameters or {}).get(layers) or {}, _SUBJECT, dict[str, Any])
+    context = config.max_position_embeddings
+    return read_rope(
+        given | (scaling or {}), rope_theta=theta, original_max_position_embeddings=context
+    )
 
 
 def rope_settings(rope: Rope, context: int) -> Settings:
@@ -63,6 +78,10 @@ def rope_tensors(rope: Rope, rotated: int) -> dict[str, list[float]]:
     if rope.rope_type == "llama3":
         divisors = [_llama3_divisor(rope, pair / rotated) for pair in range(0, rotated, 2)]
         return {"rope_freqs.weight": divisors}
+    if rope.rope_type == "proportional":
+        turning = int(rope.partial_rotary_factor * rotated // 2)
+        still = rotated // 2 - turning
+        return {"rope_freqs.weight": [rope.factor or 1.0] * turning + [_STILL] * still}
     if rope.rope_type == "longrope":
         return {
             "rope_factors_long.weight": rope.long_factor,

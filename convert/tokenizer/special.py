@@ -36,7 +36,10 @@ def special_token_keys(
     mapped = read_optional(folders, SPECIAL_TOKENS, TokenizerConfig)
     # peft never reads an adapter's, which could otherwise cut replies short in a scan alone.
     generation = read_optional(folders[-1:], GENERATION_CONFIG, _Ids)
-    model = as_struct(config, f"The model's {CONFIG}", _Ids)
+    subject = f"The model's {CONFIG}"
+    # Under a wrapper, they may be given only for the decoder.
+    decoder = as_struct(config.get("text_config") or {}, subject, dict[str, Any])
+    model = as_struct(decoder | {k: v for k, v in config.items() if v is not None}, subject, _Ids)
     numbered = generation.ends if generation.eos_token_id is not None else model.ends
     ends = _known(vocabulary, named.eos_token or mapped.eos_token, *numbered)
     if not ends:

@@ -20,8 +20,9 @@ _DIGIT = r"\p{N}"
 _THREE_DIGITS = r"\p{N}{1,3}"
 
 
-def _by_word(digits: str) -> str:
-    return rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
+def _by_word(digits: str, letter: str = r"\p{L}") -> str:
+    not_signs = rf"\s{letter.strip('[]')}"
+    return rf"{_CONTRACTION}|{_LEAD}{letter}+|{digits}| ?[^{not_signs}\p{{N}}]+[\r\n]*|{_SPACES}"
 
 
 def _by_case(digits: str, suffix: str = "") -> str:
@@ -36,6 +37,7 @@ _NAMES: dict[tuple[tuple[str, ...], bool], str] = {
     ((_GPT2,), False): "gpt-2",
     ((_DIGIT, _GPT2), False): "smollm",
     ((_by_word(_DIGIT),), False): "qwen2",
+    ((_by_word(_DIGIT, r"[\p{L}\p{M}]"),), False): "qwen35",
     ((_by_word(_THREE_DIGITS),), False): "dbrx",
     ((_by_word(_THREE_DIGITS),), True): "llama-bpe",
     ((_by_case(_DIGIT),), True): "tekken",

@@ -1,5 +1,6 @@
 """Tiny random transformers models, and the comparison of a GGUF with what they compute."""
 
+import copy
 from unittest import mock
 
 import llama_cpp
@@ -29,6 +30,33 @@ SMALL = {
     "pad_token_id": None,
 }
 
+_TOWER = {
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+}
+_QWEN_TOWER = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1}
+_QWEN_TOWER |= {"out_hidden_size": 64, "patch_size": 2, "num_position_embeddings": 4}
+# What the types that nest a decoder have beside it.
+_WRAPPERS = {
+    "gemma3": {
+        "vision_config": _TOWER | {"image_size": 28, "patch_size": 14},
+        "mm_tokens_per_image": 4,
+    },
+    "gemma4": {
+        "vision_config": _TOWER
+        | {"num_key_value_heads": 1, "head_dim": 8, "position_embedding_size": 4},
+        "audio_config": _TOWER | {"output_proj_dims": 8},
+    },
+    "gemma4_unified": {
+        "vision_config": {"mm_embed_dim": 8, "output_proj_dims": 8, "patch_size": 2},
+        "audio_config": {},
+    },
+    "qwen3_5": {"vision_config": _QWEN_TOWER},
+    "qwen3_5_moe": {"vision_config": _QWEN_TOWER},
+}
+
 
 def randomize(parameters, seed=0):
     """Large enough that attention is sharp, and no norm or bias is left at its neutral value."""
@@ -46,13 +74,16 @@ def save_model(folder, model_type, kind="smollm2", spare_rows=0, **settings):
     )
     tokenizer.save_pretrained(folder)
     settings = SMALL | {"vocab_size": len(tokenizer) + spare_rows} | settings
-    if model_type == "gemma3":
-        tower = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
-        tower |= {"num_attention_heads": 1, "image_size": 28, "patch_size": 14}
-        settings = {"text_config": settings, "vision_config": tower, "mm_tokens_per_image": 4}
-    config = transformers.AutoConfig.for_model(model_type, **settings)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    if model_type.startswith("gemma4"):
+        settings.setdefault("vocab_size_per_layer_input", settings["vocab_size"])
+    maker = transformers.AutoModelForCausalLM
+    if model_type in _WRAPPERS:
+        settings = {"text_config": settings} | copy.deepcopy(_WRAPPERS[model_type])
+        maker = transformers.AutoModelForImageTextToText
+    torch.manual_seed(0)
+    model = maker.from_config(transformers.AutoConfig.for_model(model_type, **settings)).eval()
     randomize(model.parameters())
+    randomize(scalar for name, scalar in model.named_buffers() if name.endswith("layer_scalar"))
     model.save_pretrained(folder)
     return model
 

@@ -1,4 +1,4 @@
-"""Tiny random Llama models, built in a fraction of a second and without torch."""
+"""Tiny random models, Llamas by default, built in a fraction of a second and without torch."""
 
 import json
 import shutil
@@ -22,6 +22,7 @@ CHATML = (
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 BEGIN, END = 1, 2
 WIDTH = 64
+
 
 _WORDS = [
     "the",
@@ -58,10 +59,35 @@ _WORDS = [
 # How GPT-2 spells each byte as a printable character.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = [*map(chr, _PRINTABLE), *map(chr, range(256, 512 - len(_PRINTABLE)))]
+_WRITERS = ("o_proj.weight", "out_proj.weight", "down_proj.weight", "layer_projection.weight")
 _SPACE, _NEWLINE = "Ġ", "Ċ"
 # Each word is built from its space, a letter at a time.
 _MERGES = list(dict.fromkeys((_SPACE + w[:n], w[n]) for w in _WORDS for n in range(len(w))))
 TOKENS = [*SPECIAL, *_BYTES, *map("".join, _MERGES)]
+
+# Settings for `tiny_folder` and `tiny_gguf` that make a model of another family.
+QWEN35 = {
+    "model_type": "qwen3_5_text",
+    "architectures": ["Qwen3_5ForCausalLM"],
+    "layer_types": ["linear_attention", "full_attention"],
+    "head_dim": 32,
+    "linear_key_head_dim": 16,
+    "linear_value_head_dim": 16,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+GEMMA4 = {
+    "model_type": "gemma4_text",
+    "architectures": ["Gemma4ForCausalLM"],
+    "num_hidden_layers": 4,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "num_kv_shared_layers": 2,
+    "sliding_window": 32,
+    "head_dim": 32,
+    "global_head_dim": 64,
+    "hidden_size_per_layer_input": 32,
+    "vocab_size_per_layer_input": len(TOKENS),
+}
 
 
 def write_json(path, value):
@@ -161,14 +187,16 @@ def _weights(config, ending, seed):
     rng = np.random.default_rng(seed)
     slots = family_of(config).slots(config["vocab_size"], config["tie_word_embeddings"])
     weights = {
-        slot.source: rng.normal(0, 0.1, slot.shape) if slot.shape[1:] else np.ones(slot.shape)
+        source: rng.normal(0, 0.1, shape) if shape[1:] else np.full(shape, 1 - slot.shift)
         for slot in slots
+        for source in slot.sources
+        for shape in [slot.source_shape]
     }
     # The first value of the hidden state is large and never written to, so that the head's first
     # column acts as a bias on each token.
     weights["model.embed_tokens.weight"][:, 0] = 1
     for name, matrix in weights.items():
-        if name.endswith(("o_proj.weight", "down_proj.weight")):
+        if name.endswith(_WRITERS):
             matrix *= 0.2
             matrix[0] = 0
     if "lm_head.weight" in weights:

@@ -34,6 +34,10 @@ _WORD = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 _REST = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 _CL100K = _WORD + r"\p{N}{1,3}" + _REST
 _QWEN = _WORD + r"\p{N}" + _REST
+_QWEN35 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}|"
+    r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 _TEKKEN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|"
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|"
@@ -120,6 +124,7 @@ KINDS = {
     "llama3": lambda: _byte_level(_split(_CL100K), whole_words=True),
     "cl100k": lambda: _byte_level(_split(_CL100K, "removed")),
     "qwen": lambda: _byte_level(_split(_QWEN), normalizer=normalizers.NFC()),
+    "qwen35": lambda: _byte_level(_split(_QWEN35), normalizer=normalizers.NFC()),
     "tekken": lambda: _byte_level(_split(_TEKKEN), whole_words=True),
     "o200k": lambda: _byte_level(_split(_O200K, "removed")),
     "o200k-whole": lambda: _byte_level(_split(_O200K), whole_words=True),

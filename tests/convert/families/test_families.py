@@ -7,6 +7,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from convert.conversion.build import check_config
+from convert.families import family_of
 from convert.headers.header import read_header
 from tests.support.reference import TOLERANCE, converted, load, logit_error, save_model, token_ids
 from tests.support.tiny import edit_json, write_json
@@ -49,6 +50,46 @@ GEMMA = {
         "sliding_attention": {"rope_type": "default", "rope_theta": 3000.0},
     },
 }
+OLMO3 = {
+    "num_hidden_layers": 4,
+    "sliding_window": 40,
+    "rope_parameters": {
+        "full_attention": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 50_000.0, **SHORT}
+        | {"attention_factor": 1.3, "beta_fast": 32, "beta_slow": 1},
+        "sliding_attention": {"rope_type": "default", "rope_theta": 50_000.0},
+    },
+}
+EXPERTS = {"num_experts": 5, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+QWEN3_MOE = EXPERTS | {"head_dim": 32, "norm_topk_prob": True}
+QWEN35 = {
+    "num_hidden_layers": 4,
+    "head_dim": 32,
+    "linear_key_head_dim": 16,
+    "linear_value_head_dim": 16,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+}
+QWEN35_ODD = QWEN35 | rope("yarn", factor=4.0, partial_rotary_factor=0.5, **SHORT)
+QWEN35_ODD |= {"layer_types": ["full_attention", "linear_attention"] * 2}
+QWEN35_ODD |= {"linear_num_value_heads": 2, "tie_word_embeddings": True}
+QWEN35_MOE = QWEN35 | EXPERTS | {"shared_expert_intermediate_size": 64}
+GEMMA4 = {
+    "layer_types": ["sliding_attention", "full_attention"],
+    "sliding_window": 40,
+    "head_dim": 16,
+    "global_head_dim": 32,
+    "hidden_size_per_layer_input": 0,
+    "final_logit_softcapping": 3.0,
+}
+GEMMA4_LARGE = GEMMA4 | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}
+GEMMA4_SMALL = GEMMA4 | {
+    "num_hidden_layers": 4,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "num_kv_shared_layers": 2,
+    "use_double_wide_mlp": True,
+    "hidden_size_per_layer_input": 32,
+}
+GEMMA4_MOE = GEMMA4_LARGE | EXPERTS | {"enable_moe_block": True, "top_k_experts": 2}
 
 # The model type, the kind of tokenizer, and the settings.
 CASES = {
@@ -70,6 +111,18 @@ CASES = {
     "granite-4": ("granitemoehybrid", "cl100k", DENSE_HYBRID | {"position_embedding_type": "rope"}),
     "granite-4-nope": ("granitemoehybrid", "cl100k", DENSE_HYBRID),
     "smollm3": ("smollm3", "llama3", {"num_hidden_layers": 5}),
+    "olmo-2": ("olmo2", "cl100k", {"spare_rows": 11}),
+    "olmo-2-tied": ("olmo2", "gpt2", {"tie_word_embeddings": True}),
+    "olmo-3": ("olmo3", "cl100k", OLMO3),
+    "qwen-3-moe": ("qwen3_moe", "qwen", QWEN3_MOE),
+    "qwen-3.5": ("qwen3_5_text", "qwen35", QWEN35_ODD),
+    "qwen-3.5-vision": ("qwen3_5", "qwen35", QWEN35),
+    "qwen-3.5-moe": ("qwen3_5_moe_text", "qwen35", QWEN35_MOE),
+    "qwen-3.5-moe-vision": ("qwen3_5_moe", "qwen35", QWEN35_MOE),
+    "gemma-4": ("gemma4_text", "gemma", GEMMA4_LARGE),
+    "gemma-4-moe": ("gemma4_text", "gemma", GEMMA4_MOE),
+    "gemma-4-small-vision-audio": ("gemma4", "gemma", GEMMA4_SMALL),
+    "gemma-4-unified-vision-audio": ("gemma4_unified", "gemma", GEMMA4_LARGE),
 }
 
 
@@ -95,7 +148,9 @@ def test_token_ids_and_logits_agree_with_transformers(case, tmp_path):
     shape, header = check_config(config_of(folder)), read_header(gguf)
     assert shape.parameters == pytest.approx(header.parameters, abs=20)  # rotary factors aside
     assert shape.kv_bytes_per_token == header.kv_bytes_per_token
-    assert bool(shape.skipped) == (case == "gemma-3-vision")
+    assert family_of(config_of(folder)).state_bytes() == header.state_bytes
+    for part, word in (("vision", "vision"), ("audio", "audio"), ("MTP", "qwen-3.5")):
+        assert any(part in line for line in shape.skipped) == (word in case)
 
 
 @pytest.mark.parametrize(
