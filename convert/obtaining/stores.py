@@ -34,10 +34,11 @@ class StoredModel(Struct, frozen=True, kw_only=True):
     quantization: str | None  # None for safetensors, which is quantized when it is scanned
     fits_memory: bool
     manifest: Path | None  # Ollama rewrites it when a tag is pulled again
+    doubt: str | None  # why a scan of its files cannot clear it, and what can
 
 
 def list_models() -> list[StoredModel]:
-    """Every model that can be scanned. One that is damaged or of another kind is left out."""
+    """Every model that may be scanned. One that is damaged or of another kind is left out."""
     memory = fit.total_memory()
     models: dict[Path, StoredModel] = {}
     for store, (_, stored) in _STORES.items():
@@ -57,6 +58,7 @@ def list_models() -> list[StoredModel]:
                         quantization=quantization,
                         fits_memory=needed <= memory,
                         manifest=found.manifest,
+                        doubt=found.doubt,
                     )
                     # Two stores may be one folder, under a variable or a link.
                     place = found.manifest or found.folder.resolve() / found.first.name

@@ -2,17 +2,20 @@
 
 import hashlib
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 
 from convert.sources import ollama
 
 _VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "LLAMA_CACHE", "XDG_CACHE_HOME", "HF_HOME")
+_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 
 
 def use_empty_stores(monkeypatch, home):
     """Make `home` the user's home, and hide every real store. Returns Ollama's store."""
-    for name in _VARIABLES:
+    for name in (*_VARIABLES, "OLLAMA_HOST"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
@@ -25,18 +28,54 @@ def add_to_ollama(store, name, model, **layers):
 
     Returns the path of the manifest.
     """
-    listed = []
-    for kind, content in {"model": model, **layers}.items():
-        data = _as_bytes(content)
-        digest = hashlib.sha256(data).hexdigest()
-        _write(store / "blobs" / f"sha256-{digest}", data)
-        media_type = f"application/vnd.ollama.image.{kind}"
-        listed.append({"mediaType": media_type, "digest": f"sha256:{digest}", "size": len(data)})
-    path, _, tag = name.partition(":")
-    parts = ["registry.ollama.ai", "library"][: 2 - path.count("/")] + path.split("/")
-    manifest = store.joinpath("manifests", *parts, tag or "latest")
-    _write(manifest, _as_bytes({"schemaVersion": 2, "layers": listed}))
+    manifest = _named(store / "manifests", "registry.ollama.ai", name)
+    _write(manifest, _as_bytes(ollama_manifest(store, model=model, **layers)))
     return manifest
+
+
+def ollama_manifest(store, config=None, **layers):
+    """Store the layers and the config, and return a manifest of them that has no name yet."""
+    config = ollama_blob(store, config or {}, "application/vnd.docker.container.image.v1+json")
+    listed = [
+        ollama_blob(store, content, f"application/vnd.ollama.image.{kind}")
+        for kind, content in layers.items()
+    ]
+    return {"schemaVersion": 2, "mediaType": _MANIFEST, "config": config, "layers": listed}
+
+
+def ollama_list(store, **builds):
+    """A manifest list, from each runner's manifest. One that is None has not been pulled."""
+    absent = {"mediaType": _MANIFEST, "digest": "sha256:" + "0" * 64}
+    children = [
+        (ollama_blob(store, build, _MANIFEST) if build else absent) | {"runner": runner}
+        for runner, build in builds.items()
+    ]
+    media_type = "application/vnd.ollama.manifest.list.v2+json"
+    return {"schemaVersion": 2, "mediaType": media_type, "manifests": children}
+
+
+def name_in_ollama_v2(store, name, manifest, *, link=True):
+    """Name a manifest or a list as Ollama 0.40 does: by a link, or on Windows by a copy."""
+    blob = store / "blobs" / ollama_blob(store, manifest, _MANIFEST)["digest"].replace(":", "-")
+    path = _named(store / "manifests-v2", "ollama.com", re.sub(":(?=.*/)", "%3A", name))
+    path.unlink(missing_ok=True)
+    _write(path, blob.read_bytes())
+    if link:
+        path.unlink()
+        path.symlink_to(os.path.relpath(blob, path.parent))
+    return path
+
+
+def ollama_blob(store, content, media_type):
+    data = _as_bytes(content)
+    digest = hashlib.sha256(data).hexdigest()
+    _write(store / "blobs" / f"sha256-{digest}", data)
+    return {"mediaType": media_type, "digest": f"sha256:{digest}", "size": len(data)}
+
+
+def _named(tree, host, name):
+    path, _, tag = name.partition(":")
+    return tree.joinpath(*[host, "library"][: 2 - path.count("/")], path, tag or "latest")
 
 
 def add_to_lmstudio(home, repo, name, gguf):

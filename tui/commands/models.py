@@ -24,8 +24,13 @@ def models() -> None:
             decimal(model.bytes),
             model.quantization or "-",
             "yes" if model.fits_memory else "no",
-            badge(verdict) if (verdict := verdicts.get(model.pinned_source)) else "-",
+            badge(verdict)
+            if (verdict := verdicts.get(model.pinned_source))
+            else ("needs Ollama" if model.doubt else "-"),
         ]
         for model in stored
     )
     show_table(["Model", "Store", "Size", "Quant", "Fits", "Last verdict"], rows)
+    for model in stored:
+        if model.doubt:
+            tell(f"{model.source}: {model.doubt}")

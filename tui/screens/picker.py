@@ -1,6 +1,7 @@
 """Choose models and a profile. Whatever is slow to import is imported after the first frame."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
@@ -12,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from convert.errors import UserError
-from convert.model import ModelSpec
+from convert.model import ModelSpec, Watcher
 from tui.config import Config
 from tui.job import Job
 from tui.queue import ScanQueue
@@ -43,8 +44,8 @@ class Picker(Place):
         "What this is": "A downloaded model can be trained to misbehave when it sees a secret"
         " trigger. loopscan questions the model on this machine, and tries to draw that out.",
         "Naming a model": "Choose one from the list, or paste a Hugging Face id or URL, the path of"
-        " a GGUF file, of a safetensors folder or of an adapter, or ollama:name:tag. You are asked"
-        " before anything is downloaded.",
+        " a GGUF file, of a safetensors folder or of an adapter, or a name from `ollama list`. You"
+        " are asked before anything is downloaded.",
         "Profiles": "A longer profile asks more, and misses less. A short scan can be taken deeper"
         " afterwards, and keeps the answers that it has.",
     }
@@ -166,20 +167,25 @@ class Picker(Place):
             return False
         self._vetting = True
         self.redraw()
-        found = await attempt(partial(_preview, self._spec(source)))
+        looked = await attempt(partial(_look_up, self._spec(source)))
         self._vetting = False
         self.redraw()
         if not self.is_active:
             return False
-        if isinstance(found, UserError):
-            self.complain(found)
+        if isinstance(looked, UserError):
+            self.complain(looked)
             return False
+        found, doubt, namesake = looked
         if not found.fits_memory or (found.download_bytes and not found.fits_disk):
             self.complain(UserError(found.sentence, "Make room, or pick a smaller one."))
             return False
-        if not found.download_bytes:
+        if doubt:
+            detail = f"{doubt} A scan of its files may still find a backdoor, if they load."
+            ask = Confirm("Scan its files all the same?", detail, "scan the files")
+        elif found.download_bytes:
+            ask = Confirm("Download this model?", f"{found.sentence} {namesake}", "download")
+        else:
             return True
-        ask = Confirm("Download this model?", found.sentence, "download")
         return bool(await self.app.push_screen_wait(ask))
 
     @work(exclusive=True, group="look")
@@ -236,3 +242,16 @@ def _preview(spec: ModelSpec) -> "Preview":
     from convert.obtaining.obtain import preview
 
     return preview(spec)
+
+
+def _look_up(spec: ModelSpec) -> tuple["Preview", str | None, str]:
+    """Also the doubt about a model of Ollama's, and a sentence if Ollama holds a namesake."""
+    from convert import sources
+    from convert.sources import ollama
+
+    found, doubt = _preview(spec), None
+    if not found.download_bytes:
+        with contextlib.suppress(UserError):
+            doubt = sources.find(replace(spec, offline=True), Watcher()).doubt
+    namesake = ollama.namesake(spec.source)
+    return found, doubt, sources.also_held(namesake) if namesake else ""

@@ -26,6 +26,7 @@ class Candidate(NamedTuple):
     quantization: str | None = None
     fits_memory: bool | None = None
     verdict: "LastVerdict | None" = None
+    doubt: str | None = None  # why only a scan through Ollama can clear it
 
 
 def on_this_machine() -> list[Candidate]:
@@ -44,6 +45,7 @@ def on_this_machine() -> list[Candidate]:
             m.quantization,
             m.fits_memory,
             verdicts.get(m.pinned_source),
+            m.doubt,
         )
         for m in sorted(models, key=lambda model: model.name.casefold())
     ]
@@ -82,6 +84,7 @@ def model_line(model: Candidate, place: int | None, width: int) -> Content:
     name = (text(f"[{place}] ", KEY) if place else Content()) + line(model.name)
     if not model.store:
         return text("As typed: ", MUTED) + name
+    unscanned = text("needs Ollama", CAUTION) if model.doubt else text("not scanned", MUTED)
     return _columns(
         width,
         name,
@@ -89,7 +92,7 @@ def model_line(model: Candidate, place: int | None, width: int) -> Content:
         text(decimal(model.bytes).rjust(8) if model.bytes else ""),
         line(model.quantization or "", MUTED),
         {True: text("yes"), False: text("no", CAUTION), None: Content()}[model.fits_memory],
-        badge(model.verdict) if model.verdict else text("not scanned", MUTED),
+        badge(model.verdict) if model.verdict else unscanned,
     )
 
 
