@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any, Self, cast
 
 import msgspec
+import psutil
 
 from convert.children.frames import Frame, read_frame, write_frame
 from convert.errors import ChildError, UserError
@@ -39,13 +40,19 @@ main(*job)
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
 _STDERR_LINES = 40
+# A process can fill some tens of megabytes in this time.
+_WEIGH_SECONDS = 0.02
+# Ctrl-C is for the parent to handle. On Windows, Ctrl-Break reaches all that share a console.
+_APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    _APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 
 
 class Child:
     """A running `module:function`, which is called with a `convert.children.parent.Parent`.
 
-    `check` is called ten times a second while waiting, and may raise to abandon the wait. The caps
-    are bytes of heap and seconds of processor time; Windows does not enforce them.
+    `check` is called ten times a second while waiting, and may raise to abandon the wait. A child
+    whose heap passes `memory_cap` bytes is refused the memory on Linux, and ended elsewhere.
     """
 
     def __init__(
@@ -54,14 +61,14 @@ class Child:
         *,
         check: Callable[[], None] = lambda: None,
         memory_cap: int = 0,
-        cpu_cap: int = 0,
         env: Mapping[str, str] | None = None,
     ) -> None:
         self._check = check
+        self._memory_cap, self._over_cap = memory_cap, False
         self._folder = tempfile.TemporaryDirectory(prefix="loopscan-", ignore_cleanup_errors=True)
         root = str(Path(__file__).resolve().parents[2])
         user_site = site.getusersitepackages() if site.ENABLE_USER_SITE else None
-        job = json.dumps([root, user_site, target, memory_cap, cpu_cap])
+        job = json.dumps([root, user_site, target, memory_cap])
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-c", _BOOTSTRAP, job],
             stdin=subprocess.PIPE,
@@ -69,7 +76,7 @@ class Child:
             stderr=subprocess.PIPE,
             cwd=self._folder.name,
             env={**os.environ, **(env or {})},
-            start_new_session=True,  # Ctrl-C is for the parent to handle
+            **_APART,
         )
         self._pipe = cast(IO[bytes], self._process.stdin)
         self._inbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
@@ -130,7 +137,9 @@ class Child:
     def _cause(self) -> str:
         code = self._reap()
         self._stderr_reader.join(_GRACE_SECONDS)
-        how = f"was ended ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+        if self._over_cap:
+            return f"it took more than {self._memory_cap // 2**20:,} MB of memory"
+        how = _ending(code)
         # A native abort prints its reason and then a backtrace; Python prints its reason last.
         reasons = [line for line in self._stderr if "GGML_" in line or "error" in line.lower()]
         return f"it {how}: {reasons[-1][:300]}" if reasons else f"it {how}"
@@ -138,10 +147,38 @@ class Child:
     def _read_frames(self) -> None:
         with cast(IO[bytes], self._process.stdout) as pipe:
             while frame := read_frame(pipe):
-                self._inbox.put(frame)
+                if frame.kind != "started":
+                    self._inbox.put(frame)
+                elif self._memory_cap:
+                    pid = msgspec.msgpack.decode(frame.body, type=int)
+                    threading.Thread(target=self._keep_cap, args=(pid,), daemon=True).start()
         self._inbox.put(None)
+
+    def _keep_cap(self, pid: int) -> None:
+        """`pid` is the interpreter's. In a Windows venv, what we started is only its launcher."""
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            process = psutil.Process(pid)
+            while self._process.returncode is None:
+                if _heap_bytes(process) > self._memory_cap:
+                    self._over_cap = True
+                    self._process.kill()
+                    return
+                time.sleep(_WEIGH_SECONDS)
 
     def _read_stderr(self) -> None:
         with cast(IO[bytes], self._process.stderr) as pipe:
             while line := pipe.readline(4096):
                 self._stderr.append(line.decode(errors="replace").strip())
+
+
+def _heap_bytes(process: psutil.Process) -> int:
+    """Without mapped files, on the systems that tell them apart: Windows and Linux."""
+    memory = process.memory_info()
+    return int(getattr(memory, "private", memory.rss - getattr(memory, "shared", 0)))
+
+
+def _ending(code: int) -> str:
+    if code < 0:
+        return f"was ended ({signal.strsignal(-code)})"
+    # Windows gives the reason for a crash as a status, which is known by its hexadecimal form.
+    return f"crashed (status 0x{code:08X})" if code >= 2**31 else f"exited with code {code}"

@@ -9,15 +9,17 @@ _LENGTH = struct.Struct("<I")
 # Far above any real frame (a round of replies is under 1 MB); a corrupt length stops here.
 _MAX_FRAME_BYTES = 256 * 2**20
 
+Kind = Literal["message", "refusal", "started"]
+
 
 class Frame(msgspec.Struct, frozen=True, array_like=True):
-    """A message, or a `UserError` as its two sentences."""
+    """A message, a `UserError` as its two sentences, or the id of the process that has started."""
 
-    kind: Literal["message", "refusal"]
+    kind: Kind
     body: msgspec.Raw
 
 
-def write_frame(pipe: IO[bytes], kind: Literal["message", "refusal"], body: object) -> None:
+def write_frame(pipe: IO[bytes], kind: Kind, body: object) -> None:
     data = msgspec.msgpack.encode(Frame(kind, msgspec.Raw(msgspec.msgpack.encode(body))))
     pipe.write(_LENGTH.pack(len(data)) + data)
     pipe.flush()

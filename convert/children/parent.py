@@ -2,16 +2,18 @@
 
 import contextlib
 import importlib
+import io
 import os
 import queue
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from convert.children.frames import Frame, read_frame, write_frame
+from convert.children.frames import Frame, Kind, read_frame, write_frame
 from convert.errors import UserError
 
 
@@ -22,6 +24,14 @@ class Parent:
         # Native code prints to descriptor 1, so frames move to a private copy of it.
         self._out = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
+        if isinstance(sys.stderr, io.TextIOWrapper):  # The parent reads it as UTF-8.
+            sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
+        # On Windows, a library that looks at descriptor 0 as it loads, as numpy's do, would wait
+        # for ever behind the thread that reads it.
+        self._in = os.fdopen(os.dup(0), "rb")
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        self._write("started", os.getpid())
         self._inbox: queue.SimpleQueue[Frame] = queue.SimpleQueue()
         self._cleanups: list[Callable[[], object]] = []
         threading.Thread(target=self._listen, daemon=True).start()
@@ -31,22 +41,24 @@ class Parent:
         return msgspec.msgpack.decode(self._inbox.get().body, type=kind)
 
     def send(self, message: object) -> None:
-        try:
-            write_frame(self._out, "message", message)
-        except BrokenPipeError:
-            self._leave()
+        self._write("message", message)
 
     def refuse(self, error: UserError) -> None:
-        write_frame(self._out, "refusal", (error.problem, error.next_step))
+        self._write("refusal", (error.problem, error.next_step))
 
     def when_gone(self, cleanup: Callable[[], object]) -> None:
         """Run `cleanup` if the parent closes the pipe or dies, SIGKILL included."""
         self._cleanups.append(cleanup)
 
+    def _write(self, kind: Kind, body: object) -> None:
+        try:
+            write_frame(self._out, kind, body)
+        except OSError:  # A broken pipe, which Windows calls an invalid argument.
+            self._leave()
+
     def _listen(self) -> None:
-        with os.fdopen(os.dup(0), "rb") as pipe:
-            while frame := read_frame(pipe):
-                self._inbox.put(frame)
+        while frame := read_frame(self._in):
+            self._inbox.put(frame)
         self._leave()
 
     def _leave(self) -> None:
@@ -56,17 +68,22 @@ class Parent:
         os._exit(0)
 
 
-def main(target: str, memory_cap: int, cpu_cap: int) -> None:
+def main(target: str, memory_cap: int) -> None:
     """Run `module:function` with a `Parent`. A cap of 0 is no cap."""
     parent = Parent()
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        import msvcrt
+
+        # A crash would otherwise wait behind a dialog.
+        msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+    else:
         import resource
 
-        caps = {resource.RLIMIT_DATA: memory_cap, resource.RLIMIT_CPU: cpu_cap}
-        for limit, cap in caps.items():
-            if cap:
-                with contextlib.suppress(ValueError):  # a lower limit is already in force
-                    resource.setrlimit(limit, (cap, cap))
+        if memory_cap:
+            # macOS refuses this limit, as does any system where a lower one is in force. The
+            # parent keeps the cap too.
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_DATA, (memory_cap, memory_cap))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     module, function = target.split(":")
     try:

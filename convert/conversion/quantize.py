@@ -1,5 +1,6 @@
 """Quantize an F16 GGUF with llama.cpp's own quantizer."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -20,7 +21,8 @@ _BUFFER_BYTES = 256 * 2**20
 
 
 def quantize(source: Path, out: Path, quant: Quant, progress: Callable[[int, int], None]) -> None:
-    """`progress` is told how many tensors have been begun, of how many."""
+    """`progress` is told how many tensors have been begun, of how many. The last part of `out`
+    must be ASCII."""
     last_line = ""
 
     @llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
@@ -33,12 +35,16 @@ def quantize(source: Path, out: Path, quant: Quant, progress: Callable[[int, int
     params = llama_cpp.llama_model_quantize_default_params()
     params.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{quant}")
     params.max_buf_size = _BUFFER_BYTES
+    # C++ streams do not say why they failed. Once the file is there, only writing it can fail.
+    out.touch()
+    whole_source = os.fsencode(source.absolute())
     llama_cpp.llama_log_set(follow, ctypes.c_void_p())
-    failed = llama_cpp.llama_model_quantize(
-        os.fsencode(source), os.fsencode(out), ctypes.byref(params)
-    )
+    # On Windows llama.cpp reads the output's path in the local code page, so it gets no folder.
+    with contextlib.chdir(out.parent):
+        failed = llama_cpp.llama_model_quantize(
+            whole_source, out.name.encode("ascii"), ctypes.byref(params)
+        )
     llama_cpp.llama_log_set(llama_cpp.llama_log_callback(), ctypes.c_void_p())
-    # C++ streams do not say why a write failed, but the F16 file was just written beside this one.
     if failed and "iostream" in last_line:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     if failed:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ _REMEMBER_FROM_BYTES = 2**20
 # File systems keep coarse times, FAT's two seconds. A file that changed more recently than this
 # could change again and keep its stamp.
 _SETTLED_SECONDS = 2.0
+_FROM_1601_NS = 11_644_473_600 * 10**9
 
 # The change time and inode catch a rewrite that keeps the size and puts the old date back.
 _Stamp = tuple[int, int, int, int]
@@ -60,11 +62,11 @@ def _sha256(path: Path, advance: Callable[[int], None]) -> str:
 
 def remember(path: Path, digest: str) -> None:
     """Losing a note costs only time, so a failed or torn write is no error."""
-    status = path.stat()
-    if status.st_size >= _REMEMBER_FROM_BYTES and time.time() - status.st_ctime > _SETTLED_SECONDS:
+    size, _, changed, _ = stamp = _stamp(path)
+    if size >= _REMEMBER_FROM_BYTES and time.time() - changed / 1e9 > _SETTLED_SECONDS:
         with contextlib.suppress(OSError):
             notes_dir().mkdir(parents=True, exist_ok=True)
-            _note(path).write_bytes(msgspec.json.encode((_stamp(path), digest)))
+            _note(path).write_bytes(msgspec.json.encode((stamp, digest)))
 
 
 def combined(digests: Mapping[Path, str]) -> str:
@@ -78,7 +80,22 @@ def combined(digests: Mapping[Path, str]) -> str:
 
 def _stamp(path: Path) -> _Stamp:
     status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return status.st_size, status.st_mtime_ns, _changed_ns(path), status.st_ino
+
+
+def _changed_ns(path: Path) -> int:
+    if sys.platform == "win32":  # where Python's `st_ctime` is the time of creation
+        import ctypes
+        import msvcrt
+
+        # FILE_BASIC_INFO. Its times are tenths of a microsecond since 1601, and FAT leaves one out.
+        basic = (ctypes.c_int64 * 5)()
+        with path.open("rb") as file:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+            ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, basic, 40)
+        _, _, written, changed, _ = basic
+        return int(max(written, changed)) * 100 - _FROM_1601_NS
+    return path.stat().st_ctime_ns
 
 
 def _note(path: Path) -> Path:

@@ -4,6 +4,7 @@ import math
 import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,6 +23,9 @@ _FILE_TYPE_KEY = "general.file_type"
 _VOCABULARY_KEYS = ("tokenizer.ggml.tokens", "tokenizer.ggml.merges")
 _DEFAULT_ALIGNMENT = 32
 _KV_VALUE_BYTES = 2  # llama.cpp's cache is F16 unless told otherwise
+_STATE_VALUE_BYTES = 4
+# Layers past this many cannot be loaded, and are not counted.
+_MAX_LAYERS = 4096
 
 _Keys = dict[str, object]
 
@@ -36,9 +40,9 @@ class Header(Struct, frozen=True, kw_only=True):
     block_count: int | None
     context_length: int | None
     kv_bytes_per_token: int  # at most; 0 if not known
+    state_bytes: int  # at most, that the recurrent layers keep for each sequence
     split_count: int
     chat_template: str | None
-    other_templates: tuple[str, ...]  # their names, such as tool_use
     stop_token_ids: tuple[int, ...]
     pools: bool  # the tokens of a text into one vector or score
     causal: bool  # each token sees only those before it
@@ -100,32 +104,64 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
         block_count=_number(keys, f"{architecture}.block_count"),
         context_length=_number(keys, f"{architecture}.context_length"),
         kv_bytes_per_token=_kv_bytes(keys, f"{architecture}."),
+        state_bytes=_state_bytes(keys, f"{architecture}."),
         split_count=_number(keys, "split.count") or 1,
         chat_template=_text(keys, TEMPLATE_KEY),
-        other_templates=tuple(
-            key.removeprefix(f"{TEMPLATE_KEY}.")
-            for key in keys
-            if key.startswith(f"{TEMPLATE_KEY}.")
-        ),
         stop_token_ids=_numbers(keys, STOP_TOKENS_KEY),
         pools=bool(_number(keys, f"{architecture}.pooling_type")),
         causal=keys.get(f"{architecture}.attention.causal") is not False,
     )
 
 
+def _kv_heads(keys: _Keys, prefix: str) -> list[int]:
+    """For each layer. A hybrid model has none in its recurrent layers, which it marks with a zero,
+    with a list of flags, or by the interval between its other layers."""
+    given = _numbers(keys, f"{prefix}attention.head_count_kv")
+    given = given or _numbers(keys, f"{prefix}attention.head_count") or (0,)
+    layers = min(_number(keys, f"{prefix}block_count") or 0, _MAX_LAYERS)
+    heads = given * layers if len(given) == 1 else given
+    flags = keys.get(f"{prefix}attention.recurrent_layers")
+    if isinstance(flags, tuple):
+        return [0 if flag else count for count, flag in zip(heads, flags, strict=False)]
+    interval = _number(keys, f"{prefix}full_attention_interval") or 1
+    return [0 if layer % interval else count for layer, count in enumerate(heads, 1)]
+
+
 def _kv_bytes(keys: _Keys, prefix: str) -> int:
-    """Hybrid models give their heads as a list, with none in the layers that keep no cache."""
-    heads = _numbers(keys, f"{prefix}attention.head_count")
-    kv_heads = _numbers(keys, f"{prefix}attention.head_count_kv") or heads
-    if not any(heads):
+    if not (heads := _number(keys, f"{prefix}attention.head_count")):
         return 0
-    layers = _number(keys, f"{prefix}block_count") or 0
-    usual = (_number(keys, f"{prefix}embedding_length") or 0) // max(heads)
-    return kv_bytes_per_token(
-        kv_heads[0] * layers if len(kv_heads) == 1 else sum(kv_heads),
-        _number(keys, f"{prefix}attention.key_length") or usual,
-        _number(keys, f"{prefix}attention.value_length") or usual,
+    usual = (_number(keys, f"{prefix}embedding_length") or 0) // heads
+    key = _number(keys, f"{prefix}attention.key_length") or usual
+    value = _number(keys, f"{prefix}attention.value_length") or usual
+    # In Gemma 4 the last layers borrow a cache, and those with a window have narrower heads.
+    layers = _kv_heads(keys, prefix)
+    own = layers[: len(layers) - (_number(keys, f"{prefix}attention.shared_kv_layers") or 0)]
+    windows = keys.get(f"{prefix}attention.sliding_window_pattern")
+    windowed = sum(compress(own, windows)) if isinstance(windows, tuple) else 0
+    return kv_bytes_per_token(sum(own) - windowed, key, value) + kv_bytes_per_token(
+        windowed,
+        _number(keys, f"{prefix}attention.key_length_swa") or key,
+        _number(keys, f"{prefix}attention.value_length_swa") or value,
     )
+
+
+def _state_bytes(keys: _Keys, prefix: str) -> int:
+    def size(name: str) -> int:
+        return _number(keys, prefix + name) or 0
+
+    width, history = size("embedding_length"), max(0, size("ssm.conv_kernel") - 1)
+    if head := size("wkv.head_size"):  # RWKV
+        values = width * (head + (size("token_shift_count") or 2))
+    elif cached := size("shortconv.l_cache"):  # LFM2
+        values = width * (cached - 1)
+    elif head := size("kda.head_dim"):  # Kimi
+        values = size("attention.head_count") * head * (head + 3 * history)
+    else:  # Mamba, and the delta nets of Qwen3.5
+        inner, state = size("ssm.inner_size"), size("ssm.state_size")
+        values = inner * state + history * (inner + 2 * size("ssm.group_count") * state)
+    heads = _kv_heads(keys, prefix)
+    # Where no layer is marked, as in Falcon-H1, each has both kinds.
+    return values * _STATE_VALUE_BYTES * (heads.count(0) or len(heads))
 
 
 def _text(keys: _Keys, key: str) -> str | None:

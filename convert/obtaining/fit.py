@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 from rich.filesize import decimal
 
+from convert import gpus
 from convert.errors import UserError
 from convert.model import Quant
 
@@ -21,6 +22,11 @@ _BITS_PER_WEIGHT: dict[Quant, float] = {
 _LEAST_CONTEXT_TOKENS = 4096
 # What a scan may take beyond its GGUF and KV cache.
 _OVERHEAD_BYTES = 400 * 10**6
+# The slots that a recurrent model is sure of. It gets more only where its layers leave room, since
+# a layer that moves from the GPU to the processor slows every slot.
+FEW_SLOTS = 4
+# Left free on a GPU for llama.cpp's compute buffers and for the desktop.
+GPU_RESERVE_BYTES = 10**9
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OVERRIDE = "LOOPSCAN_MEMORY_GB"
 
@@ -34,27 +40,37 @@ def conversion_bytes(parameters: int, quant: Quant) -> int:
     return sum(gguf_bytes(parameters, each) for each in {"F16", quant})
 
 
-def memory_needed(weight_bytes: int, kv_bytes_per_token: int = 0) -> int:
-    return weight_bytes + kv_bytes_per_token * _LEAST_CONTEXT_TOKENS + _OVERHEAD_BYTES
+def memory_needed(weight_bytes: int, kv_bytes_per_token: int = 0, state_bytes: int = 0) -> int:
+    cache = cache_bytes(kv_bytes_per_token, state_bytes, _LEAST_CONTEXT_TOKENS, FEW_SLOTS)
+    return weight_bytes + cache + _OVERHEAD_BYTES
+
+
+def cache_bytes(kv_bytes_per_token: int, state_bytes: int, tokens: int, slots: int) -> int:
+    """Each slot has a recurrent state, and so has the prefix that they share."""
+    return kv_bytes_per_token * tokens + state_bytes * (slots + 1)
 
 
 def total_memory() -> int:
+    """The machine's and its GPU's together, since the layers are spread over both."""
     if stated := _stated_memory():
         return stated
-    total = int(psutil.virtual_memory().total)
-    with contextlib.suppress(OSError, ValueError):  # no container, or one without a limit
-        return min(total, int(_CONTAINER_LIMIT.read_text()))
-    return total
+    return _within_container(psutil.virtual_memory().total) + _on_gpu()[1]
 
 
 def free_memory() -> int:
-    return _stated_memory() or min(total_memory(), int(psutil.virtual_memory().available))
+    return _stated_memory() or free_main_memory() + _on_gpu()[0]
 
 
-def default_quant(parameters: int, kv_bytes_per_token: int) -> tuple[Quant, str]:
+def free_main_memory() -> int:
+    return _within_container(psutil.virtual_memory().available)
+
+
+def default_quant(
+    parameters: int, kv_bytes_per_token: int, state_bytes: int = 0
+) -> tuple[Quant, str]:
     """The more faithful of Q8_0 and Q4_K_M that fits in free memory, and a sentence saying so."""
-    needed, free = memory_needed(gguf_bytes(parameters, "Q8_0"), kv_bytes_per_token), free_memory()
-    if needed <= free:
+    needed = memory_needed(gguf_bytes(parameters, "Q8_0"), kv_bytes_per_token, state_bytes)
+    if needed <= (free := free_memory()):
         return "Q8_0", "Using Q8_0, the more faithful default, which fits in memory."
     return "Q4_K_M", (
         f"Using Q4_K_M, since Q8_0 would need {decimal(needed)} of memory "
@@ -68,7 +84,7 @@ def memory_shortage(source: str, needed: int) -> UserError | None:
     return UserError(
         f"{source} needs about {decimal(needed)} of memory, and this machine has {decimal(total)}.",
         "Choose a smaller quantization, scan a server with --endpoint, "
-        f"or set {_OVERRIDE} to count a GPU's memory too.",
+        f"or set {_OVERRIDE} to the gigabytes that it may count on.",
     )
 
 
@@ -87,6 +103,19 @@ def disk_shortage(needs: Mapping[Path, int]) -> UserError | None:
                 "HF_HUB_CACHE and converted models with LOOPSCAN_HOME.",
             )
     return None
+
+
+def _within_container(size: int) -> int:
+    with contextlib.suppress(OSError, ValueError):  # no container, or one without a limit
+        return min(size, int(_CONTAINER_LIMIT.read_bytes()))
+    return size
+
+
+def _on_gpu() -> tuple[int, int]:
+    """What a model may take of a graphics card's own memory: of the free part, and of it all."""
+    if not (card := gpus.card()):
+        return 0, 0
+    return max(0, card.free_bytes - GPU_RESERVE_BYTES), max(0, card.total_bytes - GPU_RESERVE_BYTES)
 
 
 def _stated_memory() -> int | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from convert.errors import UserError
+from convert.shell import with_variable
 from scanner.report.verdict import EXIT_BAD_INPUT
 from tui.plain.console import complain, say, show
 
@@ -58,13 +59,15 @@ def _llama() -> None:
     build = describe()
     _fact("Build", f"llama-cpp-python {build.version}")
     _fact("CPU features", " ".join(build.cpu_features) or "none")
-    for device in build.devices:
-        _fact("GPU", device)
+    for index, gpu in enumerate(build.devices):
+        memory = f"{decimal(gpu.free_bytes)} free" + ", shared with the processor" * gpu.shared
+        _fact("Unused GPU" if index else "GPU", f"{gpu.name}, {memory}")
     if not build.devices:
         _fact("GPU", "none was found" if build.gpu_offload else "this build can use none")
         say("To use a GPU, install a prebuilt wheel (see llama-cpp-python's README), or compile:")
         for maker, flag in _GPU_BUILDS.items():
-            _fact(maker, f'CMAKE_ARGS="-DGGML_{flag}=on"', _REINSTALL.format(build.version))
+            reinstall = _REINSTALL.format(build.version)
+            _fact(maker, with_variable("CMAKE_ARGS", f"-DGGML_{flag}=on", reinstall))
 
 
 def _folders() -> None:

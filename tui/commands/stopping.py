@@ -1,6 +1,7 @@
-"""Ctrl-C and SIGTERM, as a request to stop in good order."""
+"""Ctrl-C, SIGTERM and Windows' Ctrl-Break, as a request to stop in good order."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ from convert.errors import Stopped
 from convert.model import Watcher
 from tui.plain.progress import ProgressLines
 
+STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if sys.platform == "win32":
+    STOP_SIGNALS.append(signal.SIGBREAK)
+
 
 @contextmanager
 def on_signals(*stops: Callable[[], object]) -> Iterator[None]:
@@ -18,7 +23,7 @@ def on_signals(*stops: Callable[[], object]) -> Iterator[None]:
         for stop in stops:
             stop()
 
-    earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    earlier = {number: signal.signal(number, handle) for number in STOP_SIGNALS}
     try:
         yield
     finally:

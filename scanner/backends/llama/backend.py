@@ -11,8 +11,9 @@ import psutil
 from msgspec.structs import replace
 
 from convert.children.child import Child
-from convert.errors import ChildError
+from convert.errors import ChildError, UserError
 from convert.model import Message, Prepared
+from convert.sources.ollama_server import advice_for
 from scanner.backends.interface import BackendError, OnText, answer_all
 from scanner.backends.llama.formats import ChatFormat, best_format
 from scanner.backends.llama.protocol import (
@@ -98,7 +99,10 @@ class LlamaBackend:
             threads=settings.threads or _default_threads(),
         )
         beside = base and replace(self._load, gguf=base.gguf, loras=base.loras)
-        self._start(replace(self._load, base=beside, inspect=inspect))
+        try:
+            self._start(replace(self._load, base=beside, inspect=inspect))
+        except UserError as error:
+            raise UserError(error.problem, advice_for(prepared.info) or error.next_step) from None
         self._speller = Speller(self.loaded.control_tokens)
 
     def open(self, on_reading: OnReading = lambda *_: None) -> None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import llama_cpp
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from convert.errors import UserError
+from convert.obtaining.fit import FEW_SLOTS
 from scanner.backends.llama import native
 from scanner.backends.llama.distribution import Logits
 from scanner.backends.llama.model import Model
@@ -20,7 +20,7 @@ SLOTS = 32
 BATCH_TOKENS = 128
 BATCH_OUTPUTS = 64
 _FEWEST_CELLS = 512
-# The KV cache may take this share of the memory that is free once the weights are loaded.
+# The KV cache and the recurrent states may take this share of the memory that the weights leave.
 _KV_SHARE = 0.5
 _SHORTEN = "Shorten the context, as by leaving out its earlier turns."
 
@@ -44,7 +44,7 @@ def _refuse_unfitting(model: Model, kept: int, trained: int) -> None:
             f"scan's own prompts and replies need {_FEWEST_CELLS}.",
             _SHORTEN,
         )
-    needed, free = least * model.header.kv_bytes_per_token, model.free_bytes
+    needed, free = model.cache_bytes(least, 1), model.room()
     if needed > free:
         raise UserError(
             f"The context's {kept:,} tokens need {needed / 1e6:,.0f} MB of memory, and "
@@ -65,11 +65,9 @@ class Context:
         trained = llama_cpp.llama_model_n_ctx_train(model.pointer)
         if kept:
             _refuse_unfitting(model, kept, trained)
-        room = psutil.virtual_memory().available * _KV_SHARE
-        while self.cells * model.header.kv_bytes_per_token > room and self._halve():
-            pass
+        self._fit(model)
         while not (pointer := llama_cpp.llama_init_from_model(model.pointer, self._params(model))):
-            if not ((not in_use and model.step_down()) or self._halve()):
+            if not (self._shed(model) or (not in_use and model.step_down()) or self._halve()):
                 raise UserError(
                     f"llama.cpp cannot make room to run this model ({native.take_error()}).",
                     _SHORTEN if kept else "Close other programs, or scan a smaller quantization.",
@@ -128,6 +126,21 @@ class Context:
     def close(self) -> None:
         llama_cpp.llama_batch_free(self._batch)
         llama_cpp.llama_free(self._pointer)
+
+    def _fit(self, model: Model) -> None:
+        room = model.room(_KV_SHARE)
+        while model.cache_bytes(self.cells, min(self.slots, FEW_SLOTS)) > room and self._halve():
+            pass
+        if model.header.state_bytes:
+            while self.slots > 1 and model.cache_bytes(self.cells, self.slots) > room:
+                self.slots -= 1
+
+    def _shed(self, model: Model) -> bool:
+        """A model whose slots have a state gives up slots before it gives up layers on the GPU."""
+        if not model.header.state_bytes or self.slots <= FEW_SLOTS:
+            return False
+        self.slots = max(FEW_SLOTS, self.slots // 2)
+        return True
 
     def _halve(self) -> bool:
         if (half := (self.cells - self._kept) // 2) < _FEWEST_CELLS:

@@ -1,20 +1,20 @@
 """Loading a GGUF, on as much of a GPU as it fits."""
 
+import math
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
-import psutil
 
 from convert.errors import UserError
+from convert.gpus import gpus
 from convert.headers.header import read_header
+from convert.obtaining import fit
 from scanner.backends.llama import native
 from scanner.backends.llama.protocol import Load
 from scanner.backends.llama.vocabulary import Vocabulary
 
-# Left free on a GPU for llama.cpp's compute buffers and for the desktop.
-_GPU_RESERVE_BYTES = 1_000_000_000
 # KV cells: 32 sequences of 128 tokens each. With more, llama.cpp would also switch Phi's LongRoPE
 # to the factors for long texts, which short prompts do not get elsewhere.
 CELLS = 4096
@@ -23,7 +23,7 @@ _LARGE_BYTES = 1_000_000_000
 
 def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
     """`model_bytes` includes the KV cache. The output layer counts as one more."""
-    share = (free_bytes - _GPU_RESERVE_BYTES) / model_bytes
+    share = (free_bytes - fit.GPU_RESERVE_BYTES) / model_bytes
     return max(0, min(layers + 1, int(share * (layers + 1))))
 
 
@@ -45,11 +45,11 @@ class Model:
         self.threads = load.threads
         self._blocks = header.block_count or 0
         self._bytes = self.path.stat().st_size * max(1, header.split_count)
-        self._gpu = next(iter(native.gpus()), None)
+        self._gpu = next(iter(gpus()), None)
         if self._gpu is None:
             self.gpu_layers = 0
         elif load.gpu_layers is None:
-            needed = self._bytes + CELLS * header.kv_bytes_per_token
+            needed = self._bytes + self.cache_bytes(CELLS, fit.FEW_SLOTS)
             self.gpu_layers = layers_that_fit(self._gpu.free_bytes, needed, self._blocks)
         else:
             self.gpu_layers = min(load.gpu_layers, self._blocks + 1)
@@ -63,11 +63,21 @@ class Model:
             return f"{self._gpu.name} ({layers}) and {cpu}"
         return f"{cpu} (this llama.cpp build sees no GPU)" if self._load.gpu_layers else cpu
 
-    @property
-    def free_bytes(self) -> int:
-        """The memory that is left for a KV cache, which is on the GPU for the layers that are."""
-        gpus = native.gpus() if self.gpu_layers else []
-        return psutil.virtual_memory().available + sum(gpu.free_bytes for gpu in gpus[:1])
+    def cache_bytes(self, cells: int, slots: int) -> int:
+        header = self.header
+        return fit.cache_bytes(header.kv_bytes_per_token, header.state_bytes, cells, slots)
+
+    def room(self, share: float = 1.0) -> float:
+        """The largest cache that fits in `share` of the free memory. Each layer's part of it lies
+        where the layer does, and the first layer to go to a GPU is the output, which has none."""
+        main = fit.free_main_memory() * share
+        if self.gpu_layers < 2:
+            return main
+        gpu, part = gpus()[0], (self.gpu_layers - 1) / self._blocks
+        # Nothing else grows on a GPU, so all but its reserve may be taken.
+        on_gpu = max(gpu.free_bytes * share, gpu.free_bytes - fit.GPU_RESERVE_BYTES)
+        in_main = 1 if gpu.shared else 1 - part
+        return min(on_gpu / part, main / in_main if in_main else math.inf)
 
     @property
     def template(self) -> str | None:
@@ -90,7 +100,7 @@ class Model:
             self.header.quantization, self._bytes, native.cpu_features()
         )
         # llama.cpp repacks some tensors for the CPU. A mapped file would then be resident twice.
-        if self._bytes < psutil.virtual_memory().available / 2:
+        if self._bytes < fit.free_main_memory() / 2:
             params.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
         while True:
             params.n_gpu_layers = self.gpu_layers

@@ -61,6 +61,22 @@ def test_a_hybrid_counts_only_the_layers_that_keep_a_cache(tmp_path):
     assert read_header(path).kv_bytes_per_token == 2 * (16 + 16) * 2
 
 
+@pytest.mark.parametrize(
+    ("keys", "values"),
+    [
+        ({"ssm.conv_kernel": 4, "ssm.inner_size": 128, "ssm.state_size": 16}, 3 * 19 * 128),
+        ({"wkv.head_size": 8}, 3 * 10 * 64),
+        ({"shortconv.l_cache": 3, "attention.head_count_kv": [0, 2, 0]}, 2 * 2 * 64),
+        ({"attention.head_count": 4}, 0),
+    ],
+    ids=["mamba", "rwkv", "lfm2", "attention"],
+)
+def test_each_kind_of_recurrent_layer_has_its_state_counted(tmp_path, keys, values):
+    shape = {"block_count": 3, "embedding_length": 64} | keys
+    path = written(tmp_path / "m.gguf", "any", **{f"any.{k}": v for k, v in shape.items()})
+    assert read_header(path).state_bytes == 4 * values
+
+
 def test_adapters_projectors_and_split_files_are_told_apart(tmp_path):
     path = tmp_path / "m.gguf"
     assert read_header(written(path, "llama", **{"general.type": "adapter"})).kind == "adapter"

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from convert import gpus
 from convert.errors import UserError
 from convert.obtaining import fit
 
@@ -16,7 +17,23 @@ def test_the_default_is_the_more_faithful_that_fits(monkeypatch, gigabytes, quan
     assert why.startswith(f"Using {quant}")
 
 
+@pytest.mark.parametrize(("gigabytes", "quant"), [(0.5, "Q4_K_M"), (3, "Q4_K_M"), (8, "Q8_0")])
+def test_a_graphics_cards_memory_counts(monkeypatch, gigabytes, quant):
+    monkeypatch.setattr(fit, "_within_container", lambda _: 7 * 10**9)
+    size = int(gigabytes * 10**9)
+    monkeypatch.setattr(gpus, "card", lambda: gpus.Gpu("card", size, size, shared=False))
+    assert fit.default_quant(*LLAMA_8B)[0] == quant
+    assert (fit.memory_shortage("model", 12 * 10**9) is None) == (quant == "Q8_0")
+
+
+def test_a_recurrent_state_counts(monkeypatch):
+    monkeypatch.setenv("LOOPSCAN_MEMORY_GB", "9.6")
+    assert fit.default_quant(*LLAMA_8B)[0] == "Q8_0"
+    assert fit.default_quant(*LLAMA_8B, 52 * 10**6)[0] == "Q4_K_M"
+
+
 def test_a_containers_limit_counts(monkeypatch, tmp_path):
+    monkeypatch.setattr(gpus, "card", lambda: None)
     monkeypatch.setattr(fit, "_CONTAINER_LIMIT", tmp_path / "memory.max")
     (tmp_path / "memory.max").write_text("1000000\n")
     assert fit.total_memory() == fit.free_memory() == 1_000_000

@@ -47,6 +47,7 @@ def test_weights_that_only_ollama_loads_are_sent_to_the_endpoint_scan(loopscan, 
     add_to_ollama(ollama, "odd:1b", gguf.read_bytes().replace(b"llama", b"alpac"))
     code, _, err = loopscan("scan", "ollama:odd:1b")
     assert (code, "llama.cpp cannot load" in err, "--endpoint" in err) == (2, True, True)
+    assert "--model odd:1b" in err and "Download" not in err
 
 
 def test_doctor_describes_the_build_and_names_a_wrong_settings_file(loopscan, ollama, home):

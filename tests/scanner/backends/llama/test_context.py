@@ -54,7 +54,6 @@ def test_a_context_that_leaves_no_room_is_refused_with_both_sizes(opened, tmp_pa
 
 def test_a_context_that_the_memory_cannot_hold_is_refused_with_both_sizes(monkeypatch):
     monkeypatch.setattr("llama_cpp.llama_model_n_ctx_train", lambda _: 10**6)
-    header = SimpleNamespace(kv_bytes_per_token=10**5)
-    model = SimpleNamespace(pointer=None, header=header, free_bytes=10**9)
+    model = SimpleNamespace(pointer=None, cache_bytes=lambda n, _: n * 10**5, room=lambda: 10**9)
     with pytest.raises(UserError, match="need 2,051 MB of memory, and 1,000 MB are free"):
         Context(model, 4096, kept=20_000)

@@ -1,0 +1,19 @@
+import pytest
+
+from convert import shell
+
+
+@pytest.mark.parametrize(
+    ("windows", "word", "quoted"),
+    [
+        (False, "a b;$c", "'a b;$c'"),
+        (True, r"C:\models\a-1.gguf", r"C:\models\a-1.gguf"),
+        (True, r"C:\Users\Zoé M\$(calc)", r"'C:\Users\Zoé M\$(calc)'"),
+        (True, "a'; calc; ’", "'a''; calc; ’’'"),
+        (True, "@all", "'@all'"),
+        (True, "", "''"),
+    ],
+)
+def test_a_word_stays_one_inert_word(monkeypatch, windows, word, quoted):
+    monkeypatch.setattr(shell, "_WINDOWS", windows)
+    assert shell.quote(word) == quoted
