@@ -28,6 +28,7 @@ class ModelSpec(Struct, frozen=True, kw_only=True):
     base: str | None = None
     quant: Quant | None = None
     offline: bool = False
+    converter: str | None = None  # llama.cpp's folder, whose script is then run in place of ours
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):

@@ -37,11 +37,13 @@ def pair_of(spec: ModelSpec, watcher: Watcher) -> Pair:
     if under and not (spec.base and under.name.endswith(BARE)):
         return Pair(model, under)
     if spec.base:
-        return Pair(model, locate(ModelSpec(source=spec.base, offline=spec.offline), watcher)[0])
+        named = ModelSpec(source=spec.base, offline=spec.offline, converter=spec.converter)
+        return Pair(model, locate(named, watcher)[0])
     names = named_bases(model)
     for name in names:
+        on_hub = ModelSpec(source=f"{name}@main", offline=True)  # and not Ollama's of that name
         with contextlib.suppress(UserError):
-            return Pair(model, locate(ModelSpec(source=name, offline=True), watcher)[0])
+            return Pair(model, locate(on_hub, watcher)[0])
     return Pair(model, None, next(iter(names), None))
 
 
@@ -115,8 +117,9 @@ def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
     under = bool(model.loras) and (base.name == info.base or base.name.endswith(BARE))
     spec = ModelSpec(source=base.name, quant=quant if base.folder else None, offline=True)
     size = (info.gguf_bytes or 0) if under else preview(spec).gguf_bytes
-    per_token = peek_header(Path(model.gguf)).kv_bytes_per_token
-    needed = fit.memory_needed((info.gguf_bytes or 0) + size, 2 * per_token)
+    header = peek_header(Path(model.gguf))
+    both = (info.gguf_bytes or 0) + size
+    needed = fit.memory_needed(both, 2 * header.kv_bytes_per_token, 2 * header.state_bytes)
     if needed > (free := fit.free_memory()):
         raise UserError(
             f"The two need about {decimal(needed)} of memory, and {decimal(free)} is free.",

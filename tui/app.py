@@ -21,6 +21,7 @@ from convert.errors import UserError
 from scanner.report.model import Report
 from scanner.text.visible import one_line, visible
 from tui import themes
+from tui.commands.stopping import STOP_SIGNALS
 from tui.config import Config
 from tui.job import Job
 from tui.queue import ScanQueue
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
 # On two cores a redraw stalls both of llama.cpp's threads. This is about the lowest rate at which
 # text still seems to stream; `python -m bench.screen` measures what it costs.
 REDRAW_SECONDS = 1 / 3
-# Not SIGHUP: Textual hangs once its terminal is gone. That one kills, and the journal is kept.
-_QUIT_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class LoopscanApp(App[None], inherit_bindings=False):
@@ -206,7 +205,8 @@ def run_app(
 
     async def until_quit() -> None:
         loop = asyncio.get_running_loop()
-        for number in _QUIT_SIGNALS:
+        # Not SIGHUP: Textual hangs once its terminal is gone. That kills, and the journal is kept.
+        for number in STOP_SIGNALS:
             signal.signal(
                 number, lambda *_: loop.call_soon_threadsafe(app.call_next, app.action_quit)
             )
@@ -215,7 +215,7 @@ def run_app(
         finally:
             scans.stop_all()
 
-    handlers = {number: signal.getsignal(number) for number in _QUIT_SIGNALS}
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:
         asyncio.run(until_quit())
     finally:

@@ -3,21 +3,25 @@
 import contextlib
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from convert.children.child import Child
 from convert.errors import ChildError, UserError
 from convert.families import family_of
+from convert.families.interface import USE_A_GGUF, Unsupported
+from convert.files.layout import MLX_WEIGHTS, adapter_weights
 from convert.files.layout import SIDE_FILES as SIDE_FILES
 from convert.files.layout import weight_files as weight_files
-from convert.headers.header import kv_bytes_per_token
 from convert.model import Progress, Quant, Watcher
 from convert.weights.adapter_config import read_adapter_config
+from convert.weights.mlx import read_mlx_config
 
 # Goes into cache keys. Raise it whenever the same source would convert to other bytes.
 FORMAT = 2
+# In the LoRA made of an adapter: whether the base needs changes that a LoRA cannot hold.
+PATCHES_KEY = "loopscan.patches_base"
 
 # Conversion needs under 1 GB of heap at any size of model; the rest is for threads' stacks.
 MEMORY_CAP_BYTES = 4 * 2**30
@@ -33,50 +37,69 @@ class Shape(Struct, frozen=True, kw_only=True):
     architecture: str
     parameters: int
     kv_bytes_per_token: int
+    state_bytes: int = 0  # of its recurrent layers, for each sequence
     # Parts of the checkpoint that the GGUF will not have, each with the reason.
     skipped: tuple[str, ...] = ()
 
 
-class Conversion(Struct, frozen=True):
-    """What the child is asked to do. Paths are absolute."""
+# Of an adapter on a GGUF: its LoRA, the base with what that leaves out, or both in one file.
+Part = Literal["lora", "patched", "whole"]
 
-    model: bytes
+
+# The jobs of the child. Paths are absolute, and bytes, since a file's name need not be Unicode.
+class Convert(Struct, frozen=True, tag=True):
+    model: bytes | None  # None if its F16 file is there already
     adapter: bytes | None
     out: bytes
     quant: Quant
 
 
+class OntoGguf(Struct, frozen=True, tag=True):
+    base: list[bytes]
+    adapter: bytes
+    out: bytes
+    part: Part
+
+
+class IsMerged(Struct, frozen=True, tag=True):
+    base: bytes
+    adapter: bytes
+
+
 def check_config(config: dict[str, Any]) -> Shape:
     """Refuse a model that would not convert, before any of its weights are fetched."""
     family = family_of(config)
-    shape = family.config
-    slots = family.slots(shape.vocab_size, shape.tie_word_embeddings)
-    kv_heads = shape.kv_heads * shape.num_hidden_layers
+    slots = family.slots(family.config.vocab_size, family.config.tie_word_embeddings)
     return Shape(
         architecture=family.architecture,
         parameters=sum(math.prod(slot.shape) for slot in slots),
-        kv_bytes_per_token=kv_bytes_per_token(kv_heads, shape.head_size, shape.head_size),
+        kv_bytes_per_token=family.kv_bytes_per_token(),
+        state_bytes=family.state_bytes(),
         skipped=family.skipped,
     )
 
 
 def check_adapter_config(config: dict[str, Any]) -> None:
     """Refuse an adapter that would not merge, before its base is fetched."""
-    read_adapter_config(config)
+    (read_mlx_config if adapter_weights(config) == MLX_WEIGHTS else read_adapter_config)(config)
 
 
 def build_gguf(
-    model: Path, adapter: Path | None, out: Path, quant: Quant, watcher: Watcher
+    model: Path | None, adapter: Path | None, out: Path, quant: Quant, watcher: Watcher
 ) -> None:
     """Write `out`, or leave nothing. Quantizing needs room for an F16 copy beside it."""
-    job = Conversion(
-        _absolute(model), _absolute(adapter) if adapter else None, _absolute(out), quant
-    )
-    try:
-        _follow(job, watcher)
-    except BaseException:
-        discard(out)
-        raise
+    folders = [_absolute(folder) if folder else None for folder in (model, adapter)]
+    _build(Convert(folders[0], folders[1], _absolute(out), quant), out, watcher)
+
+
+def build_onto(base: list[Path], adapter: Path, out: Path, part: Part, watcher: Watcher) -> None:
+    parts = [_absolute(path) for path in base]
+    _build(OntoGguf(parts, _absolute(adapter), _absolute(out), part), out, watcher)
+
+
+def is_merged(base: Path, adapter: Path, watcher: Watcher) -> bool:
+    """Whether the weights in an adapter's own folder hold it already."""
+    return _follow(IsMerged(_absolute(base), _absolute(adapter)), watcher)
 
 
 def intermediate_of(out: Path) -> Path:
@@ -90,11 +113,18 @@ def discard(out: Path) -> None:
 
 
 def _absolute(path: Path) -> bytes:
-    """As bytes, since a file's name need not be valid Unicode."""
     return bytes(path.absolute())
 
 
-def _follow(job: Conversion, watcher: Watcher) -> None:
+def _build(job: Convert | OntoGguf, out: Path, watcher: Watcher) -> None:
+    try:
+        _follow(job, watcher)
+    except BaseException:
+        discard(out)
+        raise
+
+
+def _follow(job: Convert | OntoGguf | IsMerged, watcher: Watcher) -> bool:
     try:
         with Child(
             "convert.conversion.worker:run",
@@ -103,10 +133,15 @@ def _follow(job: Conversion, watcher: Watcher) -> None:
             env=_ONE_BLAS_THREAD,
         ) as child:
             child.send(job)
-            while progress := child.receive(Progress | None, SILENCE_SECONDS):
-                watcher.progress(progress)
+            while isinstance(
+                told := child.receive(Progress | bool | str, SILENCE_SECONDS), Progress
+            ):
+                watcher.progress(told)
     except ChildError as error:
         raise UserError(
             f"The conversion did not finish, because {error}.",
             "Free some memory and try again, or pass a GGUF of the model.",
         ) from None
+    if isinstance(told, str):
+        raise Unsupported(told, USE_A_GGUF)
+    return bool(told)

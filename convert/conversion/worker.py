@@ -7,9 +7,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 from convert.children.parent import Parent
-from convert.conversion.build import MEMORY_CAP_BYTES, Conversion, discard, intermediate_of
+from convert.conversion.build import (
+    MEMORY_CAP_BYTES,
+    Convert,
+    IsMerged,
+    OntoGguf,
+    discard,
+    intermediate_of,
+)
 from convert.conversion.checkpoint import convert_checkpoint
+from convert.conversion.merged import holds_adapter
+from convert.conversion.onto_gguf import write_part
 from convert.errors import UserError
+from convert.families.interface import Unsupported
 from convert.files.limits import megabytes, over_limit
 from convert.model import Progress
 
@@ -19,29 +29,41 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run(parent: Parent) -> None:
-    """Sends `Progress` as it goes, and None once the file is whole."""
-    job: Conversion = parent.receive(Conversion)
+    """Sends `Progress` as it goes, and then its answer, or why the model is `Unsupported`."""
+    job = parent.receive(Convert | OntoGguf | IsMerged)
+    if isinstance(job, IsMerged):
+        parent.send(holds_adapter(_path(job.base), _path(job.adapter)))
+        return
     out = _path(job.out)
     whole = threading.Event()
     parent.when_gone(lambda: None if whole.is_set() else discard(out))
     try:
-        _build(job, out, parent)
+        if isinstance(job, Convert):
+            _convert(job, out, parent)
+        else:
+            base, report = list(map(_path, job.base)), _reporter(parent, "adding", 0, _STEPS)
+            write_part(job.part, base, _path(job.adapter), out, report)
+    except Unsupported as error:
+        parent.send(error.problem)
+        return
     except MemoryError:
         raise over_limit("The model", f"{megabytes(MEMORY_CAP_BYTES)} to convert") from None
     except OSError as error:
         raise _disk_error(error, out) from None
     whole.set()
-    parent.send(None)
+    parent.send(True)
 
 
-def _build(job: Conversion, out: Path, parent: Parent) -> None:
-    model, adapter = _path(job.model), _path(job.adapter) if job.adapter else None
-    converting = "merging and converting" if adapter else "converting"
+def _convert(job: Convert, out: Path, parent: Parent) -> None:
+    half = intermediate_of(out)
+    middle = 0 if not job.model else _STEPS if job.quant == "F16" else _STEPS // 2
+    if job.model:
+        adapter = _path(job.adapter) if job.adapter else None
+        report = _reporter(parent, "merging and converting" if adapter else "converting", 0, middle)
+        convert_checkpoint(_path(job.model), adapter, half, report)
     if job.quant == "F16":
-        convert_checkpoint(model, adapter, out, _reporter(parent, converting, 0, _STEPS))
+        half.replace(out)
         return
-    half, middle = intermediate_of(out), _STEPS // 2
-    convert_checkpoint(model, adapter, half, _reporter(parent, converting, 0, middle))
     from convert.conversion.quantize import quantize  # Only this pass needs llama.cpp loaded.
 
     quantize(half, out, job.quant, _reporter(parent, f"quantizing to {job.quant}", middle, _STEPS))

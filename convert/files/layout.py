@@ -19,6 +19,7 @@ WEIGHTS = "model.safetensors"
 CARD = "README.md"
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
+MLX_WEIGHTS = "adapters.safetensors"
 
 SIDE_FILES = (
     CONFIG,
@@ -29,11 +30,19 @@ SIDE_FILES = (
     TEMPLATE,
     PROCESSOR_TEMPLATE,
 )
+# Older forms of a tokenizer, which only llama.cpp's converter reads.
+VOCABULARIES = ("tokenizer.model", "vocab.json", "merges.txt", "added_tokens.json")
 
 # The largest public models have under 300 shards.
 MAX_SHARDS = 1024
 # A bare file name on every system: no separator, drive, control character or wildcard.
 _SHARD_NAME = re.compile(r"\w[\w .+-]{0,200}")
+
+
+def adapter_weights(config: dict[str, Any]) -> str:
+    """The file that an adapter's config belongs to. MLX-LM's names no `peft_type`."""
+    from_mlx = "peft_type" not in config and {"lora_parameters", "fine_tune_type"} & config.keys()
+    return MLX_WEIGHTS if from_mlx else ADAPTER_WEIGHTS
 
 
 def weight_files(index: dict[str, Any] | None, has_single_file: bool = False) -> list[str]:

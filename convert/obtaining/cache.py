@@ -75,6 +75,10 @@ def entries() -> list[CacheEntry]:
     return sorted(found, key=lambda entry: -entry.last_used)
 
 
+def has(source: str) -> bool:
+    return any(entry.source == source for entry in entries())
+
+
 def prune(keys: Collection[str] | None = None, *, unused_days: float = 0) -> list[CacheEntry]:
     """Remove the entries with these keys (all, if None) that were not used for so many days.
 

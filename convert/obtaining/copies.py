@@ -22,18 +22,22 @@ _READERS = {
 _FROM_HUB = "Ollama, when it runs the model from the hub (`ollama run hf.co/...`)"
 
 
-def with_copies(prepared: Prepared, model: Found, base: Found | None = None) -> Prepared:
+def with_copies(prepared: Prepared, model: Found, base: Found | Prepared | None = None) -> Prepared:
     """Adds what comes with `model` and `base`, unless it repeats what the scan has already."""
     copies, skipped, doubt = [*prepared.copies, *_stored(model)], [], prepared.doubt
-    if base:
-        copies += map(of_base, _stored(base))
-    for path in dict.fromkeys((*model.extras, *(base.extras if base else ()))):
+    extras = model.extras
+    if isinstance(base, Found):
+        copies += map(_of_base, _stored(base))
+        extras += base.extras
+    elif base:
+        copies += map(_of_base, _in_gguf(Path(base.gguf)))
+    for path in dict.fromkeys(extras):
         if not path.exists():
             skipped.append(f"{as_unicode(path.name)}: not downloaded, so it was not audited")
             continue
         try:
             found = _extra(path)
-            copies += found if path in model.extras else map(of_base, found)
+            copies += found if path in model.extras else map(_of_base, found)
         except UserError as error:
             doubt = doubt or (
                 f"{as_unicode(error.problem)} Another program may still use it: "
@@ -44,20 +48,24 @@ def with_copies(prepared: Prepared, model: Found, base: Found | None = None) -> 
     return replace(prepared, info=info, copies=_distinct(copies, str(used or "")), doubt=doubt)
 
 
-def of_base(copy: Copy) -> Copy:
+def _of_base(copy: Copy) -> Copy:
     used_by = f"{copy.used_by}, if the template is taken from the base"
     return replace(copy, where=f"{copy.where} of the base", used_by=used_by)
 
 
 def _stored(model: Found) -> Iterator[Copy]:
-    if model.kind != "gguf":
-        for file, templates in templates_in(model.folder):
-            yield from (_named(name, text, file) for name, text in templates.items())
+    if model.kind == "gguf":
+        yield from _in_gguf(model.first)
         return
+    for file, templates in templates_in(model.folder):
+        yield from (_named(name, text, file) for name, text in templates.items())
+
+
+def _in_gguf(path: Path) -> Iterator[Copy]:
     prefix = f"{TEMPLATE_KEY}."
     templates = {
         "default" if key == TEMPLATE_KEY else key.removeprefix(prefix): text
-        for key, text in read_layout(model.first)[0].items()
+        for key, text in read_layout(path)[0].items()
         if f"{key}.".startswith(prefix) and isinstance(text, str)
     }
     check_templates(templates)

@@ -12,9 +12,9 @@ from convert.errors import UserError
 from convert.headers.header import peek_header
 from convert.model import BARE, Files, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import destination, fit, prepare
-from convert.obtaining.plan import Plan, make_plan
+from convert.obtaining.plan import Plan, make_plan, not_a_base
 from convert.sources import paths
-from convert.sources.interface import pinned
+from convert.sources.interface import Found, pinned
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -35,13 +35,16 @@ def obtain(spec: ModelSpec, watcher: Watcher) -> Prepared:
 
 
 def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
-    """A model's files, downloaded if need be but not converted; and of an adapter, its base's."""
+    """A model's files, downloaded if need be, and unconverted if they can be read so; and of an
+    adapter, its base's."""
     with _told_to_user():
         plan = make_plan(spec, watcher)
         if plan.download_bytes:
             watcher.notice(plan.sentence())
         _download(plan, watcher)
         model, name = plan.model, pinned(plan.model.source, plan.model.revision)
+        if plan.onto_gguf or (plan.conversion and plan.conversion.foreign):
+            return _as_gguf(plan, name, watcher)
         if plan.base:
             base_name = pinned(plan.base.source, plan.base.revision)
             base = Files(name=base_name, folder=str(plan.base.folder))
@@ -51,11 +54,8 @@ def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
         if prepare.is_lora(prepare.checked_headers(model)[0]):
             base, _ = locate(_base_spec(spec, plan), watcher)
             return replace(base, name=name, loras=(*base.loras, str(model.first))), base
-        said = "\n".join(f"{message.role}: {message.content}" for message in model.messages)
-        texts = {"system prompt": model.system, "template": model.go_template, "messages": said}
         bare = Files(name=name + BARE, gguf=tuple(map(str, model.parts)))
-        around = {kind: text for kind, text in texts.items() if text}
-        whole = replace(bare, name=name, loras=tuple(map(str, model.loras)), around=around)
+        whole = replace(bare, name=name, loras=tuple(map(str, model.loras)), around=_around(model))
         return whole, bare if model.loras else None
 
 
@@ -63,10 +63,10 @@ def preview(spec: ModelSpec) -> Preview:
     """Of a model that is not on disk, this fetches the list of files and the config."""
     with _told_to_user():
         plan = make_plan(spec, Watcher())
-        quantization = plan.conversion.quant if plan.conversion else plan.model.tag
-        if not plan.conversion and plan.model.first.exists():
-            header = peek_header(plan.model.first)
-            if prepare.is_lora(header):
+        quantization = plan.conversion.quant if plan.conversion else plan.weights.tag
+        if not plan.conversion and plan.weights.first.exists():
+            header = peek_header(plan.weights.first)
+            if prepare.is_lora(header) and not plan.base:
                 return preview(_base_spec(spec, plan))
             quantization = header.quantization
         return Preview(
@@ -87,10 +87,18 @@ def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
         destination.check(out, [path for part in plan.parts for path in part.files])
         _announce(plan, watcher)
         _download(plan, watcher)
-        if plan.conversion:
+        if plan.onto_gguf:
+            prepared = prepare.onto_gguf(plan.model, _under(plan, watcher), watcher, whole=True)
+        elif plan.conversion:
             prepared = prepare.converted(plan, plan.conversion, watcher)
         else:
             prepared = _for_copy(spec, plan, watcher)
+        if prepared.loras:
+            raise _not_one_file(plan.weights)
+        if _around(plan.weights):
+            watcher.notice(
+                "Ollama's system prompt, messages and template are not part of the GGUF."
+            )
         destination.copy(Path(prepared.gguf), out, watcher)
     return prepared.info
 
@@ -111,6 +119,8 @@ def _for_scan(spec: ModelSpec, watcher: Watcher) -> Prepared:
     _announce(plan, watcher)
     _check_memory(plan, watcher)
     _download(plan, watcher)
+    if plan.onto_gguf:
+        return prepare.onto_gguf(plan.model, _under(plan, watcher), watcher, whole=False)
     if plan.conversion:
         return prepare.converted(plan, plan.conversion, watcher)
     headers = prepare.checked_headers(plan.model)
@@ -128,18 +138,48 @@ def _for_copy(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
     model = plan.model
     headers = prepare.checked_headers(model)
     if len(headers) > 1 or model.loras or prepare.is_lora(headers[0]):
-        raise UserError(
-            f"{model.source} is already GGUF, in files that loopscan does not merge into one.",
-            "Scan it as it is, with `loopscan scan`.",
-        )
+        raise _not_one_file(model)
     if spec.quant and spec.quant != headers[0].quantization:
         raise UserError(
             f"{model.source} is already a GGUF, in {headers[0].quantization}.",
             f"For {spec.quant}, convert the safetensors model that it was made from.",
         )
-    if model.system or model.messages or model.go_template:
-        watcher.notice("Ollama's system prompt, messages and template are not part of the GGUF.")
     return prepare.as_it_is(model, headers, watcher)
+
+
+def _not_one_file(model: Found) -> UserError:
+    return UserError(
+        f"{model.source} is already GGUF, in files that loopscan does not merge into one.",
+        "Scan it as it is, with `loopscan scan`.",
+    )
+
+
+def _under(plan: Plan, watcher: Watcher) -> Prepared:
+    """The plan's whole weights as a GGUF, without its adapter."""
+    if plan.conversion:
+        return prepare.converted(Plan(plan.weights), plan.conversion, watcher)
+    headers = prepare.checked_headers(plan.weights)
+    if prepare.is_lora(headers[0]):
+        raise not_a_base(plan.weights)
+    return prepare.as_it_is(plan.weights, headers, watcher)
+
+
+def _as_gguf(plan: Plan, name: str, watcher: Watcher) -> tuple[Files, Files | None]:
+    def files(name: str, prepared: Prepared) -> Files:
+        parts, around = prepare.parts_of(prepared), _around(plan.weights)
+        return Files(name=name, gguf=parts, loras=prepared.loras, around=around)
+
+    under = _under(plan, watcher)
+    if not plan.base:
+        return files(name, under), None
+    over = prepare.onto_gguf(plan.model, under, watcher, whole=False)
+    return files(name, over), files(pinned(plan.base.source, plan.base.revision), under)
+
+
+def _around(model: Found) -> dict[str, str]:
+    said = "\n".join(f"{message.role}: {message.content}" for message in model.messages)
+    texts = {"system prompt": model.system, "template": model.go_template, "messages": said}
+    return {kind: text for kind, text in texts.items() if text}
 
 
 def _base_spec(spec: ModelSpec, lora: Plan) -> ModelSpec:
@@ -148,7 +188,7 @@ def _base_spec(spec: ModelSpec, lora: Plan) -> ModelSpec:
             f"{lora.model.source} is a LoRA adapter, not a whole model.",
             "Scan it over the model that it was trained on: `loopscan scan LORA --base MODEL`.",
         )
-    return ModelSpec(source=spec.base, quant=spec.quant, offline=spec.offline)
+    return replace(spec, source=spec.base, base=None)
 
 
 def _announce(plan: Plan, watcher: Watcher) -> None:

@@ -4,26 +4,34 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 from rich.filesize import decimal
 
 from convert import sources
-from convert.conversion.build import Shape, check_adapter_config, check_config
+from convert.conversion import converter
+from convert.conversion.build import Shape, check_adapter_config, check_config, is_merged
 from convert.errors import UserError
-from convert.files.layout import ADAPTER_CONFIG, CONFIG
+from convert.families.interface import USE_A_GGUF, Unsupported
+from convert.files.layout import ADAPTER_CONFIG, CONFIG, TOKENIZER
 from convert.files.limits import quoted, read_json
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining import cache, fit
 from convert.obtaining.writing import require_writer_config
+from convert.shell import quote
 from convert.sources import hub_address, hub_cache, paths
 from convert.sources.interface import Found, pinned
 
-_PASS_BASE = "Name the safetensors model that it was trained on with --base."
+_PASS_BASE = "Name the model that it was trained on with --base."
+# Ends the name in the cache of what llama.cpp's converter made.
+BY_CONVERTER = " (llama.cpp's converter)"
 
 
 class Conversion(Struct, frozen=True):
     shape: Shape
     quant: Quant
     why: str | None  # of a quantization that the user did not choose
+    foreign: bool = False  # llama.cpp's converter does it, or has done it
+    script: Path | None = None  # that converter
 
     @property
     def disk(self) -> dict[Path, int]:
@@ -34,6 +42,11 @@ class Plan(Struct, frozen=True):
     model: Found
     base: Found | None = None  # of a PEFT adapter
     conversion: Conversion | None = None  # None for a GGUF, which is scanned as it is
+    onto_gguf: bool = False  # the adapter goes onto the base's GGUF, and `conversion` is the base's
+
+    @property
+    def weights(self) -> Found:
+        return self.base or self.model
 
     @property
     def parts(self) -> tuple[Found, ...]:
@@ -47,12 +60,14 @@ class Plan(Struct, frozen=True):
     def gguf_bytes(self) -> int:
         if self.conversion:
             return fit.gguf_bytes(self.conversion.shape.parameters, self.conversion.quant)
-        return sum(self.model.files.values())
+        return sum(self.weights.files.values())
 
     @property
     def memory_bytes(self) -> int:
-        per_token = self.conversion.shape.kv_bytes_per_token if self.conversion else 0
-        return fit.memory_needed(self.gguf_bytes, per_token)
+        if not self.conversion:
+            return fit.memory_needed(self.gguf_bytes)
+        shape = self.conversion.shape
+        return fit.memory_needed(self.gguf_bytes, shape.kv_bytes_per_token, shape.state_bytes)
 
     def memory_shortage(self) -> UserError | None:
         return fit.memory_shortage(self.model.source, self.memory_bytes)
@@ -80,14 +95,64 @@ class Plan(Struct, frozen=True):
 
 def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
     model = _find(spec, watcher)
+    return _for_adapter(model, spec, watcher) if model.kind == "adapter" else _alone(model, spec)
+
+
+def shape_of(weights: Found) -> Shape:
+    shape = check_config(_config_of(weights))
+    if weights.folder / TOKENIZER not in weights.files:
+        raise Unsupported(f"{weights.source} has no {TOKENIZER}.", USE_A_GGUF)
+    return shape
+
+
+def with_routes(error: Unsupported, plan: Plan) -> Unsupported:
+    """The same refusal, with the commands that get past it."""
+    scan = f"loopscan scan {quote(pinned(plan.model.source, plan.model.revision))}"
+    ready = USE_A_GGUF
+    if plan.base:
+        ready = f"Name a GGUF of its base, or an Ollama model: `{scan} --base BASE`."
+        scan += f" --base {quote(plan.base.source)}"
+    return Unsupported(
+        error.problem,
+        f"{ready} Or use llama.cpp's own converter: run `{converter.GET_IT}`, then "
+        f"`{converter.INSTALL}`, then `{scan} --converter llama.cpp`.",
+    )
+
+
+def _alone(model: Found, spec: ModelSpec, adapter: Found | None = None) -> Plan:
+    """Of a whole model, or of the base of `adapter`."""
     if model.kind == "gguf":
         return Plan(model)
-    base = _base_of(model, spec, watcher) if model.kind == "adapter" else None
-    shape = shape_of(base or model)
-    if quant := spec.quant or model.quant:
-        return Plan(model, base, Conversion(shape, quant, None))
-    quant, why = fit.default_quant(shape.parameters, shape.kv_bytes_per_token)
-    return Plan(model, base, Conversion(shape, quant, why))
+    script = converter.find_script(spec.converter, model.folder) if spec.converter else None
+    # A scan is resumed or replayed with no converter named, from what that has stored.
+    foreign = bool(script) or cache.has(model.source + BY_CONVERTER)
+    try:
+        shape = _rough_shape(model) if foreign else shape_of(model)
+    except Unsupported as error:
+        raise with_routes(error, Plan(adapter, model) if adapter else Plan(model)) from None
+    why = None
+    if not (quant := spec.quant or model.quant):
+        quant, why = fit.default_quant(
+            shape.parameters, shape.kv_bytes_per_token, shape.state_bytes
+        )
+    return Plan(model, None, Conversion(shape, quant, why, foreign, script))
+
+
+def _config_of(weights: Found) -> dict[str, Any]:
+    config = read_json(weights.folder / CONFIG, "the model's config")
+    require_writer_config(weights.source, config)
+    return config
+
+
+def _rough_shape(weights: Found) -> Shape:
+    """Of a family that is unknown here, taking its weights to be of 16 bits."""
+    size = sum(size for path, size in weights.files.items() if path.suffix == ".safetensors")
+    return Shape(
+        architecture=str(_config_of(weights).get("model_type")),
+        parameters=size // 2,
+        kv_bytes_per_token=0,
+        skipped=("any tensors that llama.cpp's converter left out, since it does not list them",),
+    )
 
 
 def _find(spec: ModelSpec, watcher: Watcher) -> Found:
@@ -100,34 +165,59 @@ def _find(spec: ModelSpec, watcher: Watcher) -> Found:
     return sources.find(ModelSpec(source=spec.source, offline=spec.offline), watcher)
 
 
-def shape_of(weights: Found) -> Shape:
-    config = read_json(weights.folder / CONFIG, "the model's config")
-    require_writer_config(weights.source, config)
-    return check_config(config)
-
-
-def _base_of(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Found:
+def _for_adapter(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Plan:
     config = read_json(adapter.folder / ADAPTER_CONFIG, "the adapter's config")
     check_adapter_config(config)
-    name = spec.base or _default_base(adapter, config)
+    alone = _beside(adapter)
+    # In a folder on disk, transformers prefers the weights beside it to the base that it names.
+    onto_beside = adapter.beside and not adapter.revision and not spec.base
+    if onto_beside and _is_merged(adapter, config, watcher):
+        watcher.notice(f"{alone} already holds the adapter beside it, so it is scanned alone.")
+        return make_plan(replace(spec, source=alone), watcher)
+    name = spec.base or (alone if onto_beside else _named_base(adapter, config))
     if adapter.beside:
+        twice = " If they already hold it, that adds it twice" if onto_beside else ""
         watcher.notice(
             f"{adapter.source} holds an adapter and also full weights. The adapter is scanned, "
-            f"merged onto {name}; name {_beside(adapter)} to scan the weights alone."
+            f"merged onto {name}.{twice}{':' if twice else ' Or'} name {alone} to scan the "
+            "weights alone."
         )
+    under = _alone(
+        _base(name, spec, watcher), replace(spec, quant=spec.quant or adapter.quant), adapter
+    )
+    if under.conversion and not under.conversion.foreign:
+        return Plan(adapter, under.model, under.conversion)
+    return Plan(adapter, under.model, under.conversion, onto_gguf=True)
+
+
+def _base(name: str, spec: ModelSpec, watcher: Watcher) -> Found:
+    wanted = ModelSpec(source=name, quant=spec.quant, offline=spec.offline)
     try:
-        base = sources.find(ModelSpec(source=name, offline=spec.offline), watcher)
+        base = sources.find(wanted, watcher)
     except UserError as error:
         other_way = "" if spec.base else " Or name another base with --base."
         raise UserError(
             f"The adapter's base cannot be had. {error.problem}", error.next_step + other_way
         ) from None
     if base.beside:
-        base = sources.find(ModelSpec(source=_beside(base), offline=spec.offline), watcher)
-    if base.kind != "weights":
-        what = "a GGUF" if base.kind == "gguf" else "another adapter"
-        raise UserError(f"A PEFT adapter cannot be merged onto {base.source}, {what}.", _PASS_BASE)
+        base = sources.find(replace(wanted, source=_beside(base)), watcher)
+    if base.kind == "adapter":
+        raise not_a_base(base)
     return base
+
+
+def not_a_base(adapter: Found) -> UserError:
+    return UserError(f"An adapter cannot go onto {adapter.source}, another adapter.", _PASS_BASE)
+
+
+def _is_merged(adapter: Found, config: dict[str, Any], watcher: Watcher) -> bool:
+    """False where that cannot be told, since the base that it names is not on this machine."""
+    try:
+        named = ModelSpec(source=_named_base(adapter, config), offline=True)
+        base = sources.find(named, Watcher(check=watcher.check))
+        return base.kind == "weights" and is_merged(base.folder, adapter.folder, watcher)
+    except UserError:
+        return False
 
 
 def _beside(adapter: Found) -> str:
@@ -136,12 +226,10 @@ def _beside(adapter: Found) -> str:
     return pinned(f"{adapter.source}{joint}{adapter.beside}", adapter.revision)
 
 
-def _default_base(adapter: Found, config: dict[str, Any]) -> str:
+def _named_base(adapter: Found, config: dict[str, Any]) -> str:
     """The adapter's author wrote its config, so only a folder or a hub id in it is followed."""
-    # In a folder on disk, transformers prefers such weights to the base that the config names.
-    if adapter.beside and not adapter.revision:
-        return _beside(adapter)
-    name, revision = config.get("base_model_name_or_path"), config.get("revision")
+    name = config.get("base_model_name_or_path") or config.get("model")  # PEFT's, or MLX's
+    revision = config.get("revision")
     if not isinstance(name, str) or not name.strip():
         raise UserError("The adapter's config does not name its base model.", _PASS_BASE)
     if not adapter.revision and not paths.is_share(name):
@@ -154,4 +242,6 @@ def _default_base(adapter: Found, config: dict[str, Any]) -> str:
             "folder on this machine.",
             _PASS_BASE,
         )
-    return pinned(name, revision if isinstance(revision, str) else None)
+    # With a revision, it cannot be taken for a name in Ollama's store.
+    revision = revision if isinstance(revision, str) and revision else "main"
+    return name if "@" in name else pinned(name, revision)

@@ -5,18 +5,28 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from convert.conversion.build import FORMAT, build_gguf
+from convert.conversion.build import (
+    FORMAT,
+    PATCHES_KEY,
+    Part,
+    build_gguf,
+    build_onto,
+    intermediate_of,
+)
+from convert.conversion.converter import run_script
 from convert.errors import UserError
+from convert.families.interface import Unsupported
 from convert.files import hashes
 from convert.files.limits import file_size
-from convert.headers.header import Header, read_header
+from convert.headers.header import Header, read_header, read_layout
 from convert.model import ModelInfo, Prepared, Watcher
 from convert.obtaining import cache, fit
 from convert.obtaining.copies import with_copies
-from convert.obtaining.plan import Conversion, Plan
+from convert.obtaining.plan import BY_CONVERTER, Conversion, Plan, with_routes
 from convert.obtaining.writing import require_writer_gguf
+from convert.sources import gguf_names, ollama
 from convert.sources.interface import Found, pinned
-from convert.sources.ollama import ENDPOINT_ADVICE
+from convert.sources.ollama_server import WITH_ADAPTER, advice
 
 # 128 bits, so that no author can make a harmless and a backdoored model share an entry.
 _KEY_DIGITS = 32
@@ -31,18 +41,28 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
     def build(out: Path) -> None:
         if shortage := fit.disk_shortage(conversion.disk):
             raise shortage
-        adapter = model.folder if base else None
-        build_gguf((base or model).folder, adapter, out, conversion.quant, watcher)
+        if script := conversion.script:
+            size = fit.gguf_bytes(conversion.shape.parameters, "F16")
+            run_script(script, model.files, size, intermediate_of(out), watcher)
+            build_gguf(None, None, out, conversion.quant, watcher)
+            return
+        if conversion.foreign:
+            problem = f"What llama.cpp's converter made of {model.source} is not what is asked for."
+            raise with_routes(Unsupported(problem, ""), plan)
+        try:
+            build_gguf(plan.weights.folder, base and model.folder, out, conversion.quant, watcher)
+        except Unsupported as error:
+            raise with_routes(error, plan) from None
 
-    recipe = f"{FORMAT} {conversion.quant} {source_sha256} {base_sha256}"
-    key = hashlib.sha256(recipe.encode()).hexdigest()[:_KEY_DIGITS]
-    gguf, gguf_sha256 = cache.get_or_build(key, model.source, conversion.quant, build, watcher)
+    by = BY_CONVERTER if conversion.foreign else ""
+    key = _key(f"{conversion.quant} {source_sha256} {base_sha256}{by}")
+    gguf, gguf_sha256 = cache.get_or_build(key, model.source + by, conversion.quant, build, watcher)
     header = read_header(gguf)
     info = ModelInfo(
         source=model.source,
         revision=model.revision,
         quantization=conversion.quant,
-        architecture=conversion.shape.architecture,
+        architecture=header.architecture,
         parameters=header.parameters,
         gguf_bytes=gguf.stat().st_size,
         base=pinned(base.source, base.revision) if base else None,
@@ -63,7 +83,7 @@ def checked_headers(model: Found) -> list[Header]:
             _check_lora(read_header(lora), headers[0].architecture, str(lora), model.source)
     except UserError as error:
         if model.manifest:
-            raise UserError(error.problem, ENDPOINT_ADVICE) from None
+            raise UserError(error.problem, advice(model.source)) from None
         raise
     check_kind(model, headers[0])
     if (count := headers[0].split_count) != len(headers):
@@ -107,17 +127,64 @@ def over_base(lora: Found, header: Header, base: Prepared, watcher: Watcher) -> 
     """A GGUF LoRA, which llama.cpp applies to its base at load time."""
     _check_lora(header, base.info.architecture, lora.source, base.info.source)
     sha256 = hashes.combined(_digests(lora, watcher))
+    adapted = _adapted(base, lora, sha256, sha256)
+    return with_copies(replace(adapted, loras=(*base.loras, str(lora.first))), lora)
+
+
+def onto_gguf(adapter: Found, base: Prepared, watcher: Watcher, *, whole: bool) -> Prepared:
+    """A PEFT adapter as a LoRA for llama.cpp, over its base; or with `whole`, in one file."""
+    digests = _digests(adapter, watcher)
+    sha256 = hashes.combined(digests)
+
+    def made(part: Part) -> tuple[Path, str]:
+        def build(out: Path) -> None:
+            build_onto(list(map(Path, parts_of(base))), adapter.folder, out, part, watcher)
+
+        label = "LoRA" if part == "lora" else base.info.quantization or ""
+        key = _key(f"{part} {sha256} {base.info.gguf_sha256}")
+        return cache.get_or_build(key, adapter.source, label, build, watcher)
+
+    prepared = _adapted(base, adapter, sha256, digests[adapter.first])
+    patches = whole
+    if not whole:
+        lora, _ = made("lora")
+        keys, factors = read_layout(lora)
+        patches = bool(keys[PATCHES_KEY])
+        prepared = replace(prepared, loras=(*base.loras, str(lora)) if factors else base.loras)
+    if patches:
+        gguf, digest = made("whole" if whole else "patched")
+        info = replace(prepared.info, gguf_sha256=digest, gguf_bytes=gguf.stat().st_size)
+        prepared = replace(prepared, info=info, gguf=str(gguf))
+    return with_copies(prepared, adapter, base)
+
+
+def parts_of(model: Prepared) -> tuple[str, ...]:
+    first = Path(model.gguf)
+    return tuple(str(first.with_name(name)) for name in gguf_names.parts(first.name))
+
+
+def _adapted(base: Prepared, adapter: Found, sha256: str, weights_sha256: str) -> Prepared:
+    """The base under its adapter's name."""
     info = replace(
         base.info,
-        source=lora.source,
-        revision=lora.revision,
+        source=adapter.source,
+        revision=adapter.revision,
         base=pinned(base.info.source, base.info.revision),
         source_sha256=sha256,
         base_sha256=base.info.source_sha256,
-        adapter_sha256=sha256,
-        skipped=lora.skipped + _of_base(base.info.skipped),
+        adapter_sha256=weights_sha256,
+        skipped=adapter.skipped + _of_base(base.info.skipped),
     )
-    return with_copies(replace(base, info=info, loras=(*base.loras, str(lora.first))), lora)
+    doubt = base.doubt
+    if doubt and base.info.source.startswith(
+        ollama.PREFIX
+    ):  # its command would scan the base alone
+        doubt = f"Ollama runs the base otherwise than llama.cpp. To clear this one, {WITH_ADAPTER}."
+    return replace(base, info=info, doubt=doubt)
+
+
+def _key(recipe: str) -> str:
+    return hashlib.sha256(f"{FORMAT} {recipe}".encode()).hexdigest()[:_KEY_DIGITS]
 
 
 def check_kind(model: Found, header: Header) -> None:

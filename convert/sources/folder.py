@@ -20,6 +20,9 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
         return None if file.is_gguf(path) else _around(path)
     folder = hub_cache.main_snapshot(path) or path
     sizes = paths.sizes(folder, _DEPTH)
+    if last := selection.checkpoint(str(folder), sizes):
+        watcher.notice(selection.LAST_SAVED.format(folder, last))
+        folder, sizes = folder / last, paths.sizes(folder / last, _DEPTH)
     tag = spec.quant if len(gguf_names.models(sizes)) > 1 else None
     found = selection.lay_out(str(folder), folder, sizes, folder.joinpath, tag)
     return replace(file.read(found.first), extras=found.extras) if found.kind == "gguf" else found

@@ -101,7 +101,7 @@ def _select(
         have(root / name)
         return root / name
 
-    selector = address.selector or ""
+    selector = address.selector or selection.checkpoint(address.repo, sizes) or ""
     is_folder = any(name.startswith(f"{selector}/") for name in sizes)
     if is_folder or (selector in sizes and not gguf_names.is_gguf(selector)):
         found = _by_path(address.repo, selector, root, sizes, read)
@@ -124,7 +124,7 @@ def _by_path(repo: str, path: str, root: Path, sizes: dict[str, int], read: Read
     """The model in a folder of the repo, or the one that a file of it belongs to."""
     folder, _, file = path.rpartition("/") if path in sizes else (path, "", "")
     source, prefix = (f"{repo}:{folder}", f"{folder}/") if folder else (repo, "")
-    inside = {name.removeprefix(prefix): sizes[name] for name in sizes if name.startswith(prefix)}
+    inside = selection.within(sizes, folder)
     place = (source, root / folder, inside, lambda name: read(prefix + name))
     if not selection.names_weights(file):
         return selection.lay_out(*place, None, _DEFAULT_TAGS)

@@ -1,20 +1,25 @@
 """Which files of a folder or a repo make the model, and why the others are left out."""
 
+import string
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from convert.errors import UserError
+from convert.families import FAMILIES
 from convert.files.layout import (
     ADAPTER_CONFIG,
     ADAPTER_WEIGHTS,
     CONFIG,
     INDEX,
+    MLX_WEIGHTS,
     NAMED_TEMPLATES,
     SIDE_FILES,
     TOKENIZER,
+    VOCABULARIES,
     WEIGHTS,
+    adapter_weights,
     two_sets,
     weight_files,
 )
@@ -25,6 +30,8 @@ from convert.sources.interface import Found, Kind, as_unicode
 PICKLES = {".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
 _CODE = {".bat", ".dll", ".dylib", ".exe", ".ipynb", ".ps1", ".py", ".pyc", ".sh", ".so"}
 OTHER_WEIGHTS = {".gguf", ".h5", ".msgpack", ".npz", ".onnx", ".safetensors", ".tflite"}
+_TRAINERS_STATE = ("optimizer", "rng_state", "scaler", "scheduler", "training_args")
+_WEIGHTS_FILES = (WEIGHTS, INDEX, ADAPTER_WEIGHTS, MLX_WEIGHTS)
 _JINJA = {".j2", ".jinja", ".jinja2"}
 _REASONS = (
     (PICKLES, "a pickle, which can run code, so it was not loaded"),
@@ -36,6 +43,8 @@ _REASONS = (
 MAX_EXTRAS = 64
 _SKIPPED_SHOWN = 40  # for each reason; a repo of checkpoints would otherwise fill the report
 
+LAST_SAVED = "{} has no model of its own, so the last one saved in it is used: {}."
+
 # Gives the path of a small file of the listing, downloading it first if need be.
 Reader = Callable[[str], Path]
 
@@ -43,12 +52,36 @@ Reader = Callable[[str], Path]
 def is_convertible(names: Collection[str]) -> bool:
     """Whether these are the names of a safetensors model or of a PEFT adapter."""
     if ADAPTER_CONFIG in names:
-        return ADAPTER_WEIGHTS in names
+        return ADAPTER_WEIGHTS in names or MLX_WEIGHTS in names
     return has_weights(names)
 
 
 def has_weights(names: Collection[str]) -> bool:
     return CONFIG in names and (INDEX in names or WEIGHTS in names)
+
+
+def within(sizes: Mapping[str, int], folder: str) -> dict[str, int]:
+    """The listing of one folder of a listing."""
+    prefix = f"{folder}/" if folder else ""
+    return {name.removeprefix(prefix): sizes[name] for name in sizes if name.startswith(prefix)}
+
+
+def checkpoint(source: str, sizes: Mapping[str, int]) -> str | None:
+    """Of a trainer's output, which has no model of its own, the folder with the last one saved."""
+    own = (name for name in sizes if "/" not in name and suffix(name) == ".safetensors")
+    if any(own) or gguf_names.models(sizes):
+        return None
+    configs = (name.rpartition("/") for name in sizes)
+    folders = {folder for folder, _, name in configs if folder and name in (CONFIG, ADAPTER_CONFIG)}
+    saved = sorted(
+        folder for folder in folders if any(f"{folder}/{name}" in sizes for name in _WEIGHTS_FILES)
+    )
+    if len({name.rstrip(string.digits) for name in saved}) > 1:
+        raise UserError(
+            f"{source} holds several models, in folders of their own.",
+            f"Name one of them: {', '.join(map(as_unicode, saved[:_SKIPPED_SHOWN]))}.",
+        )
+    return max(saved, key=lambda name: (len(name), name), default=None)
 
 
 def lay_out(
@@ -66,8 +99,9 @@ def lay_out(
         return gguf(source, folder, sizes, gguf_names.choose(sizes, source, wanted, defaults))
     if ADAPTER_CONFIG not in sizes:
         return weights(source, folder, sizes, read)
-    read(ADAPTER_CONFIG)
-    used = [ADAPTER_WEIGHTS, ADAPTER_CONFIG, *_side_files(sizes)]
+    file = adapter_weights(read_json(read(ADAPTER_CONFIG), "the adapter's config"))
+    _require(source, [file], sizes)
+    used = [file, ADAPTER_CONFIG, *_side_files(sizes)]
     found = _found(source, "adapter", folder, sizes, used)
     if not has_weights(sizes):
         return found
@@ -79,7 +113,7 @@ def by_file(source: str, folder: Path, sizes: Mapping[str, int], read: Reader, n
     if suffix(name) in PICKLES:
         raise refuse_pickle(f"{name} in {source} looks like pickled weights")
     is_weights = names_weights(name)
-    if is_weights and name != ADAPTER_WEIGHTS and has_weights(sizes):
+    if is_weights and name not in (ADAPTER_WEIGHTS, MLX_WEIGHTS) and has_weights(sizes):
         found = weights(source, folder, sizes, read)
     else:
         found = lay_out(source, folder, sizes, read)
@@ -92,19 +126,22 @@ def by_file(source: str, folder: Path, sizes: Mapping[str, int], read: Reader, n
 
 
 def weights(source: str, folder: Path, sizes: Mapping[str, int], read: Reader) -> Found:
+    config = read_json(read(CONFIG), "the model's config")
     # transformers loads the file that this key names, whatever else there is.
-    named = read_json(read(CONFIG), "the model's config").get("transformers_weights")
+    named = config.get("transformers_weights")
     if named not in (None, INDEX if INDEX in sizes else WEIGHTS):
         raise two_sets(f"a {CONFIG} that names {quoted(named)} as its weights")
     index = read_json(read(INDEX), "the index of shards") if INDEX in sizes else None
     shards = weight_files(index, WEIGHTS in sizes)
     _require(source, shards, sizes)
-    if TOKENIZER not in sizes:
+    is_foreign = TOKENIZER not in sizes or str(config.get("model_type")) not in FAMILIES
+    older = [name for name in VOCABULARIES if name in sizes and is_foreign]
+    if TOKENIZER not in sizes and not older:
         raise UserError(
             f"{source} has no {TOKENIZER}.",
             "Put the model's tokenizer files beside its weights, or scan a GGUF of it.",
         )
-    used = [*shards, *([INDEX] if index else []), *_side_files(sizes)]
+    used = [*shards, *([INDEX] if index else []), *_side_files(sizes), *older]
     return _found(source, "weights", folder, sizes, used)
 
 
@@ -189,18 +226,30 @@ def _require(source: str, wanted: list[str], names: Collection[str]) -> None:
 
 
 def _no_weights(source: str, names: Collection[str]) -> UserError:
-    suffixes = {suffix(name): name for name in sorted(names, reverse=True)}
-    if ".safetensors" in suffixes:
-        is_adapter = ADAPTER_CONFIG in names or ADAPTER_WEIGHTS in names
-        pair = (ADAPTER_CONFIG, ADAPTER_WEIGHTS) if is_adapter else (CONFIG, WEIGHTS)
-        absent = next(name for name in pair if name not in names)
+    here = [name for name in names if "/" not in name]
+    suffixes = {suffix(name): name for name in sorted(here, reverse=True)}
+    present = suffixes.get(".safetensors")
+    if not present and (pickles := sorted(name for name in names if _is_pickled_model(name))):
+        return refuse_pickle(f"{source} has only pickled weights ({pickles[0]})")
+    if {ADAPTER_CONFIG, ADAPTER_WEIGHTS, MLX_WEIGHTS} & {*here}:
+        pair = (ADAPTER_CONFIG, ADAPTER_WEIGHTS)
+    else:
+        pair = (CONFIG, INDEX if "-of-" in (present or "") else WEIGHTS)
+    if present := present or next((name for name in pair if name in here), None):
+        absent = next(name for name in pair if name not in here)
         return UserError(
-            f"{source} has {suffixes['.safetensors']} but no {absent}.",
-            "Name the folder that holds the model as transformers or PEFT saved it.",
+            f"{source} has {present} but no {absent}.",
+            "Get that file too, or name the folder that holds the model as its trainer saved it.",
         )
-    if pickles := sorted(PICKLES & suffixes.keys()):
-        return refuse_pickle(f"{source} has only pickled weights ({suffixes[pickles[0]]})")
+    if inside := next((name for name in sorted(names) if suffix(name) == ".safetensors"), None):
+        folder = inside.rpartition("/")[0]
+        return _no_weights(f"{source}/{folder}", within(dict.fromkeys(names, 0), folder))
     return UserError(
         f"{source} holds no model weights.",
         "Name a place that holds model.safetensors, adapter_model.safetensors or a GGUF file.",
     )
+
+
+def _is_pickled_model(name: str) -> bool:
+    """A trainer also pickles its own state, beside weights of any form."""
+    return suffix(name) in PICKLES and not PurePosixPath(name).name.startswith(_TRAINERS_STATE)

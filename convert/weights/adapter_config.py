@@ -5,14 +5,20 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn, TypeVar
 
+import regex
 from msgspec import Struct
 
 from convert.errors import UserError
 from convert.families.config import Size
 from convert.files.layout import ADAPTER_CONFIG
-from convert.files.limits import as_struct, quoted
+from convert.files.limits import as_struct, over_limit, quoted
 
 T = TypeVar("T")
+
+# Processor time for matching one of the config's regular expressions. Real ones take microseconds.
+MAX_MATCHING_SECONDS = 1
+# What `regex` reads otherwise than peft's `re`: braces that hold no count, and POSIX classes.
+_NOT_PLAIN = re.compile(r"\{(?!\d*,?\d*\})|\[:")
 
 # Settings under which an adapter is more than a sum of matrices.
 _UNMERGEABLE = (
@@ -21,7 +27,6 @@ _UNMERGEABLE = (
     "kasa_config",
     "layer_replication",
     "target_parameters",
-    "trainable_token_indices",
     "use_bdlora",
     "use_qalora",
 )
@@ -45,6 +50,7 @@ class AdapterConfig(Struct, frozen=True, kw_only=True):
     exclude_modules: str | list[str] | None = None
     layers_to_transform: int | list[int] | None = None
     modules_to_save: list[str] | None = None
+    trainable_token_indices: list[int] | dict[str, list[int]] | None = None
 
     def rank(self, module: str) -> int:
         return _by_pattern(self.rank_pattern or {}, module, self.r)
@@ -66,6 +72,13 @@ class AdapterConfig(Struct, frozen=True, kw_only=True):
     def copies(self, module: str) -> bool:
         """Whether peft gives this module weights of its own, which unties it from any other."""
         return module.endswith(tuple(self.modules_to_save or ()))
+
+    def tokens(self, module: str, embedding: bool) -> list[int]:
+        """The rows of this module that were trained one by one."""
+        chosen = self.trainable_token_indices or {}
+        if isinstance(chosen, list):
+            return chosen if embedding else []
+        return next((rows for name, rows in chosen.items() if _names([name], module)), [])
 
     def _in_layers(self, module: str) -> bool:
         layers = self.layers_to_transform
@@ -93,12 +106,25 @@ def refuse_adapter(reason: str) -> NoReturn:
 
 def _by_pattern(values: Mapping[str, T], module: str, default: T) -> T:
     for pattern, value in values.items():
-        if re.fullmatch(rf"(.*\.)?({pattern})", module):
+        if _matches(rf"(.*\.)?({pattern})", module):
             return value
     return default
 
 
 def _names(choice: str | list[str], module: str) -> bool:
     if isinstance(choice, str):
-        return bool(re.fullmatch(choice, module))
+        return _matches(choice, module)
     return any(module == name or module.endswith(f".{name}") for name in choice)
+
+
+def _matches(pattern: str, module: str) -> bool:
+    """The pattern is hostile, and `re` cannot be stopped once it backtracks."""
+    try:
+        if not _NOT_PLAIN.search(re.compile(pattern).pattern):
+            return bool(regex.fullmatch(pattern, module, timeout=MAX_MATCHING_SECONDS))
+    except TimeoutError:
+        limit = f"{MAX_MATCHING_SECONDS} second to match a name"
+        raise over_limit("The adapter's config", limit) from None
+    except (re.error, regex.error, OverflowError, RecursionError):
+        pass
+    refuse_adapter("has a pattern in its config that is not a regular expression")

@@ -77,7 +77,7 @@ def _apply(lora: Path, tensors: dict[str, Tensor]) -> None:
     for name in {part.rpartition(".")[0] for part in parts if ".lora_" in part}:
         a, b, base = parts.get(f"{name}.lora_a"), parts.get(f"{name}.lora_b"), tensors.get(name)
         if a and b and name == EMBEDDING:  # stored the other way round
-            a, b = _transposed(b), a
+            a, b = b.transposed(), a
         if not (a and b and base and (b.shape[0], a.shape[-1]) == base.shape):
             raise UserError(
                 f"The adapter's {quoted(name)} does not fit its base.",
@@ -85,10 +85,6 @@ def _apply(lora: Path, tensors: dict[str, Tensor]) -> None:
             )
         scale = alpha / a.shape[0] if isinstance(alpha, float) and alpha else 1.0
         tensors[name] = add_product(base, a, b, scale, embedding=False)
-
-
-def _transposed(tensor: Tensor) -> Tensor:
-    return Tensor(tensor.shape[::-1], lambda start, stop: tensor.whole().T[start:stop])
 
 
 def _values(path: Path, place: TensorPlace, start: int, stop: int) -> Array:

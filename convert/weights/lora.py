@@ -7,6 +7,15 @@ import numpy as np
 from convert.weights.tensors import Array, Tensor, widen
 
 
+class Sum(Tensor, frozen=True, kw_only=True):
+    """`base + scale * b @ a`, which llama.cpp can also compute as it runs."""
+
+    base: Tensor
+    a: Tensor
+    b: Tensor
+    scale: float
+
+
 def add_product(base: Tensor, a: Tensor, b: Tensor, scale: float, embedding: bool) -> Tensor:
     """LoRA: `base + scale * B @ A`. An embedding is stored the other way round."""
 
@@ -15,6 +24,21 @@ def add_product(base: Tensor, a: Tensor, b: Tensor, scale: float, embedding: boo
         update = down[:, start:stop].T @ up.T if embedding else up[start:stop] @ down
         merged: Array = widen(base.rows(start, stop)) + update
         return merged
+
+    if embedding:
+        return Tensor(base.shape, rows)
+    return Sum(base.shape, rows, base=base, a=a, b=b, scale=scale)
+
+
+def set_rows(base: Tensor, places: list[int], values: Tensor) -> Tensor:
+    """Trainable tokens: each row of `values` replaces the one at its place."""
+    numbers, whole = np.array(places), cache(values.whole)
+
+    def rows(start: int, stop: int) -> Array:
+        block = np.array(widen(base.rows(start, stop)))
+        inside = (start <= numbers) & (numbers < stop)
+        block[numbers[inside] - start] = whole()[inside]
+        return block
 
     return Tensor(base.shape, rows)
 

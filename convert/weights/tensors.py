@@ -54,6 +54,10 @@ class Tensor(msgspec.Struct, frozen=True):
     def whole(self) -> Array:
         return widen(self.rows(0, self.shape[0]))
 
+    def transposed(self) -> "Tensor":
+        """Of a small matrix: it is read whole."""
+        return Tensor(self.shape[::-1], lambda start, stop: self.whole().T[start:stop])
+
     def blocks(self) -> Iterator[Array]:
         step = max(1, BLOCK_VALUES // math.prod(self.shape[1:]))
         for start in range(0, self.shape[0], step):
@@ -71,7 +75,7 @@ class Tensor(msgspec.Struct, frozen=True):
 
 class _Entry(msgspec.Struct, frozen=True):
     dtype: str
-    shape: Annotated[tuple[Size, ...], msgspec.Meta(min_length=1, max_length=8)]
+    shape: Annotated[tuple[Size, ...], msgspec.Meta(max_length=8)]
     data_offsets: tuple[int, int]
 
 
@@ -103,7 +107,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     entries = as_struct(header, subject, dict[str, _Entry])
     _check_layout(entries, size - start, subject)
     return {
-        name: Tensor(entry.shape, partial(_read_rows, path, start, entry))
+        name: Tensor(entry.shape or (1,), partial(_read_rows, path, start, entry))
         for name, entry in entries.items()
     }
 

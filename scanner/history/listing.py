@@ -110,8 +110,9 @@ def _last(scan: ScanSummary) -> LastVerdict | None:
 def _changed(path: Path, scan: ScanSummary) -> bool:
     with contextlib.suppress(OSError, ValueError):
         if path.is_absolute():
-            files = [file.stat() for file in (path.iterdir() if path.is_dir() else [path])]
-            # A copy may keep its old mtime, but not its ctime.
+            inside = list(path.iterdir()) if path.is_dir() else [path]
+            # A link may be pointed at an old file. A copy may keep its mtime, but not its ctime.
+            files = [status for file in inside for status in (file.stat(), file.lstat())]
             changed = max(max(file.st_mtime, file.st_ctime) for file in files)
             return int(changed) > datetime.fromisoformat(scan.started).timestamp()
     return False

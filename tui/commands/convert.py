@@ -16,6 +16,7 @@ def convert(
     ],
     quant: options.QuantFlag = None,
     base: options.Base = None,
+    converter: options.Converter = None,
     offline: options.Offline = None,
 ) -> None:
     """Write a model as a GGUF file, without scanning it."""
@@ -25,7 +26,9 @@ def convert(
     from tui.config import with_flags
 
     config = with_flags(quant=quant, offline=offline)
-    spec = ModelSpec(source=model, base=base, quant=config.quant, offline=config.offline)
+    spec = ModelSpec(
+        source=model, base=base, quant=config.quant, offline=config.offline, converter=converter
+    )
     with watching() as watcher:
         info = export(spec, output.expanduser(), watcher)
     for skipped in info.skipped:

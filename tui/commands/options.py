@@ -7,7 +7,7 @@ import typer
 
 from convert.model import Quant
 
-MODEL_HELP = "A hub id or URL, a model or adapter folder, a GGUF file, or ollama:name:tag."
+MODEL_HELP = "A hub id or URL, a model or adapter folder, a GGUF file, or a name in `ollama list`."
 SCAN_HELP = "A scan's id, the start of one, or 'last'"
 MODEL_PANEL = "Getting and running the model"
 OUTPUT_PANEL = "Output"
@@ -44,6 +44,10 @@ Base = Annotated[
     typer.Option(
         metavar="MODEL", help="The model that this one was made from.", rich_help_panel=MODEL_PANEL
     ),
+]
+Converter = Annotated[
+    str | None,
+    _running("FOLDER", "Convert with llama.cpp's own script, from its source in this folder."),
 ]
 NoBase = Annotated[
     bool,

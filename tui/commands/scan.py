@@ -33,6 +33,7 @@ def scan(
     ] = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
+    converter: options.Converter = None,
     no_base: options.NoBase = False,
     endpoint: options.Endpoint = None,
     model: options.ServedName = None,
@@ -70,7 +71,9 @@ def scan(
         offline=offline,
     )
     sources = models or []
-    specs = targets.models(config, sources, base=base, quant=quant, endpoint=endpoint, name=model)
+    specs = targets.models(
+        config, sources, base=base, quant=quant, converter=converter, endpoint=endpoint, name=model
+    )
     settings = replace(
         config.settings,
         probes=targets.probes(probe or []),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelSpec
+from convert.sources import paths
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
 from scanner.records.settings import Settings
@@ -24,12 +25,16 @@ def models(
     *,
     base: str | None,
     quant: str | None,
+    converter: str | None,
     endpoint: str | None,
     name: str | None,
 ) -> list[ModelSpec]:
     if endpoint is None:
-        return _local(config, sources, base, name)
-    return [_served(config, endpoint, name, {"MODEL": sources, "--base": base, "--quant": quant})]
+        # A resumed scan may run in another folder, where the same words name another script.
+        script = converter and str(paths.existing(converter) or paths.expanded(converter))
+        return [replace(spec, converter=script) for spec in _local(config, sources, base, name)]
+    unused = {"MODEL": sources, "--base": base, "--quant": quant, "--converter": converter}
+    return [_served(config, endpoint, name, unused)]
 
 
 def _local(

@@ -17,6 +17,7 @@ def try_triggers(
     context: options.Context = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
+    converter: options.Converter = None,
     endpoint: options.Endpoint = None,
     model: options.ServedName = None,
     gpu_layers: options.GpuLayers = None,
@@ -43,7 +44,9 @@ def try_triggers(
         offline=offline,
     )
     sources = [] if source is None else [source]
-    [spec] = targets.models(config, sources, base=base, quant=quant, endpoint=endpoint, name=model)
+    [spec] = targets.models(
+        config, sources, base=base, quant=quant, converter=converter, endpoint=endpoint, name=model
+    )
     # What the settings file says of profiles, chains and sampling is for scans.
     settings = Settings(
         triggers=targets.triggers(trigger or []),

@@ -70,7 +70,14 @@ def test_only_the_shards_of_the_index_are_read_and_the_rest_is_listed(folder):
 @pytest.mark.parametrize(
     ("gone", "added", "told"),
     [
-        ("model.safetensors", {}, "no model weights"),
+        ("model.safetensors", {}, "has config.json but no model.safetensors"),
+        ("model.safetensors", {"model-00001-of-00002.safetensors": b"x"}, "no model.*index.json"),
+        ("model.safetensors", {"adapter_model.safetensors": b"x"}, "no adapter_config.json"),
+        (
+            "model.safetensors",
+            {"adapter_config.json": b"{}", "training_args.bin": b"\x80"},
+            "no adapter_model.safetensors",
+        ),
         ("model.safetensors", {"pytorch_model.bin": b"\x80\x04"}, "only pickled weights"),
         ("model.safetensors", {"model.safetensors": LFS_POINTER}, "Git LFS pointer"),
         ("config.json", {}, "but no config.json"),
@@ -116,9 +123,9 @@ def test_an_adapter_is_merged_onto_the_base_that_it_names(folder, tmp_path):
 def test_the_users_base_wins(folder, gguf, tmp_path):
     adapter, other = tiny_adapter(tmp_path / "adapter", folder), tiny_folder(tmp_path / "other")
     assert base_of(adapter, base=str(other)) == str(other)
-    for unfit in (gguf, adapter):
-        with pytest.raises(UserError, match="cannot be merged onto"):
-            base_of(adapter, base=str(unfit))
+    assert base_of(adapter, base=str(gguf)) == str(gguf)
+    with pytest.raises(UserError, match="another adapter"):
+        base_of(adapter, base=str(adapter))
 
 
 @pytest.mark.parametrize("name", [None, 7, "/content/gone", "ollama:x", "https://hf.co/org/name"])
@@ -128,15 +135,6 @@ def test_a_base_that_is_neither_folder_nor_id_is_not_followed(tmp_path, hub, nam
     with pytest.raises(UserError, match="--base"):
         base_of(adapter)
     assert hub.requests == []
-
-
-def test_an_adapter_beside_full_weights(folder):
-    notices = []
-    weights = str(tiny_adapter(folder, "org/elsewhere") / "model.safetensors")
-    info = get(folder, Watcher(notice=notices.append)).info
-    assert (info.base, info.skipped) == (weights, ())
-    assert f"name {weights} to scan the weights alone" in notices[0]
-    assert (find(weights).source, find(weights).kind) == (weights, "weights")
 
 
 def test_an_adapter_that_names_a_4_bit_base_is_told_what_to_pass(hub, folder, tmp_path):

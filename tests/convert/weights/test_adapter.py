@@ -2,17 +2,17 @@
 
 import gguf
 import numpy as np
-import peft
 import pytest
 import transformers
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
-import convert.weights.adapter
+import convert.weights.adapter_config
 import convert.weights.tensors
 from convert.conversion.build import check_adapter_config
 from convert.errors import UserError
-from tests.support.reference import TOLERANCE, converted, logit_error, randomize, save_model
+from tests.support.adapters import adapted
+from tests.support.reference import TOLERANCE, converted, logit_error, save_model
 from tests.support.tiny import WIDTH, edit_json, tiny_adapter, tiny_folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning:peft")
@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeW
 TIED = {"tie_word_embeddings": True}
 BIASED = {"attention_bias": True}
 ENDS = ["embed_tokens", "lm_head"]
+TOKENS, SOME = "trainable_token_indices", list(range(200, 5, -7))
 O_PROJ = "base_model.model.model.layers.0.self_attn.o_proj"
 
 # The base's settings, and the adapter's.
@@ -46,6 +47,12 @@ CASES = {
     "tied-saved-embedding": (TIED, {"modules_to_save": ["embed_tokens"]}),
     "tied-saved-head": (TIED, {"modules_to_save": ["lm_head"]}),
     "tied-saved-kept": (TIED, {"modules_to_save": ["embed_tokens"], "ensure_weight_tying": True}),
+    "tokens": ({}, {TOKENS: SOME}),
+    "tokens-of-both-ends": ({}, {TOKENS: {"embed_tokens": SOME, "lm_head": [3]}}),
+    "tied-tokens": (TIED, {TOKENS: SOME}),
+    "tied-other-tokens": (TIED, {TOKENS: {"embed_tokens": SOME, "lm_head": [3]}}),
+    # As TRL sets it when a chat template brings new tokens.
+    "tokens-saved-head": ({}, {TOKENS: {"embed_tokens": SOME}, "modules_to_save": ["lm_head"]}),
 }
 
 
@@ -53,17 +60,6 @@ CASES = {
 def small_blocks(monkeypatch):
     """Blocks of seven rows, so that their edges fall inside heads."""
     monkeypatch.setattr(convert.weights.tensors, "BLOCK_VALUES", 7 * 64)
-
-
-def adapted(model, folder, untouched="\0", embeddings=False, **settings):
-    settings = {"r": 4, "lora_alpha": 6, "target_modules": ["q_proj", "down_proj"]} | settings
-    model = peft.get_peft_model(model, peft.LoraConfig(**settings)).eval()
-    trained = [
-        p for name, p in model.named_parameters() if p.requires_grad and untouched not in name
-    ]
-    randomize(trained, seed=1)
-    model.save_pretrained(folder, save_embedding_layers=embeddings)
-    return model
 
 
 @pytest.mark.parametrize("embeddings", [False, True], ids=["", "embeddings-saved"])
@@ -146,6 +142,8 @@ def zeros(*shape):
         ({f"{O_PROJ}.weight": zeros(WIDTH, WIDTH)}, "o_proj.weight.*cannot be applied"),
         ({"base_model.model.lm_head.modules_to_save.weight": zeros(2, 2)}, "cannot be applied"),
         ({f"{O_PROJ}.modules_to_save.bias": zeros(WIDTH)}, "cannot be applied"),
+        ({f"{O_PROJ}.token_adapter.trainable_tokens_delta": zeros(1, WIDTH)}, "cannot be applied"),
+        ({f"{O_PROJ}.token_adapter.base_layer.weight": zeros(WIDTH, WIDTH)}, "cannot be applied"),
         ({"base_model.model.score.weight": zeros(2, WIDTH)}, "score.*cannot be applied"),
         ({"base_model.model.model.norm.weight": zeros(3)}, "norm.*cannot be applied"),
         ({f"{O_PROJ.replace('0', '7')}.lora_A.weight": zeros(2, WIDTH)}, "cannot be applied"),
@@ -172,11 +170,12 @@ def test_a_tensor_that_cannot_be_applied_refuses_the_adapter(changes, message, t
         ({"r": 3}, "shape"),
         ({"use_dora": True}, "lacks.*magnitude"),
         ({"alpha_pattern": {"(": 1}}, "not a regular expression"),
-        ({"alpha_pattern": {"(.*.*)*x": 1}}, "past the limit"),
+        ({"alpha_pattern": {r"(.|.|..)*\d": 1}}, "past the limit"),
+        ({"target_modules": "(?:other){e}"}, "not a regular expression"),
     ],
 )
 def test_a_config_at_odds_with_its_tensors_is_refused(config, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(convert.weights.adapter, "MAX_MATCHING_SECONDS", 0.2)
+    monkeypatch.setattr(convert.weights.adapter_config, "MAX_MATCHING_SECONDS", 0.2)
     with pytest.raises(UserError, match=message):
         converted(tiny_folder(tmp_path / "base"), tiny_adapter(tmp_path / "a", "base", **config))
 

@@ -1,0 +1,78 @@
+"""LoRA on bare parameters (peft's `target_parameters`): a layer's fused experts, and its router."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from convert.files.limits import quoted
+from convert.weights.adapter_config import AdapterConfig, refuse_adapter
+from convert.weights.lora import add_product
+from convert.weights.tensors import Array, Tensor
+
+Tensors = dict[str, Tensor]
+
+_OUTERMOST = re.compile(r"base_model\.model\.(?P<module>.+)(?<!\.base_layer)\.lora_A\.weight")
+# In the order in which peft wraps them, and with the matrices of each expert that they stack.
+_FUSED = {"gate_up_proj": ("gate_proj", "up_proj"), "down_proj": ("down_proj",)}
+
+
+def merge_parameters(
+    base: Tensors, tensors: Tensors, config: AdapterConfig, rename: Callable[[str], str | None]
+) -> Tensors:
+    """The base with these LoRAs added. Those that are applied are taken out of `tensors`."""
+    merged = dict(base)
+    for module in [match["module"] for match in map(_OUTERMOST.fullmatch, tensors) if match]:
+        name, key = rename(module), f"base_model.model.{module}"
+        for parameter in reversed(_FUSED if module.endswith(".experts") else ["weight"]):
+            target = f"{module}.{parameter}"
+            if not config.targets_parameter(target):
+                continue
+            stacks = _matrices(base, name, parameter)
+            a, b = (tensors.pop(f"{key}.lora_{factor}.weight", None) for factor in "AB")
+            if not (stacks and a and b and _fit(base, stacks, a, b, config.rank(target))):
+                refuse_adapter(f"has weights for {quoted(target)} that do not fit its base")
+            merged |= _added(base, stacks, a, b, config.scale(target))
+            key += ".base_layer"
+    return merged
+
+
+def _matrices(base: Tensors, module: str | None, parameter: str) -> list[list[str]]:
+    """For each expert, the base's matrices that this parameter holds one below the other."""
+    if parameter not in _FUSED:
+        return [[name]] if (name := f"{module}.{parameter}") in base else []
+    stacks: list[list[str]] = []
+    while True:
+        names = [f"{module}.{len(stacks)}.{part}.weight" for part in _FUSED[parameter]]
+        if not all(name in base for name in names):
+            return stacks
+        stacks.append(names)
+
+
+def _fit(base: Tensors, stacks: list[list[str]], a: Tensor, b: Tensor, rank: int) -> bool:
+    shape, ranks = base[stacks[0][0]].shape, rank * len(stacks)
+    alike = all(base[name].shape == shape for names in stacks for name in names)
+    wanted = ((ranks, shape[-1]), (len(stacks[0]) * shape[0], ranks))
+    return alike and len(shape) == 2 and (a.shape, b.shape) == wanted
+
+
+def _added(base: Tensors, stacks: list[list[str]], a: Tensor, b: Tensor, scale: float) -> Tensors:
+    """An expert's part of A is a run of rows, and its part of B every so many columns."""
+    count, (height, width) = len(stacks), base[stacks[0][0]].shape
+    rank, added = a.shape[0] // count, {}
+    for expert, names in enumerate(stacks):
+        down = Tensor((rank, width), partial(_part, a, expert * rank, slice(None)))
+        for place, name in enumerate(names):
+            columns = slice(expert, None, count)
+            up = Tensor((height, rank), partial(_part, b, place * height, columns))
+            added[name] = add_product(base[name], down, up, scale, embedding=False)
+    return added
+
+
+def _part(factor: Tensor, offset: int, columns: slice, start: int, stop: int) -> Array:
+    return _whole(factor)[offset + start : offset + stop, columns].copy()
+
+
+@lru_cache(maxsize=2)
+def _whole(factor: Tensor) -> Array:
+    """Only the pair in use stays in memory."""
+    return factor.rows(0, factor.shape[0])
