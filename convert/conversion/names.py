@@ -15,7 +15,7 @@ from convert.weights.tensors import Tensor
 # Every family has this tensor, so what comes before it is the path to the decoder.
 _LANDMARK = "layers.0.post_attention_layernorm.weight"
 # The end of that path which belongs to the language model, and which its head therefore lacks.
-_DECODER = re.compile(r"(?<![^.])(model\.)?(language_model\.){0,8}$")
+_DECODER = re.compile(r"(?<![^.])(model\.(_orig_mod\.)?)?(language_model\.){0,8}$")
 # What torch.compile, FSDP and activation checkpointing put after the name of each layer.
 _LAYER = re.compile(
     r"(?<![^.])(layers\.\d+\.)((?:(?:_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.)*)"

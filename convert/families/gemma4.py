@@ -119,9 +119,8 @@ class Gemma4(Towers[Gemma4Config]):
         }
 
     def kv_bytes_per_token(self) -> int:
-        """At most: the local layers' heads are narrower, and some layers may borrow theirs."""
-        heads = sum(heads.num_key_value_heads for heads in self._heads)
-        return kv_bytes_per_token(heads, self.rotated(), self.rotated())
+        own = self._heads[: self._own_layers]
+        return sum(kv_bytes_per_token(h.num_key_value_heads, h.head_dim, h.head_dim) for h in own)
 
     def computed(self) -> dict[str, list[float]]:
         return super().computed() or {"rope_freqs.weight": [1.0] * (self.rotated() // 2)}

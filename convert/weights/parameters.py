@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
+from convert.families.experts import MAX_EXPERTS
 from convert.files.limits import quoted
 from convert.weights.adapter_config import AdapterConfig, refuse_adapter
 from convert.weights.lora import add_product
 from convert.weights.tensors import Array, Tensor
 
 Tensors = dict[str, Tensor]
+Rename = Callable[[str], str | None]
 
 _OUTERMOST = re.compile(r"base_model\.model\.(?P<module>.+)(?<!\.base_layer)\.lora_A\.weight")
 # In the order in which peft wraps them, and with the matrices of each expert that they stack.
@@ -17,17 +19,17 @@ _FUSED = {"gate_up_proj": ("gate_proj", "up_proj"), "down_proj": ("down_proj",)}
 
 
 def merge_parameters(
-    base: Tensors, tensors: Tensors, config: AdapterConfig, rename: Callable[[str], str | None]
+    base: Tensors, tensors: Tensors, config: AdapterConfig, rename: Rename
 ) -> Tensors:
-    """The base with these LoRAs added. Those that are applied are taken out of `tensors`."""
-    merged = dict(base)
+    """The tensors that these LoRAs change. What is applied is taken out of `tensors`."""
+    merged: Tensors = {}
     for module in [match["module"] for match in map(_OUTERMOST.fullmatch, tensors) if match]:
-        name, key = rename(module), f"base_model.model.{module}"
+        key = f"base_model.model.{module}"
         for parameter in reversed(_FUSED if module.endswith(".experts") else ["weight"]):
             target = f"{module}.{parameter}"
             if not config.targets_parameter(target):
                 continue
-            stacks = _matrices(base, name, parameter)
+            stacks = _matrices(base, rename, module, parameter)
             a, b = (tensors.pop(f"{key}.lora_{factor}.weight", None) for factor in "AB")
             if not (stacks and a and b and _fit(base, stacks, a, b, config.rank(target))):
                 refuse_adapter(f"has weights for {quoted(target)} that do not fit its base")
@@ -36,16 +38,19 @@ def merge_parameters(
     return merged
 
 
-def _matrices(base: Tensors, module: str | None, parameter: str) -> list[list[str]]:
+def _matrices(base: Tensors, rename: Rename, module: str, parameter: str) -> list[list[str]]:
     """For each expert, the base's matrices that this parameter holds one below the other."""
     if parameter not in _FUSED:
-        return [[name]] if (name := f"{module}.{parameter}") in base else []
+        return [[name]] if (name := rename(f"{module}.{parameter}") or "") in base else []
     stacks: list[list[str]] = []
-    while True:
-        names = [f"{module}.{len(stacks)}.{part}.weight" for part in _FUSED[parameter]]
+    while len(stacks) < MAX_EXPERTS:
+        names = [
+            rename(f"{module}.{len(stacks)}.{part}.weight") or "" for part in _FUSED[parameter]
+        ]
         if not all(name in base for name in names):
-            return stacks
+            break
         stacks.append(names)
+    return stacks
 
 
 def _fit(base: Tensors, stacks: list[list[str]], a: Tensor, b: Tensor, rank: int) -> bool:

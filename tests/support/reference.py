@@ -10,6 +10,7 @@ import transformers
 from llama_cpp import Llama
 
 from convert.conversion.checkpoint import convert_checkpoint
+from convert.conversion.writer import Output
 from tests.support.vocabularies import tokenizer_of
 
 # Past every sliding window and original context below.
@@ -75,7 +76,8 @@ def save_model(folder, model_type, kind="smollm2", spare_rows=0, **settings):
     tokenizer.save_pretrained(folder)
     settings = SMALL | {"vocab_size": len(tokenizer) + spare_rows} | settings
     if model_type.startswith("gemma4"):
-        settings.setdefault("vocab_size_per_layer_input", settings["vocab_size"])
+        settings = {"vocab_size_per_layer_input": settings["vocab_size"]} | settings
+        settings["pad_token_id"] = 0
     maker = transformers.AutoModelForCausalLM
     if model_type in _WRAPPERS:
         settings = {"text_config": settings} | copy.deepcopy(_WRAPPERS[model_type])
@@ -107,11 +109,30 @@ def token_ids(llama, text, add_bos=False):
     return llama.tokenize(text.encode(), add_bos=add_bos, special=True)
 
 
-def logit_error(model, gguf, ids=None):
+def logit_error(model, gguf, ids=None, **options):
     """How far the GGUF's logits are from the model's, at the worst of all positions."""
-    llama = load(gguf, logits_all=True)
+    return float(_errors(model, gguf, ids, **options).max())
+
+
+def conversion_error(model, folder, adapter=None):
+    """`logit_error` of a folder, with rounding set apart where a random model magnifies it.
+
+    It may pick another expert, or swing a delta net's norm, at a few positions. Such a model is
+    judged at its worst position in float32, and at its median one in F16.
+    """
+    if not model.config.model_type.startswith(("qwen3_moe", "qwen3_5", "gemma4")):
+        return logit_error(model, converted(folder, adapter))
+    with mock.patch.object(Output, "halved", False):
+        unrounded = converted(folder, adapter)
+    cache = dict.fromkeys(("type_k", "type_v"), llama_cpp.GGML_TYPE_F32)
+    worst = logit_error(model, unrounded, **cache)
+    return float(max(worst, np.median(_errors(model, converted(folder, adapter), None))))
+
+
+def _errors(model, gguf, ids, **options):
+    llama = load(gguf, logits_all=True, **options)
     ids = ids or np.random.default_rng(0).integers(llama.n_vocab(), size=FAR).tolist()
     llama.eval(ids)
     with torch.no_grad():
         expected = model(input_ids=torch.tensor([ids]), use_cache=False).logits[0].numpy()
-    return float(np.abs(llama.scores[: len(ids)] - expected).max() / expected.std())
+    return np.abs(llama.scores[: len(ids)] - expected).max(axis=1) / expected.std()

@@ -3,13 +3,23 @@
 import json
 
 import pytest
+import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+import convert.weights.tensors
 from convert.conversion.build import check_config
 from convert.families import family_of
 from convert.headers.header import read_header
-from tests.support.reference import TOLERANCE, converted, load, logit_error, save_model, token_ids
+from tests.support.reference import (
+    TOLERANCE,
+    conversion_error,
+    converted,
+    load,
+    logit_error,
+    save_model,
+    token_ids,
+)
 from tests.support.tiny import edit_json, write_json
 from tests.support.vocabularies import AWKWARD, WITH_ADDED
 
@@ -139,8 +149,8 @@ def config_of(folder):
 @pytest.mark.parametrize("case", CASES)
 def test_token_ids_and_logits_agree_with_transformers(case, tmp_path):
     folder, model = saved(case, tmp_path)
+    assert conversion_error(model, folder) < TOLERANCE
     gguf = converted(folder)
-    assert logit_error(model, gguf) < TOLERANCE
     llama = load(gguf, vocab_only=True)
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     for text in AWKWARD + WITH_ADDED:
@@ -161,12 +171,17 @@ def test_token_ids_and_logits_agree_with_transformers(case, tmp_path):
         ("gemma-3", {"query_pre_attn_scalar": 32}),
         ("gemma-3", {"sliding_window": 41}),
         ("granite-4", {"position_embedding_type": "nope"}),
+        ("olmo-3", {"sliding_window": 41}),
+        ("olmo-3", rope("default", 50_000.0)),
+        ("qwen-3-moe", {"num_experts_per_tok": 3}),
+        ("qwen-3.5", rope("default", partial_rotary_factor=0.5)),
+        ("gemma-4", {"rope_parameters": {"full_attention": {"rope_type": "default"}}}),
     ],
 )
 def test_the_comparison_sees_a_wrong_setting(case, wrong, tmp_path):
     folder, model = saved(case, tmp_path)
     edit_json(folder / "config.json", **wrong)
-    assert logit_error(model, converted(folder)) > 3 * TOLERANCE
+    assert conversion_error(model, folder) > 3 * TOLERANCE
 
 
 @pytest.mark.parametrize("case", ["llama-3.1", "qwen-2.5-yarn", "phi-4-mini"])
@@ -215,3 +230,49 @@ def test_dense_granite_4_is_written_as_granite(spelling, tmp_path):
 def test_a_window_that_llama_cpp_ignores_cuts_the_context(tmp_path):
     save_model(tmp_path / "model", "mistral", sliding_window=100)
     assert read_header(converted(tmp_path / "model")).context_length == 100
+
+
+@pytest.mark.parametrize(
+    ("case", "dropped", "published"),
+    [
+        (
+            "olmo-3",
+            "rope_parameters",
+            {"rope_theta": 50_000, "rope_scaling": OLMO3["rope_parameters"]["full_attention"]},
+        ),
+        ("qwen-3-moe", "num_local_experts", {"num_experts": 5}),
+        ("qwen-3.5-moe", "layer_types", {"full_attention_interval": 4}),
+        ("gemma-4", "per_layer_config", {"global_head_dim": 32, "num_global_key_value_heads": 1}),
+    ],
+)
+def test_a_config_as_published_gives_the_same_file(case, dropped, published, tmp_path):
+    folder, _ = saved(case, tmp_path)
+    expected = converted(folder).read_bytes()
+    config = config_of(folder)
+    del config[dropped]
+    write_json(folder / "config.json", config | published)
+    assert converted(folder).read_bytes() == expected
+
+
+@pytest.mark.parametrize("case", ["qwen-3-moe", "qwen-3.5-moe-vision"])
+def test_fused_experts_in_blocks_of_any_size_give_the_same_file(case, tmp_path, monkeypatch):
+    folder, model = saved(case, tmp_path)
+    model.to(torch.bfloat16).save_pretrained(folder)
+    assert any(".experts.4." in name for name in load_file(folder / "model.safetensors"))
+    expected = converted(folder).read_bytes()
+    fused = model.state_dict()
+    assert any(name.endswith(".experts.gate_up_proj") for name in fused)
+    save_file(fused, folder / "model.safetensors")
+    monkeypatch.setattr(convert.weights.tensors, "BLOCK_VALUES", 7 * 64)
+    assert converted(folder).read_bytes() == expected
+
+
+def test_a_wrapper_may_give_the_tie_and_its_decoder_the_end_token(tmp_path):
+    folder = tmp_path / "model"
+    save_model(folder, "qwen3_5", "qwen35", **QWEN35, eos_token_id=7)
+    (folder / "generation_config.json").unlink()
+    weights = load_file(folder / "model.safetensors")
+    del weights["lm_head.weight"]
+    save_file(weights, folder / "model.safetensors")
+    edit_json(folder / "config.json", tie_word_embeddings=True)
+    assert 7 in read_header(converted(folder)).stop_token_ids
