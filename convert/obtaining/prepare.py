@@ -24,9 +24,9 @@ from convert.obtaining import cache, fit
 from convert.obtaining.copies import with_copies
 from convert.obtaining.plan import BY_CONVERTER, Conversion, Plan, with_routes
 from convert.obtaining.writing import require_writer_gguf
-from convert.sources import gguf_names, ollama
+from convert.sources import gguf_names
 from convert.sources.interface import Found, pinned
-from convert.sources.ollama_server import WITH_ADAPTER, advice
+from convert.sources.ollama_server import PREFIX, WITH_ADAPTER, advice
 
 # 128 bits, so that no author can make a harmless and a backdoored model share an entry.
 _KEY_DIGITS = 32
@@ -50,7 +50,8 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
             problem = f"What llama.cpp's converter made of {model.source} is not what is asked for."
             raise with_routes(Unsupported(problem, ""), plan)
         try:
-            build_gguf(plan.weights.folder, base and model.folder, out, conversion.quant, watcher)
+            adapter = model.folder if base else None
+            build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
         except Unsupported as error:
             raise with_routes(error, plan) from None
 
@@ -176,9 +177,7 @@ def _adapted(base: Prepared, adapter: Found, sha256: str, weights_sha256: str) -
         skipped=adapter.skipped + _of_base(base.info.skipped),
     )
     doubt = base.doubt
-    if doubt and base.info.source.startswith(
-        ollama.PREFIX
-    ):  # its command would scan the base alone
+    if doubt and base.info.source.startswith(PREFIX):  # its command would scan the base alone
         doubt = f"Ollama runs the base otherwise than llama.cpp. To clear this one, {WITH_ADAPTER}."
     return replace(base, info=info, doubt=doubt)
 

@@ -12,6 +12,7 @@ from convert.files.limits import over_limit, quoted, read_json
 from convert.weights.adapter_config import AdapterConfig, read_adapter_config, refuse_adapter
 from convert.weights.lora import add_bias, add_product, set_magnitude, set_rows
 from convert.weights.mlx import as_peft, read_mlx_config
+from convert.weights.parameters import merge_parameters
 from convert.weights.tensors import Tensor, read_tensors, widen
 
 # Processor time for matching all names against the config. Real adapters take under a second.
@@ -38,8 +39,11 @@ def merge_adapter(base: Tensors, folder: Path, family: Family[Any]) -> Tensors:
 
 def apply_adapter(base: Tensors, folder: Path, rename: Rename, tied: bool, layers: int) -> Tensors:
     config, tensors = _read(folder, layers)
+    if not tensors:
+        refuse_adapter("holds no tensors")
+    experts = merge_parameters(base, tensors, config, rename)
     modules = _by_module(tensors, rename)  # `rename` may add to `base` what it is asked for
-    weights = _Weights(base, tied, rename)
+    weights = _Weights(base | experts, tied, rename)
     # Of two tensors for one tied weight, peft ends up with the head's.
     in_order = sorted(modules, key=lambda module: module.endswith("lm_head"))
     try:
@@ -171,8 +175,6 @@ class _Weights:
 
 
 def _by_module(tensors: Tensors, rename: Rename) -> dict[str, Tensors]:
-    if not tensors:
-        refuse_adapter("holds no tensors")
     modules: dict[str, Tensors] = {}
     for key, tensor in tensors.items():
         match = _KEY.fullmatch(key) or _cannot_apply(key)

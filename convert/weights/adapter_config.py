@@ -26,7 +26,6 @@ _UNMERGEABLE = (
     "arrow_config",
     "kasa_config",
     "layer_replication",
-    "target_parameters",
     "use_bdlora",
     "use_qalora",
 )
@@ -47,6 +46,7 @@ class AdapterConfig(Struct, frozen=True, kw_only=True):
     lora_bias: bool = False
     ensure_weight_tying: bool = False
     target_modules: str | list[str] | None = None
+    target_parameters: list[str] | None = None
     exclude_modules: str | list[str] | None = None
     layers_to_transform: int | list[int] | None = None
     modules_to_save: list[str] | None = None
@@ -64,10 +64,13 @@ class AdapterConfig(Struct, frozen=True, kw_only=True):
         if _names(self.exclude_modules or [], module):
             return False
         if self.target_modules == "all-linear":
-            return module.endswith(("_proj", "_linear"))
+            return "proj" in module.rpartition(".")[2] or module.endswith("_linear")
         if isinstance(self.target_modules, list) and module in self.target_modules:
             return True
         return _names(self.target_modules or _USUAL_TARGETS, module) and self._in_layers(module)
+
+    def targets_parameter(self, name: str) -> bool:
+        return _names(self.target_parameters or [], name)
 
     def copies(self, module: str) -> bool:
         """Whether peft gives this module weights of its own, which unties it from any other."""

@@ -42,7 +42,6 @@ def test_the_config_alone_gives_the_size():
     ("changes", "message"),
     [
         ({"model_type": "gpt2"}, "architecture 'gpt2'"),
-        ({"model_type": "qwen3_moe"}, "architecture 'qwen3_moe'"),
         ({"model_type": "\x1b[2J"}, r"'\\x1b\[2J'"),
         ({"model_type": None}, "no model_type"),
         (HYBRID | {"num_local_experts": 64}, "mixture of experts"),
