@@ -28,7 +28,9 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found:
             raise
         if paths.existing(spec.source):
             raise UserError(error.problem, f"{error.next_step} {also_held(namesake)}") from None
-        watcher.notice(f"{error.problem} Using Ollama's model of that name, {namesake}.")
+        watcher.notice(
+            f"Using Ollama's model {namesake}, since the hub gives none. {error.problem}"
+        )
         found = None
     if found and namesake and found.source != namesake:
         watcher.notice(f"{spec.source} is taken to be {found.source}. {also_held(namesake)}")

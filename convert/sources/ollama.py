@@ -19,7 +19,6 @@ from convert.sources.ollama_server import PREFIX, advice, command
 from convert.sources.ollama_store import MLX, Build, Entry, lost, read_as_go
 from convert.sources.ollama_store import roots as roots
 
-ENDPOINT_ADVICE = "Start Ollama and scan it as a served model, with --endpoint and --model."
 _USED = ("model", "adapter", "system", "template", "messages")
 _NOT_COVERED = {
     "params": "Ollama's sampling settings and stop strings, which were not applied",

@@ -1,12 +1,16 @@
 """The layout of Ollama 0.40, built from its source's description."""
 
 import platform
+import time
 
 import pytest
 
 from convert.errors import UserError
 from convert.obtaining.stores import list_models
+from scanner.history.listing import last_verdicts
 from tests.support.obtaining import find, get, sha256
+from tests.support.reports import sample_events
+from tests.support.screen import store
 from tests.support.stores import add_to_ollama, name_in_ollama_v2, ollama_list, ollama_manifest
 from tests.support.tiny import tiny_gguf
 
@@ -81,3 +85,16 @@ def test_a_gguf_does_not_clear_the_mlx_build_that_a_mac_runs(ollama_store, gguf,
     name_in_ollama_v2(ollama_store, "tiny", ollama_list(ollama_store, mlx=mlx, ggml=None))
     with pytest.raises(UserError, match="--model tiny:latest"):
         find("tiny")
+
+
+def test_a_name_that_is_moved_to_an_older_blob_loses_its_verdict(ollama_store, gguf, other):
+    first, second = (ollama_manifest(ollama_store, model=model) for model in (gguf, other))
+    older = name_in_ollama_v2(ollama_store, "older", first).readlink()
+    link = name_in_ollama_v2(ollama_store, "tiny", second)
+    scan_id = time.strftime("%Y%m%d-%H%M%S-0000", time.gmtime())
+    store(*sample_events(scan_id=scan_id, source="ollama:tiny:latest"))
+    assert list(last_verdicts(list_models()).values()) == ["backdoor"]
+    time.sleep(1.1)  # a scan's start is kept to the second
+    link.unlink()
+    link.symlink_to(older)
+    assert list(last_verdicts(list_models()).values()) == [None]

@@ -55,7 +55,7 @@ def test_names_are_those_of_ollama_list(loopscan, ollama):
 
 
 def test_a_model_that_ollama_converted_scans_by_its_bare_name(loopscan, ollama, tmp_path):
-    ollama.create("converted", f"FROM {tiny_folder(tmp_path / 'weights')}")
+    ollama.create("converted", f"FROM {tiny_folder(tmp_path / 'weights', rms_norm_eps=1e-6)}")
     assert loopscan("scan", "converted", *BRIEFLY).code == 0
 
 
