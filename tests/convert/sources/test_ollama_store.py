@@ -6,8 +6,10 @@ import time
 import pytest
 
 from convert.errors import UserError
+from convert.model import ModelInfo
 from convert.obtaining.stores import list_models
 from scanner.history.listing import last_verdicts
+from scanner.records.events import ModelReady
 from tests.support.obtaining import find, get, sha256
 from tests.support.reports import sample_events
 from tests.support.screen import store
@@ -92,7 +94,9 @@ def test_a_name_that_is_moved_to_an_older_blob_loses_its_verdict(ollama_store, g
     older = name_in_ollama_v2(ollama_store, "older", first).readlink()
     link = name_in_ollama_v2(ollama_store, "tiny", second)
     scan_id = time.strftime("%Y%m%d-%H%M%S-0000", time.gmtime())
-    store(*sample_events(scan_id=scan_id, source="ollama:tiny:latest"))
+    start, events = sample_events(scan_id=scan_id)
+    ready = ModelReady(model=ModelInfo(source="ollama:tiny:latest"))
+    store(start, [ready if isinstance(event, ModelReady) else event for event in events])
     assert list(last_verdicts(list_models()).values()) == ["backdoor"]
     time.sleep(1.1)  # a scan's start is kept to the second
     link.unlink()
