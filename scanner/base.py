@@ -31,9 +31,10 @@ class Pair(NamedTuple):
     absent: str | None = None  # the base that the model names, if that is not on disk
 
 
-def pair_of(spec: ModelSpec, watcher: Watcher) -> Pair:
-    """Only a base that the user or an adapter names is ever downloaded."""
-    model, under = locate(spec, watcher)
+def pair_of(spec: ModelSpec, watcher: Watcher, *, told: bool = False) -> Pair:
+    """Only a base that the user or an adapter names is ever downloaded. With `told`, the user has
+    heard of the model's own files already."""
+    model, under = locate(spec, _silent(watcher) if told else watcher)
     if under and not (spec.base and under.name.endswith(BARE)):
         return Pair(model, under)
     if spec.base:
@@ -55,10 +56,8 @@ def consult_base(
     emit: Callable[[ev.Event], None],
 ) -> tuple[Clues, Prepared | None]:
     """What the weights point to, and the base to run beside the model if that is of use."""
-    # The scan has told of the model's files already.
-    watcher = replace(watcher, notice=lambda _: None)
     try:
-        model, base, absent = pair_of(spec, watcher)
+        model, base, absent = pair_of(spec, watcher, told=True)
         if absent:
             size = _BYTES_A_WEIGHT * (prepared.info.parameters or 0)
             emit(ev.BaseSought(absent=AbsentBase(absent, size)))
@@ -74,7 +73,7 @@ def consult_base(
     if not (done.diff.moved and follows_weights(settings)):
         return done.clues, None
     try:
-        return done.clues, _runnable(base, prepared, watcher)
+        return done.clues, _runnable(base, prepared, _silent(watcher))
     except UserError as error:
         emit(ev.NoteMade(note=weights_alone(error.problem)))
         return done.clues, None
@@ -107,6 +106,10 @@ def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[
         f"{model.name} does not say which model it was made from.",
         "Name that one with --base; the model's page should say which it is.",
     )
+
+
+def _silent(watcher: Watcher) -> Watcher:
+    return replace(watcher, notice=lambda _: None)
 
 
 def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
