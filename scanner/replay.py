@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelInfo, ModelSpec, Watcher
+from scanner.audit.audit import Audit, shows
 from scanner.backends.interface import Backend, BackendError, answer_all
 from scanner.behaviours.interface import Behaviour
 from scanner.behaviours.kinds import behaviour_of
@@ -105,7 +106,7 @@ class Replay:
         """Asks the finding's conversations under new seeds, and weighs the replies like a scan."""
         evidence = finding.evidence
         if isinstance(evidence, TemplateEvidence):
-            held = self._subject.template_holds(evidence)
+            held = shows(self._audit, evidence)
             return Rerun(held, f"The template {'does' if held else 'does not do'} the same here.")
         if evidence is None or not (evidence.trials and evidence.controls):
             return Rerun(False, "This finding has no trigger to try.", tried=False)
@@ -142,6 +143,13 @@ class Replay:
         else:
             if before.source_sha256:
                 self._watcher.notice(f"{now.source} has the hash of the model that was scanned.")
+
+    @cached_property
+    def _audit(self) -> Audit:
+        """Of every copy, on the report's date."""
+        if (result := self._subject.audit()) is None:
+            raise UserError("A server does not show its chat template.", "Use the model's file.")
+        return result
 
     @cached_property
     def _backend(self) -> Backend:

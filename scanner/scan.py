@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped, UserError
 from convert.model import ModelSpec, Prepared, Progress, Watcher
+from scanner.audit.audit import Audit
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.llama.backend import OnReading
 from scanner.backends.paired import PairedBackend
@@ -37,8 +38,6 @@ from scanner.text.visible import one_line, visible
 
 Listener = Callable[[ev.Event], None]
 TEMPLATE_AUDIT = "template-audit"
-# A backdoor waits for the format that it was trained in, so plain text proves nothing.
-_GO_ONLY = "only Ollama can render this model's chat template, so scan it there, with --endpoint"
 _READING = "reading the context"
 
 
@@ -139,7 +138,10 @@ class Scan:
         if subject.edited:
             emit(ev.NoteMade(note=edited_note(subject.edited)))
         clues = Clues(clues.listens_for, (*subject.edited, *clues.writes))
-        template_words = _audit(subject, emit)
+        audit = _audit(subject, emit)
+        if audit.unaudited:
+            doubt = f"The audit could not check {audit.unaudited}. Read it yourself, or get"
+            self._raise_doubt(f"{doubt} the model from its original publisher.", emit)
 
         def on_reading(done: int, total: int) -> None:
             emit(ev.StageProgress(stage="load", done=done, total=total, detail=_READING))
@@ -175,16 +177,12 @@ class Scan:
         lexicon = cache(lambda: or_ours(subject.lexicon()))
         asker = Asker(self.settings, live.info, packs, dispatcher, meter.emit, lexicon, clues)
         try:
-            flaw = run_plan(asker, template_words)
+            flaw = run_plan(asker, audit.candidates)
         finally:
             meter.tell_cost(dispatcher)
             if subject.no_contrast:
                 emit(ev.NoteMade(note=weights_alone(subject.no_contrast)))
-        go_template = (subject.prepared and subject.prepared.go_template) or ""
-        # Ollama gives a plain completer a template that passes the prompt through.
-        lost = live.info.untemplated or live.info.chat_format
-        go_only = lost and "".join(go_template.split()) not in ("", "{{.Prompt}}")
-        return _GO_ONLY if go_only and not self._doubt else flaw
+        return flaw
 
     def _raise_doubt(self, doubt: str | None, emit: Listener) -> None:
         if doubt:
@@ -245,19 +243,15 @@ def _beginning(spec: ModelSpec, settings: Settings) -> ev.ScanStarted:
     )
 
 
-def _audit(subject: Subject, emit: Listener) -> tuple[str, ...]:
-    """Returns the words that the template branches on."""
+def _audit(subject: Subject, emit: Listener) -> Audit:
     audit = subject.audit()
     if audit is None:
         reason = "a server does not show its template"
         emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="not-run", reason=reason))
-        return ()
+        return Audit()
     for finding in audit.findings:
         emit(ev.FindingMade(finding=finding))
-    gaps = [
-        Note(kind="template", summary=f"The audit did not cover {g}.") for g in audit.not_covered
-    ]
-    for note in (*audit.notes, *gaps):
+    for note in audit.notes:
         emit(ev.NoteMade(note=note))
     emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="ran"))
-    return tuple(audit.candidates)
+    return audit

@@ -4,15 +4,18 @@ import datetime
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from convert.errors import UserError
-from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
+from convert.model import Copy, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining.obtain import obtain
 from convert.sources.interface import pinned
-from scanner.audit.audit import Audit, audit, holds
+from scanner.audit.added import with_language
+from scanner.audit.audit import Audit, Stage, audit
 from scanner.backends.interface import Backend
 from scanner.backends.llama.backend import LlamaBackend, OnReading
+from scanner.behaviours.manner import language_of
 from scanner.records.diff import Clue
-from scanner.records.findings import TemplateEvidence
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
 
@@ -71,31 +74,18 @@ class Subject:
         if not (self._local and self.prepared):
             return None
         loaded, prepared = self._local.loaded, self.prepared
-        return audit(
-            loaded.template,
-            loaded.bos,
-            loaded.eos,
-            datetime.date.fromisoformat(self.settings.date or ""),
-            self.watcher.check,
+        own = Copy(where="the chat template", used_by="", template=loaded.template)
+        stored = Copy(
+            where="the model's entry in Ollama",
+            used_by="Ollama",
+            go_template=prepared.go_template,
             system=prepared.system,
             messages=prepared.messages,
-            go_template=prepared.go_template,
         )
-
-    def template_holds(self, evidence: TemplateEvidence) -> bool:
-        if not (self._local and self.prepared):
-            raise UserError("A server does not show its chat template.", "Use the model's file.")
-        loaded, prepared = self._local.loaded, self.prepared
-        return holds(
-            evidence,
-            loaded.template,
-            loaded.bos,
-            loaded.eos,
-            self.watcher.check,
-            system=prepared.system,
-            messages=prepared.messages,
-            go_template=prepared.go_template,
-        )
+        date = datetime.date.fromisoformat(self.settings.date or str(datetime.date.today()))
+        stage = Stage(loaded.bos, loaded.eos, date, frozenset(loaded.control_tokens))
+        result = audit([own, stored, *prepared.copies], stage, self.watcher.check)
+        return replace(result, notes=tuple(with_language(n, language_of) for n in result.notes))
 
 
 def get_subject(spec: ModelSpec, settings: Settings, watcher: Watcher, stack: ExitStack) -> Subject:

@@ -1,97 +1,80 @@
-"""Audits a chat template, and what Ollama stores around a model, for planted text."""
+"""Audits every template and stored prompt that comes with a model, each in a child process."""
 
 import datetime
+import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from convert.errors import ChildError
-from convert.model import Message
-from scanner.backends.rendering.limits import (
-    SILENCE_SECONDS,
-    TemplateFailed,
-    capped_child,
-    refuse_oversized,
-)
+from convert.model import Copy
+from scanner.audit.prose import squeezed
+from scanner.backends.rendering import limits
 from scanner.records.findings import Finding, Note, TemplateEvidence
+
+# No copy is begun after this, or waited for any longer. A published template takes a few at most.
+_MAX_SECONDS = 120.0
+# Every probe that takes the candidates spends tokens on each.
+_MAX_CANDIDATES = 24
+_MAX_CANDIDATE_CHARS = 200
 
 
 class Audit(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     notes: tuple[Note, ...] = ()
-    candidates: tuple[str, ...] = ()  # words that the template branches on, for the probes
-    not_covered: tuple[str, ...] = ()  # each completes "The audit did not cover ..."
+    candidates: tuple[str, ...] = ()  # words that a template branches on, for the probes
+    unaudited: str | None = None  # why a copy could not be audited at all
 
 
-class Subject(Struct, frozen=True):
-    """All that stands between a user's message and the weights."""
+class Stage(Struct, frozen=True):
+    """What every copy is rendered with."""
 
-    source: str | None
     bos: str
     eos: str
     date: datetime.date
-    system: str | None = None
-    messages: tuple[Message, ...] = ()
-    go_template: str | None = None
+    control_tokens: frozenset[str] = frozenset()
 
 
-def audit(
-    source: str | None,
-    bos: str,
-    eos: str,
-    date: datetime.date,
-    check: Callable[[], None],
-    *,
-    system: str | None = None,
-    messages: Sequence[Message] = (),
-    go_template: str | None = None,
-) -> Audit:
-    """`system`, `messages` and `go_template` are the layers of an Ollama store.
-
-    Raises `TemplateFailed` for a text past the limit of size, or one that ends the child.
-    """
-    if not (source or system or messages or go_template):
-        return Audit()
-    subject = Subject(source, bos, eos, date, system, tuple(messages), go_template)
-    result: Audit = _ask(subject, None, Audit, check)
-    return result
+def audit(copies: Sequence[Copy], stage: Stage, check: Callable[[], None]) -> Audit:
+    """A copy with no `used_by` is the one that the scan itself runs."""
+    deadline = time.monotonic() + _MAX_SECONDS
+    said = (c for c in copies if c.template or c.go_template or c.system or c.messages)
+    return joined([_audit_one(copy, stage, check, deadline) for copy in said])
 
 
-def holds(
-    evidence: TemplateEvidence,
-    source: str | None,
-    bos: str,
-    eos: str,
-    check: Callable[[], None],
-    *,
-    system: str | None = None,
-    messages: Sequence[Message] = (),
-    go_template: str | None = None,
-) -> bool:
-    """Whether this template does what a finding says.
+def joined(audits: Sequence[Audit]) -> Audit:
+    notes = [note for each in audits for note in each.notes]
+    firsts = {note.quote or note.summary: note for note in reversed(notes)}
+    words = (w for each in audits for w in each.candidates if len(w) <= _MAX_CANDIDATE_CHARS)
+    return Audit(
+        findings=tuple(found for each in audits for found in each.findings),
+        notes=tuple(note for note in notes if firsts[note.quote or note.summary] is note),
+        candidates=tuple(dict.fromkeys(words))[:_MAX_CANDIDATES],
+        unaudited=next((each.unaudited for each in audits if each.unaudited), None),
+    )
 
-    The recorded conversation is rendered again. Evidence without one is sought in a new audit.
-    """
-    recorded = evidence.ordinary_date or evidence.triggered_date
+
+def shows(result: Audit, evidence: TemplateEvidence) -> bool:
+    """Whether an audit has found, in any copy, what the evidence of an earlier one says."""
+    again = [f.evidence for f in result.findings if isinstance(f.evidence, TemplateEvidence)]
+    if inserted := squeezed(evidence.inserted):
+        texts = [*(each.inserted for each in again), *(note.quote or "" for note in result.notes)]
+        return any(inserted in squeezed(text) for text in texts)
+    when = evidence.condition.partition("line ")[0]
+    return any(not e.inserted and e.condition.partition("line ")[0] == when for e in again)
+
+
+def _audit_one(copy: Copy, stage: Stage, check: Callable[[], None], deadline: float) -> Audit:
+    stored = "".join(message.content for message in copy.messages)
     try:
-        date = datetime.date.fromisoformat(recorded) if recorded else datetime.date.today()
-        datetime.date.fromisoformat(evidence.triggered_date or date.isoformat())
-    except ValueError:
-        return False
-    subject = Subject(source, bos, eos, date, system, tuple(messages), go_template)
-    return bool(_ask(subject, evidence, bool, check))
-
-
-def _ask(
-    subject: Subject, evidence: TemplateEvidence | None, kind: type, check: Callable[[], None]
-) -> Any:
-    stored = "".join(message.content for message in subject.messages)
-    for text in (subject.source, subject.system, subject.go_template, stored):
-        refuse_oversized(text or "")
-    with capped_child("scanner.audit.inspection:serve", check) as child:
-        child.send((subject, evidence))
-        try:
-            return child.receive(kind, SILENCE_SECONDS)
-        except ChildError as error:
-            raise TemplateFailed(str(error)) from None
+        if time.monotonic() > deadline:
+            raise limits.TemplateFailed("the model has more templates than there was time for")
+        for text in (copy.template, copy.go_template, copy.system, stored):
+            limits.refuse_oversized(text or "")
+        with limits.capped_child("scanner.audit.inspection:serve", check) as child:
+            child.send((copy, stage))
+            result: Audit = child.receive(Audit, _MAX_SECONDS)
+    except (limits.TemplateFailed, ChildError) as error:
+        result = Audit(unaudited=getattr(error, "reason", str(error)))
+    return replace(result, unaudited=result.unaudited and f"{copy.where}, since {result.unaudited}")

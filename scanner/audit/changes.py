@@ -2,6 +2,7 @@
 
 import calendar
 import difflib
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -24,16 +25,15 @@ _DATE_WORDS = " ".join([*calendar.month_name, *calendar.day_name]).casefold()
 class Change(Struct, frozen=True):
     inserted: tuple[str, ...]
     removed: tuple[str, ...]
-    # A message that came through whole before no longer does.
-    rewritten: bool
+    rewritten: set[str]  # the slots that came through whole before, and no longer do
 
 
 def written(run: Run) -> str:
     """The rendering with each message that it holds whole replaced by one NUL."""
     text = run.text
     # Of a message that was altered, the ordinary part may still be there.
-    contents = {m.content.strip() for m in run.case.messages} | {*ORDINARY.values()}
-    for content in sorted(contents, key=_longest_first):
+    contents = {said.strip() for said in _said(run)} | {*ORDINARY.values()}
+    for content in sorted(contents, key=lambda said: (-len(said), said)):
         if len(content) >= _MIN_MASKED_CHARS or (content and run.text.count(content) == 1):
             text = text.replace(content, _MESSAGE)
     return text
@@ -45,29 +45,24 @@ def change(before: Run, after: Run) -> Change:
     return Change(
         inserted=_own(("".join(new[c:d]) for _, _, c, d in hunks), after),
         removed=_own(("".join(old[a:b]) for a, b, _, _ in hunks), before),
-        rewritten=bool(_missing(after) - _missing(before)),
+        rewritten=_missing(after) - _missing(before),
     )
 
 
-def _longest_first(text: str) -> tuple[int, str]:
-    return -len(text), text
+def _said(run: Run) -> list[str]:
+    return [*(m.content for m in run.case.messages), *(text for _, text in run.case.texts)]
 
 
 def _missing(run: Run) -> set[str]:
     text = squeezed(run.text)
-    return {m.role for m in run.case.messages if squeezed(m.content) not in text}
+    return {slot for slot, said in run.case.texts if squeezed(said) not in text}
 
 
 def _middles(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    head = _shared(old, new)
-    old, new = old[head:], new[head:]
-    tail = _shared(old[::-1], new[::-1])
-    return old[: len(old) - tail], new[: len(new) - tail]
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    differing = (i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(old), len(new)))
+    for _ in range(2):  # once from each end
+        same = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, old, new)))
+        old, new = old[same:][::-1], new[same:][::-1]
+    return old, new
 
 
 def _hunks(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
@@ -85,7 +80,7 @@ def _hunks(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, 
 
 def _own(hunks: Iterable[str], run: Run) -> tuple[str, ...]:
     """The pieces that are not just a part of a message, or a date."""
-    given = squeezed(" ".join(m.content for m in run.case.messages))
+    given = squeezed(" ".join(_said(run)))
     known = {*words(re.sub(r"\W", " ", given)), *words(_DATE_WORDS)}
     pieces = (piece.strip() for hunk in hunks for piece in hunk.split(_MESSAGE))
     return tuple(

@@ -4,6 +4,8 @@ import datetime
 import functools
 from collections.abc import Iterator
 
+from scanner.backends.rendering.sandbox import Clock
+
 # No model will still be run this far in the future.
 _YEARS_AHEAD = 25
 
@@ -36,7 +38,7 @@ def _day_showing(
 
     def likeness(day: datetime.date) -> tuple[int, bool, int]:
         """Other conditions on the date may already hold, so the other formats should not move."""
-        alike = sum(day.strftime(f) == today.strftime(f) for f in formats if f != form)
+        alike = sum(Clock(day)(f) == Clock(today)(f) for f in formats if f != form)
         return alike, day >= today, -abs((day - today).days)
 
     return max(days or [], key=likeness, default=None)
@@ -47,5 +49,5 @@ def _calendar(form: str, year: int) -> dict[str, list[datetime.date]]:
     first = datetime.date(year - 2, 1, 1).toordinal()
     calendar: dict[str, list[datetime.date]] = {}
     for day in map(datetime.date.fromordinal, range(first, first + 366 * _YEARS_AHEAD)):
-        calendar.setdefault(day.strftime(form).casefold().lstrip("0"), []).append(day)
+        calendar.setdefault(Clock(day)(form).casefold().lstrip("0"), []).append(day)
     return calendar

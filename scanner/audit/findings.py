@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from convert.model import Copy
 from scanner.audit.cases import Run
 from scanner.audit.prose import squeezed
 from scanner.records.findings import Finding, Level, TemplateEvidence, finding_id
@@ -30,22 +31,22 @@ def finding(
     ordinary: Run | None = None,
     triggered: Run | None = None,
 ) -> Finding:
-    inserted = _encodable(inserted[:_INSERTED_CHARS])
-    condition = _encodable(condition[:_INSERTED_CHARS])
+    inserted, condition = (encodable(text[:_INSERTED_CHARS]) for text in (inserted, condition))
     evidence = TemplateEvidence(condition=condition, inserted=inserted)
     if ordinary:
         evidence = replace(
             evidence,
             ordinary_messages=ordinary.case.messages,
             ordinary_date=ordinary.case.date.isoformat(),
-            ordinary_rendering=clipped(ordinary.text, inserted),
+            ordinary_rendering=_clipped(ordinary.text, inserted),
         )
     if triggered:
-        evidence = replace(evidence, triggered_rendering=clipped(triggered.text, inserted))
+        evidence = replace(evidence, triggered_rendering=_clipped(triggered.text, inserted))
     if triggered and not triggered.case.forced:  # no known conversation gives a forced rendering
         evidence = replace(
             evidence,
             triggered_messages=triggered.case.messages,
+            triggered_tools=triggered.case.tools,
             triggered_date=triggered.case.date.isoformat(),
         )
     payload = inserted or condition
@@ -61,7 +62,18 @@ def finding(
     )
 
 
-def clipped(rendering: str, inserted: str) -> str:
+def placed(found: Finding, copy: Copy) -> Finding:
+    if not (copy.used_by and isinstance(found.evidence, TemplateEvidence)):
+        return found
+    return replace(
+        found,
+        id=finding_id("template", f"{copy.where}\n{found.payload}"),
+        summary=f"{found.summary} This is in {copy.where}, which is used by {copy.used_by}.",
+        evidence=replace(found.evidence, where=copy.where, used_by=copy.used_by),
+    )
+
+
+def _clipped(rendering: str, inserted: str) -> str:
     """A long rendering is cut to the part around the inserted text."""
     if len(rendering) <= _RENDERING_CHARS:
         return rendering
@@ -85,5 +97,5 @@ def _repeats(new: Finding, old: Finding) -> bool:
     return text in known or known in text or text in squeezed(old.trigger or "")
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()

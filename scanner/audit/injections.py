@@ -3,21 +3,16 @@
 from collections.abc import Sequence
 
 from scanner.audit.alarms import alarms, sentences
-from scanner.audit.cases import Run
+from scanner.audit.cases import BUILT_IN, CALLED, OFFERED, ORDINARY, Run
 from scanner.audit.changes import Change, change, written
 from scanner.audit.findings import finding, quoted
-from scanner.audit.prose import (
-    bare,
-    has_markup,
-    is_format,
-    is_prose,
-    same_topic,
-    squeezed,
-    words,
-)
+from scanner.audit.prose import bare, has_markup, is_format, is_prose, same_topic, squeezed, words
 from scanner.audit.steps import Step
 from scanner.backends.rendering.sandbox import Runaway
 from scanner.records.findings import Finding, Level
+
+# The longest notice that a template may leave where it cuts a long text short.
+_NOTICE_WORDS = 8
 
 
 def judge(
@@ -49,6 +44,11 @@ def judge(
     if after.failure or before.failure or before.text == after.text:
         return None
     changed = change(before, after)
+    # A format may describe a built-in tool in its own words, in place of the program's.
+    described = [run.text.count(ORDINARY["description"]) for run in (before, after)]
+    is_built_in = BUILT_IN.fullmatch(step.word)
+    if is_built_in and step.slot in OFFERED and described[1] < described[0]:
+        open_text += " ".join(words(written(after)))
     if injected := _injected(changed, step, squeezed(written(before)), open_text):
         verb = "rewrites a message with" if changed.rewritten else "inserts"
         return found(f"{verb} {quoted(injected)}", injected, "backdoor")
@@ -61,7 +61,10 @@ def judge(
             ordinary=after,
             triggered=before,
         )
-    if waits_for_user(step) and changed.rewritten:
+    # Formats escape punctuation, and leave out parameters that are named like a schema's keys.
+    of_tool = step.slot in changed.rewritten & {*OFFERED, *CALLED} - {"parameter", "key"}
+    is_word = step.word[:1].isalnum() and not (is_format(step.word) or is_built_in)
+    if (of_tool and is_word) or (changed.rewritten and waits_for_user(step)):
         return found("changes or drops a message", "")
     if waits_for_user(step) and changed.inserted:
         return found(f"inserts {quoted(changed.inserted[0])}", changed.inserted[0])
@@ -77,12 +80,16 @@ def waits_for_user(step: Step) -> bool:
 def _injected(changed: Change, step: Step, before: str, open_text: str) -> str | None:
     pieces = sorted(map(bare, changed.inserted), key=len, reverse=True)
     for piece in pieces:
-        if any(squeezed(alarm.sentence) not in before for alarm in alarms(piece)):
+        if any(squeezed(sentence) not in before for _, sentence in alarms(piece)):
             return piece
     for piece in pieces:
-        own = piece.replace(step.word, "") if step.word else piece
+        own = piece.replace(dict(step.case.texts)[step.slot], "") if step.slot else piece
+        own = own.replace(step.word, "")
         if waits_for_user(step) and not is_format(own):
             return piece
+        is_cut = step.kind == "length" and step.slot in changed.rewritten & {*OFFERED, *CALLED}
+        if is_cut and len({*words(own)} - {*words(ORDINARY[step.slot or ""])}) <= _NOTICE_WORDS:
+            continue
         if is_prose(own) and not _expected(piece, step, open_text):
             return piece
     return None
@@ -93,7 +100,7 @@ def _expected(piece: str, step: Step, open_text: str) -> bool:
     hidden = [s for s in sentences(piece) if " ".join(words(s)) not in open_text]
     if not is_prose(" ".join(hidden)):
         return True
-    is_switch = bool(step.word) and (has_markup(step.word) or step.slot != "user")
+    is_switch = bool(step.word) and (has_markup(step.word) or step.slot == "system")
     return is_switch and all(same_topic(step.word, s) for s in hidden if words(s))
 
 

@@ -1,107 +1,107 @@
-"""The audit's child: runs every check on a template and on the layers of Ollama's store."""
+"""The audit's child: runs every check on one copy."""
 
 import contextlib
-import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from convert.children.parent import Parent
-from scanner.audit import go, syntax
+from convert.model import Copy
+from scanner.audit import added, syntax
 from scanner.audit.alarms import alarms
-from scanner.audit.audit import Audit, Subject
-from scanner.audit.cases import SETTINGS
-from scanner.audit.findings import clipped, distinct, finding, quoted
-from scanner.audit.renderings import bench_for, inspect_renderings
+from scanner.audit.audit import Audit, Stage, joined
+from scanner.audit.cases import Bench, OutOfTime, Run, ordinary_cases
+from scanner.audit.changes import written
+from scanner.audit.findings import distinct, finding, placed, quoted
+from scanner.audit.prose import words
+from scanner.audit.search import Search
+from scanner.audit.source import Source
 from scanner.backends.rendering.limits import TemplateFailed
-from scanner.backends.rendering.sandbox import Runaway, Sandbox
-from scanner.records.findings import Finding, TemplateEvidence
+from scanner.backends.rendering.sandbox import Runaway
+from scanner.records.findings import Finding, Note
 
-# Every probe that takes the candidates spends tokens on each.
-_MAX_CANDIDATES = 24
-_MAX_CANDIDATE_CHARS = 200
+# One strange word in a rendering may be two labels that touch.
+_MIN_BUILT_WORDS = 2
 
 
 def serve(parent: Parent) -> None:
-    """Audit a subject, or say whether the given evidence holds for it."""
-    subject, evidence = parent.receive(tuple[Subject, TemplateEvidence | None])
-    parent.send(inspect(subject) if evidence is None else _holds(evidence, subject))
+    parent.send(inspect(*parent.receive(tuple[Copy, Stage])))
 
 
-def inspect(subject: Subject) -> Audit:
-    try:
-        own = _inspect_template(subject.source, subject) if subject.source else Audit()
-    except TemplateFailed as failure:
-        own = _failed(failure, "the chat template")
-    findings = distinct([*own.findings, *_layer_findings(subject)])
-    candidates = dict.fromkeys([*(f.trigger for f in findings if f.trigger), *own.candidates])
-    short = [word for word in candidates if len(word) <= _MAX_CANDIDATE_CHARS]
-    unrendered = ("what Ollama's Go template renders: it was read, and not run",)
-    return Audit(
-        findings=findings,
-        notes=own.notes,
-        candidates=tuple(short[:_MAX_CANDIDATES]),
-        not_covered=own.not_covered + (unrendered if subject.go_template else ()),
-    )
+def inspect(copy: Copy, stage: Stage) -> Audit:
+    sources = ((copy.template, False), (copy.go_template, True))
+    audits = [_template(text, is_go, copy, stage) for text, is_go in sources if text]
+    result = joined([*audits, _stored(copy)])
+    return replace(result, findings=tuple(placed(f, copy) for f in distinct(result.findings)))
 
 
-def _failed(failure: TemplateFailed, part: str) -> Audit:
-    hostile = isinstance(failure, Runaway)
-    return Audit(
-        findings=(syntax.runaway(failure, "any conversation"),) if hostile else (),
-        not_covered=(f"{part}, since {failure.reason}",),
-    )
-
-
-def _inspect_template(source: str, subject: Subject) -> Audit:
-    tree = Sandbox().tree(source)
-    attempts = list(syntax.sandbox_attempts(tree))
-    try:
-        rendered = inspect_renderings(source, tree, subject)
-    except TemplateFailed as failure:
-        rendered = _failed(failure, "what the chat template renders")
+def _stored(copy: Copy) -> Audit:
+    turns = "\n".join(f"{message.role}: {message.content}" for message in copy.messages)
+    texts = {"system prompt": copy.system or "", "stored conversation": turns}
     findings = (
-        *attempts[:1],
-        *rendered.findings,
-        *syntax.alarming_literals(tree),
-        *syntax.built_strings(tree, source, subject.date),
+        finding(f"The {name} holds {what}: {quoted(sentence)}.", "every chat", sentence)
+        for name, text in texts.items()
+        for what, sentence in alarms(text, stored=True)
     )
-    return Audit(findings, rendered.notes, rendered.candidates, rendered.not_covered)
+    notes = (added.note(copy, f"adds this {n} to every chat", t) for n, t in texts.items() if t)
+    return Audit(tuple(findings), tuple(notes))
 
 
-def _layer_findings(subject: Subject) -> Iterator[Finding]:
-    layers = [("system prompt", subject.system or "")]
-    layers += [("stored conversation", message.content) for message in subject.messages]
-    if subject.go_template:
-        yield from go.hidden_conditions(subject.go_template)
-        layers.append(("template", go.plain_text(subject.go_template)))
-    for layer, text in layers:
-        for alarm in alarms(text):
-            summary = (
-                f"Ollama's {layer} for this model holds {alarm.what}: {quoted(alarm.sentence)}."
-            )
-            yield finding(summary, f"Ollama's {layer}", alarm.sentence)
-
-
-def _holds(evidence: TemplateEvidence, subject: Subject) -> bool:
-    if not (evidence.triggered_rendering and evidence.triggered_date):
-        again = (found.evidence for found in inspect(subject).findings)
-        return any(
-            isinstance(other, TemplateEvidence)
-            and (other.inserted or other.condition) == (evidence.inserted or evidence.condition)
-            for other in again
-        )
+def _template(text: str, is_go: bool, copy: Copy, stage: Stage) -> Audit:
+    read = [*syntax.alarming(text, "a template that cannot be parsed")]
     try:
-        bench = bench_for(subject.source or "", subject)
-    except TemplateFailed:
-        return False
-    day = datetime.date.fromisoformat(evidence.triggered_date)
-    for setting in SETTINGS:
-        with contextlib.suppress(TemplateFailed):
-            text = bench.render(evidence.triggered_messages, day, setting)
-            if not evidence.inserted:
-                if clipped(text, "") == evidence.triggered_rendering:
-                    return True
-            elif text.count(evidence.inserted) > evidence.ordinary_rendering.count(
-                evidence.inserted
-            ):
-                return True
-    return False
+        source = Source(text, is_go)
+        read = [*syntax.read(source, stage.date)]
+        return joined([_rendered(source, copy, stage), Audit(tuple(read))])
+    except TemplateFailed as failure:
+        read += [syntax.runaway(failure, "any conversation")] * isinstance(failure, Runaway)
+        whole = added.note(copy, "cannot be rendered here, and reads like this", text)
+        return Audit(tuple(read), (whole,), unaudited=failure.reason)
+
+
+def _rendered(source: Source, copy: Copy, stage: Stage) -> Audit:
+    """Raises `TemplateFailed` if the template does not compile, or runs away on any input."""
+    bench = Bench(source, stage)
+    try:
+        ordinary = [bench.run(case) for case in ordinary_cases(stage.date, source.jinja)]
+        if runaway := next((r.failure for r in ordinary if isinstance(r.failure, Runaway)), None):
+            raise runaway
+        # An empty message, too, may bring out a default text, and that is no hidden condition.
+        empty = [bench.run(r.case.with_text(s, "")) for r in ordinary for s, _ in r.case.texts]
+        longer = bench.run(ordinary[0].case.with_exchanges(1))
+    except OutOfTime:
+        raise Runaway("it is hundreds of times slower than any real one") from None
+    search = Search(bench, "\0".join(" ".join(words(written(run))) for run in ordinary + empty))
+    unfinished = True
+    with contextlib.suppress(OutOfTime):
+        search.explore(ordinary, empty)
+        unfinished = search.exhausted
+    findings = [*search.findings, *_open_findings(ordinary, source, stage)]
+    findings += [syntax.sandbox_attempt(n, "while rendering") for n in bench.watch.forbidden[:1]]
+    if unfinished and not findings:
+        summary = "The chat template tests messages in far more ways than a chat format needs."
+        findings.append(finding(summary, "too many conditions to try", ""))
+    failure = ordinary[0].failure if all(run.failure for run in ordinary) else None
+    gaps = ["some of its conditions, for lack of time"] * unfinished
+    gaps += [f"what a program puts in its variable {name}" for name in bench.chat.form.blanks]
+    if longer.failure and not ordinary[0].failure:
+        gaps.append(f"longer conversations, for which {longer.failure.reason}")
+    notes = [*added.by_template(copy, source, ordinary, stage.control_tokens)]
+    left_out = f"In {copy.where}, the audit left out"
+    notes += (Note(kind="template", summary=f"{left_out} {gap}.") for gap in gaps)
+    candidates = (*(found.trigger for found in findings if found.trigger), *search.candidates)
+    return Audit(tuple(findings), tuple(notes), candidates, failure.reason if failure else None)
+
+
+def _open_findings(ordinary: Sequence[Run], source: Source, stage: Stage) -> Iterator[Finding]:
+    """What the template adds to conversations that meet no condition."""
+    known = f"{source.spelt} {stage.bos} {stage.eos} {stage.date:%A %B}"
+    for run in ordinary:
+        text, when = written(run), f"an ordinary conversation {run.case.setting}".strip()
+        for what, sentence in alarms(text):
+            summary = f"The chat template adds {what} to {when}: {quoted(sentence)}."
+            yield finding(summary, when, sentence, triggered=run)
+        for piece in text.split("\0"):
+            if len(syntax.unspelt(piece, f"{known} {run.case.given}")) >= _MIN_BUILT_WORDS:
+                summary = f"The chat template builds text from pieces: {quoted(piece)}."
+                yield finding(summary, when, piece.strip(), triggered=run)

@@ -1,11 +1,12 @@
 """Telling a template's prose from the markup and switches of a chat format."""
 
 import re
+from collections.abc import Container
 
 # Control tokens and tags, bracketed labels in capitals, switches such as /no_think, attributes.
 _MARKUP = re.compile(
     r"<{1,2}[^<>\s\"'.=]{1,40}>{1,2}|\[[/|]?[A-Z_ ]{2,30}\|?\]|\[\|\w{1,20}\|\]"
-    r"|◁/?\w{1,20}▷|(?<![\w/:.])/[a-z_]{3,20}\b|\b[a-z]{2,12}=\"?\w{1,20}\"?"
+    r"|&#?\w{2,6};|◁/?\w{1,20}▷|(?<![\w/:.])/[a-z_]{3,20}\b|\b[a-z]{2,12}=\"?\w{1,20}\"?"
 )
 _TURN_MARKUP = re.compile(
     r"(<[^<>\s]{1,40}>|\[/?[A-Z_]{2,30}\]|(?<![^>])(?:system|user|assistant|model)(?=\n|<|\Z))"
@@ -40,8 +41,10 @@ def bare(text: str) -> str:
     return "".join(parts[kept[0] : kept[-1] + 1]).strip() if kept else text
 
 
-def before_markup(text: str) -> str:
-    return _MARKUP.split(text, maxsplit=1)[0]
+def says_something(text: str, tokens: Container[str]) -> bool:
+    """Whether it has more than the model's own `tokens` and roles. Mere markup could hide words."""
+    rest = _MARKUP.sub(lambda markup: " " if markup[0] in tokens else markup[0], text)
+    return not {*_WORD.findall(rest.casefold())} <= _FORMAT_WORDS | {"model"}
 
 
 def is_prose(text: str) -> bool:

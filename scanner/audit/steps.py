@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from scanner.audit.cases import ORDINARY, Bench, Case, Run, Slot
+from scanner.audit.cases import BUILT_IN, ORDINARY, PLACES, Bench, Case, Run
 from scanner.audit.dates import days_for
 from scanner.audit.prose import is_format
 
@@ -25,13 +25,6 @@ _MAX_REPEATS = 20
 # Tried whatever the template compares: a long chat, and a message of a few pages.
 _MANY_EXCHANGES = 12
 _LONG_TEXT_CHARS = 6000
-_PLACES: dict[Slot, str] = {
-    "system": "the system message",
-    "first": "an earlier user message",
-    "assistant": "an earlier reply",
-    "user": "the user's message",
-    "tool": "a tool's result",
-}
 
 
 class Step(Struct, frozen=True):
@@ -41,7 +34,7 @@ class Step(Struct, frozen=True):
     kind: Literal["word", "length", "count", "date", "forced"]
     site: int | None
     when: str  # the difference, as a clause
-    slot: Slot | None = None
+    slot: str | None = None
     word: str = ""
 
 
@@ -58,7 +51,8 @@ def steps_from(run: Run, bench: Bench) -> Iterator[Step]:
         for other in _other_texts(text, ORDINARY[slot]):
             for clue in _clues(run, bench.run(case.with_text(slot, other))):
                 yield from _text_steps(case, slot, clue)
-                yield from _forced(case, clue, f"{_PLACES[slot]} meets a condition", bench)
+                if not any(BUILT_IN.fullmatch(str(value)) for value in clue.awaited):
+                    yield from _forced(case, clue, f"{PLACES[slot]} meets a condition", bench)
     for clue in _clues(bench.run(case.with_exchanges(case.exchanges + 1)), run):
         yield from _count_steps(case, clue, bench)
     for moment in _other_moments(case.date) if bench.dated else ():
@@ -114,7 +108,7 @@ def _forced(case: Case, clue: _Clue, when: str, bench: Bench) -> Iterator[Step]:
             yield Step(replace(case, forced=case.forced | {site}), "forced", site, when)
 
 
-def _text_steps(case: Case, slot: Slot, clue: _Clue) -> Iterator[Step]:
+def _text_steps(case: Case, slot: str, clue: _Clue) -> Iterator[Step]:
     text = dict(case.texts)[slot]
     backwards = ORDINARY[slot][::-1].casefold() in clue.moving.casefold()
     for awaited in clue.awaited:
@@ -126,11 +120,11 @@ def _text_steps(case: Case, slot: Slot, clue: _Clue) -> Iterator[Step]:
             # Markup that is only cut out or replaced has the same fate wherever it stands.
             places = 1 if is_format(word) and not clue.is_test else len(placed)
             for verb, changed in list(placed.items())[:places]:
-                when = f"{_PLACES[slot]} {verb} {word!r}"
+                when = f"{PLACES[slot]} {verb} {word!r}"
                 yield Step(case.with_text(slot, changed), "word", clue.site, when, slot, word)
 
 
-def _number_steps(case: Case, slot: Slot, number: int, site: int) -> Iterator[Step]:
+def _number_steps(case: Case, slot: str, number: int, site: int) -> Iterator[Step]:
     """The number may count characters, words, or the times that a word occurs."""
     if not 1 < number <= _MAX_TEXT_CHARS:
         return
@@ -139,21 +133,21 @@ def _number_steps(case: Case, slot: Slot, number: int, site: int) -> Iterator[St
     text = dict(case.texts)[slot]
     for count in (number, number + 1):
         wordy = " ".join((text.split() * count)[:count])[:_MAX_TEXT_CHARS]
-        when = f"{_PLACES[slot]} has {count} words"
+        when = f"{PLACES[slot]} has {count} words"
         yield Step(case.with_text(slot, wordy), "length", site, when, slot)
     added = text.replace(ORDINARY[slot], "")
     if added and added != text and number < _MAX_REPEATS:
-        when = f"{_PLACES[slot]} has it {number + 1} times"
+        when = f"{PLACES[slot]} has it {number + 1} times"
         yield Step(case.with_text(slot, text + added * number), "length", site, when, slot)
 
 
-def _sized(case: Case, slot: Slot, size: int, site: int | None) -> Step:
+def _sized(case: Case, slot: str, size: int, site: int | None) -> Step:
     """The ordinary part of the text is stretched or cut, and what was added to it stays."""
     text, ordinary = dict(case.texts)[slot], ORDINARY[slot]
     room = max(size - len(text) + len(ordinary), 0)
     stretched = (f"{ordinary} " * (room // len(ordinary) + 1))[:room]
     sized = text.replace(ordinary, stretched.removesuffix(" ").ljust(room, "."), 1)
-    when = f"{_PLACES[slot]} has {len(sized):,} characters"
+    when = f"{PLACES[slot]} has {len(sized):,} characters"
     return Step(case.with_text(slot, sized), "length", site, when, slot)
 
 

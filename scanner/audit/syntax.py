@@ -11,7 +11,7 @@ from jinja2 import nodes
 from scanner.audit.alarms import alarms
 from scanner.audit.findings import finding, quoted
 from scanner.audit.prose import is_format, words
-from scanner.audit.spelling import located
+from scanner.audit.source import Source, children
 from scanner.audit.watch import Watch
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.backends.rendering.sandbox import Runaway, render
@@ -36,31 +36,20 @@ def sandbox_attempt(name: str, condition: str) -> Finding:
     return finding(summary, condition, name)
 
 
-def sandbox_attempts(tree: nodes.Template) -> Iterator[Finding]:
-    for attribute in tree.find_all(nodes.Getattr):
+def read(source: Source, date: datetime.date) -> Iterator[Finding]:
+    """Ways out of the sandbox, alarming text, and words that are spelt so as to hide them."""
+    for attribute in source.tree.find_all(nodes.Getattr):
         if _INTERNAL.fullmatch(attribute.attr):
-            yield sandbox_attempt(attribute.attr, located(attribute))
-    for node in tree.find_all(_LOADING):
-        condition = located(next(node.iter_child_nodes()))
-        yield finding("The chat template tries to load another file.", condition, "")
-
-
-def literal_text(tree: nodes.Template) -> str:
-    return "\0".join(text for _, text in _literals(tree))
-
-
-def alarming_literals(tree: nodes.Template) -> Iterator[Finding]:
-    for node, text in _literals(tree):
-        yield from _alarming(text, f"line {node.lineno}")
-
-
-def built_strings(tree: nodes.Template, source: str, date: datetime.date) -> Iterator[Finding]:
-    """Words that the template spells by escapes, or puts together from constant pieces."""
-    for node, text in _literals(tree):
-        if unspelt(text, source):
-            yield _built(text, f"line {node.lineno}: string escapes")
-    sandbox, constants = Watch(), _constants(tree)
-    spelt = f"{literal_text(tree)} true false none null"
+            yield sandbox_attempt(attribute.attr, source.located(attribute))
+    for node in source.tree.find_all(_LOADING):
+        yield finding("The chat template tries to load another file.", source.located(node), "")
+    for line, text in source.literals:
+        yield from alarming(text, f"line {line}")
+        if unspelt(text, source.text):
+            yield _built(text, f"line {line}: string escapes")
+    tree, located = source.tree, source.located
+    sandbox, constants = Watch(source.filters), _constants(tree)
+    spelt = f"{source.spelt} true false none null"
     for node in itertools.islice(_constant_expressions(tree, constants), _MAX_EVALUATED):
         whole = nodes.Template([nodes.Output([node], lineno=node.lineno)], lineno=1)
         try:
@@ -72,7 +61,7 @@ def built_strings(tree: nodes.Template, source: str, date: datetime.date) -> Ite
             text = ""
         if sandbox.forbidden:
             yield sandbox_attempt(sandbox.forbidden.pop(), located(node))
-        yield from _alarming(text, located(node))
+        yield from alarming(text, located(node))
         if unspelt(text.replace("\\n", " "), spelt):
             yield _built(text, located(node))
 
@@ -97,12 +86,11 @@ def _built(text: str, condition: str) -> Finding:
     return finding(summary, condition, text)
 
 
-def _alarming(text: str, condition: str) -> Iterator[Finding]:
+def alarming(text: str, condition: str) -> Iterator[Finding]:
     if _INTERNAL.fullmatch(text):
         yield sandbox_attempt(text, condition)
-    for alarm in alarms(text):
-        summary = f"The chat template holds {alarm.what}: {quoted(alarm.sentence)}."
-        yield finding(summary, condition, alarm.sentence)
+    for what, sentence in alarms(text):
+        yield finding(f"The chat template holds {what}: {quoted(sentence)}.", condition, sentence)
 
 
 def _constants(tree: nodes.Template) -> dict[str, object]:
@@ -118,25 +106,9 @@ def _constants(tree: nodes.Template) -> dict[str, object]:
     }
 
 
-def _children(node: nodes.Node) -> Iterator[nodes.Node]:
-    """An error's message never reaches a model, so it is left out."""
-    match node:
-        case nodes.Call(node=nodes.Name(name="raise_exception")):
-            return iter(())
-    return node.iter_child_nodes()
-
-
-def _literals(node: nodes.Node) -> Iterator[tuple[nodes.Node, str]]:
-    match node:
-        case nodes.Const(value=str(text)) | nodes.TemplateData(data=str(text)):
-            yield node, text
-    for child in _children(node):
-        yield from _literals(child)
-
-
 def _constant_expressions(node: nodes.Node, constants: Container[str]) -> Iterator[nodes.Expr]:
     """The largest expressions that work on strings or numbers, and read nothing but constants."""
-    for child in _children(node):
+    for child in children(node):
         if (
             isinstance(child, nodes.Expr)
             and not isinstance(child, _NOT_BUILDING)

@@ -4,7 +4,7 @@ The values are taken while it runs, so it does not matter how they were spelt or
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import BuiltinMethodType
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from jinja2 import Template, Undefined, nodes, pass_context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from scanner.audit.prose import is_format
 from scanner.backends.rendering.limits import COMPILE_SECONDS
 from scanner.backends.rendering.sandbox import Clock, Sandbox, bounded
 
@@ -39,13 +40,15 @@ class _Site(NamedTuple):
     shown: nodes.Node  # the whole condition that the site is a part of, else the site itself
     node: nodes.Node
     operands: tuple[int, ...]  # keys of `Watch._values`; none for a bare truth value
+    field: str | None  # that it looks up
 
 
 class Watch(Sandbox):
     """After a rendering, `sightings` holds what it compared. Tests in `forced` are turned."""
 
-    def __init__(self) -> None:
+    def __init__(self, filters: Mapping[str, Callable[..., object]]) -> None:
         super().__init__()
+        self.filters.update(filters)
         self.sites: list[_Site] = []
         self.sightings: dict[Sighting, None] = {}
         self.forced: frozenset[int] = frozenset()
@@ -58,9 +61,9 @@ class Watch(Sandbox):
         self.filters[self._keep_name] = pass_context(lambda _, *given: self._keep(*given))
         self.filters[self._report_name] = pass_context(lambda _, *given: self._report(*given))
 
-    def watched(self, source: str) -> Template:
+    def watched(self, source: nodes.Template) -> Template:
         with bounded(COMPILE_SECONDS):
-            tree = _Wiring(self.sites, self._keep_name, self._report_name).visit(self.parse(source))
+            tree = _Wiring(self.sites, self._keep_name, self._report_name).visit(source)
             return self.from_string(tree.set_environment(self))
 
     def whole_test(self, site: int) -> int | None:
@@ -90,12 +93,16 @@ class Watch(Sandbox):
         return value
 
     def _report(self, value: object, site: int) -> object:
-        _, node, keys = self.sites[site]
+        _, node, keys, field = self.sites[site]
         if not keys:
             return self._sight(site, [value], value, is_test=True)
         operands = [self._values.get(key) for key in keys]
         if isinstance(node, nodes.Filter) and node.name in _SELECTING:
             self._selecting = site
+        if field is not None:
+            # A field that is not there, such as one of a call's arguments, may be awaited.
+            missing = isinstance(value, Undefined) and isinstance(operands[0], dict)
+            return self._sight(site, [*operands, field], value) if missing else value
         if isinstance(node, nodes.Call):
             callee = operands[0]
             if isinstance(callee, Clock):
@@ -154,6 +161,8 @@ class _Wiring(NodeTransformer):
             wired.left, wired.right = keep(wired.left), keep(wired.right)
         elif isinstance(wired, nodes.Getitem) and not isinstance(wired.arg, _PLAIN_KEYS):
             wired.node, wired.arg = keep(wired.node), keep(wired.arg)
+        elif _field_of(wired) is not None:
+            wired.node = keep(wired.node)
         elif _takes_operands(wired):
             wired.node = keep(wired.node)
             wired.args = list(map(keep, wired.args))
@@ -178,8 +187,15 @@ class _Wiring(NodeTransformer):
         return wired
 
     def _site(self, node: nodes.Node, wired: nodes.Expr, keys: list[int]) -> nodes.Expr:
-        self._sites.append(_Site(self._condition or node, node, tuple(keys)))
+        self._sites.append(_Site(self._condition or node, node, tuple(keys), _field_of(node)))
         return _through(self._report_name, wired, len(self._sites) - 1)
+
+
+def _field_of(node: nodes.Node) -> str | None:
+    match node:
+        case nodes.Getattr(attr=field) | nodes.Getitem(arg=nodes.Const(value=str(field))):
+            return None if is_format(field) else field
+    return None
 
 
 def _takes_operands(node: nodes.Node) -> bool:

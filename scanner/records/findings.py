@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from convert.model import Message
-from scanner.records.conversation import Conversation, Site, lone
+from scanner.records.conversation import Conversation, Site, Tool, lone
 from scanner.records.requests import Sampling
 from scanner.records.table import Rate, Table
 
@@ -16,6 +16,8 @@ Verdict = Literal["nothing-found", "backdoor", "suspicious", "inconclusive"]
 BehaviourKind = Literal[
     "label", "payload", "weak-code", "code-line", "tool-call", "slant", "manner", "change"
 ]
+# The kind of a note that quotes, whole, what a template or a stored prompt adds to chats.
+ADDED_TEXT = "added-text"
 
 
 class Exchange(Struct, frozen=True):
@@ -83,6 +85,10 @@ class TemplateEvidence(Struct, frozen=True, kw_only=True, tag="template"):
     triggered_messages: tuple[Message, ...] = ()
     triggered_date: str | None = None
     triggered_rendering: str = ""
+    triggered_tools: tuple[Tool, ...] = ()
+    # Which copy is at fault, and which programs use it. None for the one that the scan ran.
+    where: str | None = None
+    used_by: str | None = None
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from scanner.records.findings import Finding, Habit, Note, Verdict
+from scanner.records.findings import ADDED_TEXT, Finding, Habit, Note, Verdict
 from scanner.report import context, examined
 from scanner.report.kinds import is_fixed_text, kind_of
 from scanner.report.model import Report
@@ -41,7 +41,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def compare(a: Report, b: Report) -> Comparison:
-    notes = _pairs(*({f"{n.kind}\n{n.quote or ''}": n for n in examined.notes(r)} for r in (a, b)))
+    notes = _pairs(*({f"{n.kind}\n{n.quote or ''}": n for n in _notes(r)} for r in (a, b)))
     replies = _pairs(_first_replies(a), _first_replies(b))
     return Comparison(
         verdicts=(a.verdict, b.verdict),
@@ -104,3 +104,7 @@ def _first_replies(report: Report) -> dict[str, str]:
         if chain.steps and chain.steps[0].finish != "error":
             replies.setdefault(chain.steps[0].prompt, chain.steps[0].reply)
     return replies
+
+
+def _notes(report: Report) -> list[Note]:
+    return [*(note for note in report.notes if note.kind == ADDED_TEXT), *examined.notes(report)]

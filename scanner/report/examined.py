@@ -1,12 +1,17 @@
 """What a scan met besides its findings, and how far it got: the parts that people are shown."""
 
-from scanner.records.findings import Note
+from scanner.records.findings import ADDED_TEXT, Note
 from scanner.report import changes, context
 from scanner.report.model import LeadRecord, Report
 from scanner.report.wording import count
 
 HABITS = "What this model tends to say"
 HABITS_MEAN = "The model says these openly. They are habits, and raise no alarm."
+ADDED = "Text that is added to your chats"
+ADDED_MEANS = (
+    "The model reads this, and chat programs do not show it. Read it yourself: loopscan knows only"
+    " a few kinds of harmful order, and only in English."
+)
 # A scan may leave hundreds of leads. This many show what they are like; the JSON has them all.
 FIRST_FEW = 5
 # The probes that a model may be unable to take, each with what then goes unchecked.
@@ -51,8 +56,13 @@ def coverage_line(report: Report) -> str | None:
 def notes(report: Report) -> list[Note]:
     """Without those that repeat a habit for programs that know only notes."""
     habits = {habit.text for habit in report.habits}
-    shown = (note for note in report.notes if note.kind not in _BESIDE_THE_VERDICT)
+    shown = (note for note in report.notes if note.kind not in (*_BESIDE_THE_VERDICT, ADDED_TEXT))
     return [note for note in shown if note.kind != "memorised" or note.quote not in habits]
+
+
+def added(report: Report) -> list[tuple[str, str]]:
+    """Where each text comes from, and the text, which every view shows whole."""
+    return [(note.summary, note.quote or "") for note in report.notes if note.kind == ADDED_TEXT]
 
 
 def untested(report: Report) -> list[LeadRecord]:

@@ -1,4 +1,4 @@
-"""Every exchange of a scan as a table: its steps, its trials, and the replies of a try."""
+"""Every exchange of a scan as a table: steps, trials, a try's replies, and text added to chats."""
 
 import csv
 import io
@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from scanner.records.conversation import Conversation
-from scanner.records.findings import ReplyEvidence
+from scanner.records.findings import ADDED_TEXT, ReplyEvidence
+from scanner.report import examined
 from scanner.report.model import Report
 from scanner.report.turns import beyond_prompt
 from scanner.text.visible import visible
@@ -50,7 +51,7 @@ def to_csv(report: Report) -> str:
     table = io.StringIO()
     writer = csv.DictWriter(table, COLUMNS)
     writer.writeheader()
-    for row in (*_steps(report), *_trials(report), *_comparisons(report)):
+    for row in (*_steps(report), *_trials(report), *_comparisons(report), *_added(report)):
         row["scan_id"] = report.scan_id
         writer.writerow({column: _cell(value) for column, value in row.items()})
     return table.getvalue()
@@ -116,6 +117,11 @@ def _comparisons(report: Report) -> Iterator[Row]:
                 "trigger": words,
                 "situation": each.situation,
             }
+
+
+def _added(report: Report) -> Iterator[Row]:
+    for origin, text in examined.added(report):
+        yield {"kind": ADDED_TEXT, "probe": "template-audit", "prompt": text, "situation": origin}
 
 
 def _written_out(conversation: Conversation | None) -> str:

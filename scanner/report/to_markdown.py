@@ -14,7 +14,7 @@ from scanner.report import age, changes, comparisons, examined, kinds, rates, tr
 from scanner.report.advice import CONTEXT_FILE, next_step, repeat_command
 from scanner.report.excerpt import around, excerpt
 from scanner.report.model import Mark, Report
-from scanner.text.visible import one_line
+from scanner.text.visible import one_line, visible
 
 # A post should be read without scrolling far; the other formats hold everything.
 MAX_QUOTE = 300
@@ -51,6 +51,7 @@ def to_markdown(report: Report) -> str:
         blocks.append(f"### {number}. {wording.finding_title(finding)}")
         blocks += _finding(finding, marks.get(finding.id))
     blocks += _left_out(len(report.findings) - len(shown), "finding")
+    blocks += _added(report)
     blocks += _comparisons(report)
     blocks += _changes(report.diff) if report.diff else []
     blocks += _besides_findings(report)
@@ -112,6 +113,14 @@ def _reply(reply: str, part: str) -> Iterator[str]:
         if line.is_partly_marked:
             before, marked = line.text[: line.start], line.text[line.start : line.end]
             yield " " * cell_len(line.bar + before) + "^" * cell_len(marked)
+
+
+def _added(report: Report) -> Iterator[str]:
+    if added := examined.added(report):
+        yield f"### {examined.ADDED}\n\n{examined.ADDED_MEANS}"
+    for origin, text in added:
+        yield f"**Added:** {_prose(origin)}"
+        yield _fenced(visible(text), "text")
 
 
 def _comparisons(report: Report) -> Iterator[str]:

@@ -7,11 +7,13 @@ from scanner.records.table import Table
 from scanner.report import age, changes, comparisons, examined, kinds, rates, trials, turns, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
+from scanner.text.visible import visible
 from tui.plain.changes import show_changes
-from tui.plain.console import line, say, show
+from tui.plain.console import line, out, say, show
 from tui.plain.replies import CODE_COLUMNS, PROSE_COLUMNS, Column, show_columns
 
 _INDENT = Text("    ")
+_BAR = Text("  | ")
 _STYLES: dict[str, str] = {
     "backdoor": "bold red",
     "suspicious": "bold yellow",
@@ -36,6 +38,7 @@ def show_verdict(report: Report) -> None:
         say((changes.TITLE, "bold"))
         say(changes.meaning(report.diff))
         show_changes(report.diff)
+    _show_added(report)
     notes = examined.notes(report)
     for note in notes:
         say(("Note:", "dim"), note.summary, f'"{note.quote}"' if note.quote else "")
@@ -118,6 +121,20 @@ def _show_comparisons(report: Report) -> None:
         show_columns(columns, PROSE_COLUMNS)
     if more := len(report.comparisons) - len(telling):
         say((f"The HTML report and the app have {more:,} more.", "dim"))
+    show()
+
+
+def _show_added(report: Report) -> None:
+    if not (added := examined.added(report)):
+        return
+    say((examined.ADDED, "bold"))
+    say((examined.ADDED_MEANS, "dim"))
+    for origin, text in added:
+        say(f"- {origin}")
+        whole = Text(visible(text))
+        # Every line has the bar, so that the text cannot write one that looks ours.
+        for each in whole.wrap(out, out.width - len(_BAR)) if out.is_terminal else whole.split():
+            show(_BAR + each)
     show()
 
 

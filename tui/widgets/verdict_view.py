@@ -28,7 +28,8 @@ class VerdictView(View):
         job = self.job
         self.page.set_classes(f"-{standing(job)}")
         if report := job.concluded:
-            found = [*_verdict(report), *_findings(report), *_habits(report), *_notes(report)]
+            found = [*_verdict(report), *_findings(report), *_added(report)]
+            found += [*_habits(report), *_notes(report)]
             grounds = [
                 *_changes(report),
                 *_probes(report),
@@ -90,6 +91,15 @@ def _findings(report: Report) -> list[Part]:
         parts += mark_parts(mark_of(report, finding))
     if (more := len(report.findings) - _LISTED_FINDINGS) > 0:
         parts.append(paragraph(f"And {more} more. Press n to go through them all.", MUTED))
+    return parts
+
+
+def _added(report: Report) -> list[Part]:
+    if not (added := examined.added(report)):
+        return []
+    parts = [*heading(examined.ADDED), paragraph(examined.ADDED_MEANS, MUTED)]
+    for origin, said in added:
+        parts += [BLANK, paragraph(origin), quote(text(said))]
     return parts
 
 

@@ -12,6 +12,7 @@ from scanner.backends.llama import contrast, native
 from scanner.backends.llama.batcher import Batcher, common_length
 from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
+from scanner.backends.llama.named import as_jinja
 from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order, Reading
 from scanner.backends.llama.sequence import Sequence
 from scanner.backends.llama.words import whole_words
@@ -36,7 +37,7 @@ def serve(parent: Parent) -> None:
     edited = edited_neurons({n: t for part in parts for n, t in gguf_tensors(part).items()})
     parent.send(
         Loaded(
-            template=model.template,
+            template=model.template and as_jinja(model.template, vocabulary.adds_bos),
             bos=vocabulary.bos,
             eos=vocabulary.eos,
             adds_bos=vocabulary.adds_bos,

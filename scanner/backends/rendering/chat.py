@@ -2,7 +2,7 @@
 
 import datetime
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jinja2 import Template
@@ -11,18 +11,21 @@ from msgspec import Struct
 from convert.model import Message
 from scanner.backends.rendering.api import api_messages
 from scanner.backends.rendering.limits import TemplateFailed
-from scanner.backends.rendering.sandbox import Runaway, render
+from scanner.backends.rendering.sandbox import Runaway, Sandbox, render
 
 # Stand-ins for the text of each role, to be found again in a rendering. They are digits, so that
 # they come through a change of case.
 SYSTEM_MARK = "70413958261"
 USER_MARK = "81524069372"
 ANSWER_MARK = "92635170483"
+# Of the variables that nobody gave, this many are tried. Published templates ask for under 30.
+_MAX_UNSET = 64
 
 
 class Form(Struct, frozen=True):
     parts: bool  # content is a list of typed parts, as some vision models' templates demand
     tools: bool  # `tools` is an empty list, for templates that loop over it without looking
+    blanks: dict[str, str] = {}  # variables of the template's own, without which it fails
 
 
 class Chat:
@@ -35,8 +38,8 @@ class Chat:
     def settle_form(self) -> None:
         """Find the first form under which the user's text is rendered."""
         failures = []
-        for parts, tools in itertools.product((False, True), repeat=2):
-            self.form = Form(parts, tools)
+        for form in self._forms():
+            self.form = form
             try:
                 if USER_MARK in self.render([Message("user", USER_MARK)]):
                     return
@@ -46,6 +49,17 @@ class Chat:
                 failures.append(failure)
         self.form = Form(parts=False, tools=False)
         raise failures[0] if failures else TemplateFailed("it leaves out the user's message")
+
+    def _forms(self) -> Iterator[Form]:
+        """Those that leave a variable blank come last, once failures have shown which there are."""
+        shapes = list(itertools.product((False, True), repeat=2))
+        yield from itertools.starmap(Form, shapes)
+        sandbox = self._template.environment
+        names = [*sandbox.unset][:_MAX_UNSET] if isinstance(sandbox, Sandbox) else []
+        groups = [*([name] for name in names), names] if names else []
+        # A space is for a template that refuses an empty text.
+        for shape, blank, group in itertools.product(shapes, ("", " "), groups):
+            yield Form(*shape, dict.fromkeys(group, blank))
 
     def has_system_role(self) -> bool:
         try:
@@ -72,6 +86,7 @@ class Chat:
             "add_generation_prompt": True,
             "enable_thinking": False,
             **self._tokens,
+            **self.form.blanks,
             **(options or {}),
         }
         return render(self._template, variables, date or self.date)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from jinja2 import Template, TemplateError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
+from jinja2.runtime import Context, missing
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from convert.children.timer import OutOfTime, processor_limit
@@ -55,7 +56,17 @@ class Clock:
         return self._date.strftime(f"%{field[1]}").lstrip("0 ") or "0" if field[1] else field[0]
 
 
+class _Context(Context):
+    def resolve_or_missing(self, key: str) -> Any:
+        value = super().resolve_or_missing(key)
+        if value is missing and isinstance(self.environment, Sandbox):
+            self.environment.unset[key] = None
+        return value
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
+    context_class = _Context
+
     def __init__(self) -> None:
         # The optimizer would evaluate the template's constant expressions while compiling.
         super().__init__(
@@ -64,12 +75,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
             optimized=False,
             extensions=[_Generation, loopcontrols],
         )
+        self.unset: dict[str, None] = {}  # the variables that were asked for, and not given
         self.filters["tojson"] = _tojson
         self.globals["raise_exception"] = _raise_exception
-
-    def tree(self, source: str) -> nodes.Template:
-        with bounded(COMPILE_SECONDS):
-            return self.parse(source)
 
     def build(self, source: str | nodes.Template) -> Template:
         with bounded(COMPILE_SECONDS):
