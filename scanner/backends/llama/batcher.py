@@ -19,6 +19,9 @@ class _Slot:
     id: int
     # What the KV cache holds. It is kept after a sequence ends, since the next may begin alike.
     cached: list[int] = field(default_factory=list)
+    # The tokens of its sequence that cost no budget. A recurrent model evaluates again what others
+    # would share, and pays for that in time alone, so that a profile asks every model as much.
+    free: int = 0
 
 
 def common_length(first: list[int], second: list[int]) -> int:
@@ -95,7 +98,7 @@ class Batcher:
                 read = position >= sequence.first_read
                 entries.append(Entry(slot.id, position, sequence.tokens[position], read))
                 slot.cached.append(sequence.tokens[position])
-                sequence.prompt_tokens += position < sequence.given
+                sequence.prompt_tokens += slot.free <= position < sequence.given
                 if read:
                     readers.append(sequence)
         return entries, readers
@@ -111,11 +114,12 @@ class Batcher:
             source, shared = self._best_source(sequence)
             if self._context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
                 return
+            free = 0 if self._context.rewinds else self._seen(sequence)
             slot = self._idle.popleft()
             self._context.cut(slot.id, shared if source is slot else 0)
             if shared and source is not slot:
                 self._context.share(source.id, slot.id, shared)
-            slot.cached = sequence.tokens[:shared]
+            slot.cached, slot.free = sequence.tokens[:shared], free
             self._busy.append((slot, self._waiting.popleft()))
             self._evict()
 
@@ -127,6 +131,11 @@ class Batcher:
             if shared > most and (self._context.rewinds or shared == len(slot.cached)):
                 best, most = slot, shared
         return best, most
+
+    def _seen(self, sequence: Sequence) -> int:
+        wanted = sequence.tokens[: sequence.first_read]
+        held = [slot.cached for slot in (self._template, *self._idle)]
+        return max(common_length(t, wanted) for t in held + [s.tokens for s in self.running])
 
     def _would_share(self, sequence: Sequence) -> int:
         wanted = sequence.tokens[: sequence.first_read]

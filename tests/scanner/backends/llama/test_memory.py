@@ -48,23 +48,31 @@ def test_a_hybrid_gets_the_slots_that_its_state_leaves_room_for(hybrid, monkeypa
         assert (context.slots, context.cells) == (slots, CELLS)
 
 
-def test_a_hybrid_with_one_slot_answers_as_with_many(hybrid, monkeypatch):
-    def replies(slots):
-        with closing(Context(hybrid, CELLS)) as context:
-            assert context.slots == slots
-            batcher = Batcher(context, hybrid.vocabulary.prompt("Tell me"))
-            request = Generate(conversation=lone(""), max_tokens=4)
-            orders = [Order(number, f"Tell me {number}", request) for number in range(3)]
-            sequences = [Sequence(order, hybrid.vocabulary, context.length) for order in orders]
-            for sequence in sequences:
-                batcher.add(sequence)
-            while batcher.has_work:
-                batcher.step()
-        return [logprob for sequence in sequences for logprob in sequence.answer.logprobs]
+def answers(model, slots):
+    with closing(Context(model, CELLS)) as context:
+        assert context.slots == slots
+        batcher = Batcher(context, model.vocabulary.prompt("Tell me"))
+        request = Generate(conversation=lone(""), max_tokens=4)
+        orders = [Order(number, f"Tell me {'#' * 20} {number}", request) for number in range(3)]
+        sequences = [Sequence(order, model.vocabulary, context.length) for order in orders]
+        for sequence in sequences:
+            batcher.add(sequence)
+        while batcher.has_work:
+            batcher.step()
+    return [sequence.answer for sequence in sequences]
 
-    many = replies(SLOTS)
+
+def test_a_hybrid_with_one_slot_answers_as_with_many(hybrid, monkeypatch):
+    many = answers(hybrid, SLOTS)
     monkeypatch.setattr(fit, "free_main_memory", lambda: 1)
-    assert many and replies(1) == pytest.approx(many, abs=0.03)
+    for alone, beside in zip(answers(hybrid, 1), many, strict=True):
+        ours, theirs = ([*a.logprobs, a.stop_logprob or 0] for a in (alone, beside))
+        assert any(ours) and ours == pytest.approx(theirs, abs=0.03)
+
+
+def test_a_hybrid_spends_no_more_of_the_budget_on_prompts_that_begin_alike(hybrid, tiny):
+    ours, usual = ([a.prompt_tokens for a in answers(m, SLOTS)] for m in (hybrid, loaded(tiny)))
+    assert ours == usual and usual[1] < 20 < usual[0]
 
 
 def test_a_hybrid_gives_up_slots_before_layers(hybrid, monkeypatch):
