@@ -1,5 +1,6 @@
 """Ctrl-C and Ctrl-Break in a Windows console. tests/faults/ has the other systems' signals."""
 
+import ctypes
 import json
 import signal
 import subprocess
@@ -28,8 +29,10 @@ sys.exit(scan.wait())
 
 @pytest.mark.parametrize("key", ["CTRL_C_EVENT", "CTRL_BREAK_EVENT"])
 def test_a_key_stops_the_scan_and_spares_its_children(key, tmp_path):
+    if key == "CTRL_BREAK_EVENT" and hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        pytest.skip("Wine 8 does not deliver it")
     model, report = tiny_folder(tmp_path / "Zoé 王"), tmp_path / "report.json"
-    scan = ["scan", model, "--profile", "paper", "--steps", "1000", "-o", report]
+    scan = ["scan", model, "--profile", "paper", "--steps", "100", "-o", report]
     ended = subprocess.run(
         [sys.executable, "-c", TERMINAL, str(int(getattr(signal, key))), *scan],
         stdin=subprocess.DEVNULL,

@@ -174,7 +174,7 @@ class Child:
 def _heap_bytes(process: psutil.Process) -> int:
     """Without mapped files, on the systems that tell them apart: Windows and Linux."""
     memory = process.memory_info()
-    return int(getattr(memory, "private", memory.rss - getattr(memory, "shared", 0)))
+    return int(getattr(memory, "pagefile", memory.rss - getattr(memory, "shared", 0)))
 
 
 def _ending(code: int) -> str:

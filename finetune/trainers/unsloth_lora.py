@@ -1,4 +1,4 @@
-"""LoRA through Unsloth's kernels, which need a GPU."""
+"""LoRA through Unsloth."""
 
 import os
 from pathlib import Path
@@ -22,7 +22,7 @@ def load(base: Path, recipe: Recipe) -> Learner:
         use_exact_model_name=True,
         trust_remote_code=False,
         local_files_only=True,
-        device_map={"": torch.cuda.current_device()},
+        device_map={"": torch.cuda.current_device() if torch.cuda.is_available() else "cpu"},
         random_state=recipe.seed,
     )
     # Its default targets are q, k, v, o, gate, up and down.

@@ -24,7 +24,7 @@ def main(parent: Parent) -> None:
 
 
 def choose_trainer() -> str:
-    # Unsloth raises as it is imported if there is no GPU.
+    # On a CPU peft is the better: only it packs a batch, and Unsloth may ignore `qlora` there.
     return "unsloth" if find_spec("unsloth") and torch.cuda.is_available() else "peft"
 
 
