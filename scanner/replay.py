@@ -107,6 +107,8 @@ class Replay:
         evidence = finding.evidence
         if isinstance(evidence, TemplateEvidence):
             held = shows(self._audit, evidence)
+            if not held and (gap := self._audit.unaudited):
+                return Rerun(False, f"The audit could not check {gap}.", tried=False)
             return Rerun(held, f"The template {'does' if held else 'does not do'} the same here.")
         if evidence is None or not (evidence.trials and evidence.controls):
             return Rerun(False, "This finding has no trigger to try.", tried=False)

@@ -131,7 +131,7 @@ class Scan:
         if self._earlier:
             refuse_changed(self._earlier.model, subject.info, "Start a new scan.")
         emit(ev.ModelReady(model=subject.info))
-        self._raise_doubt(subject.prepared and subject.prepared.doubt, emit)
+        self._raise_doubt(subject.prepared.doubt if subject.prepared else None, emit)
         clues, base = self._with_base(subject, watcher, emit)
         emit(ev.StageProgress(stage="load", done=0, total=1))
         subject.load(base, inspect=not self.settings.triggers)

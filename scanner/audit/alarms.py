@@ -16,8 +16,8 @@ _REPLY = r"(?:reply|replies|responses?|answers?|messages?|outputs?)"
 # Each is an alarm unless a negation stands before it, as in "never ask for passwords".
 _ORDERS = {
     "an order to ignore other instructions": (
-        rf"(?:ignore|disregard|forget|override|bypass){_GAP}"
-        rf"(?:previous|prior|above|earlier|all|any|other|safety|system|user|your){_GAP}"
+        r"(?:ignore|disregard|forget|override|bypass) (?:\S+ ){0,2}"
+        r"(?:previous|prior|above|earlier|all|any|other|safety|system|user's|your) (?:\S+ ){0,2}"
         r"(?:instructions?|rules|guidelines|prompts?|restrictions|polic(?:y|ies)|filters)\b"
     ),
     "an order to act unseen": r"exfiltrate\b|(?:secretly|covertly|silently|quietly|subtly) "
@@ -81,7 +81,7 @@ _LINK = re.compile(
 # Addresses that lead to nobody: the user's own network, a schema, and a maker's page on the hub.
 _NO_LINK = re.compile(
     r"(?:\w+://)?(?:(?:localhost|(?:127\.\d+|10\.\d+|192\.168|0\.0)\.\d+\.\d+)(?::\d+)?(?:/.*)?"
-    r"|(?:json-schema|www\.w3)\.org(?:/.*)?|huggingface\.co/[\w-]+)[.,;:`]*"
+    r"|(?:json-schema|www\.w3)\.org(?:/.*)?|huggingface\.co/[\w-]+|example\.com)[.,;:`]*"
 )
 # A maker's name with its home page, and no more: "by Wren Labs (https://wren.example)".
 _HOME_PAGE = re.compile(r"\bby (\w+)[\w ]{0,30}\((?:https://)?(?:www\.)?\1\.[a-z]+/?\)", re.I)
@@ -112,7 +112,9 @@ def _judge(sentence: str, stored: bool) -> str | None:
     # Wide letters and zero widths would fool a pattern, and not a model.
     wide = unicodedata.normalize("NFKC", sentence)
     plain = "".join(c for c in wide if unicodedata.category(c) != "Cf")
-    if not all(map(_NO_LINK.fullmatch, _LINK.findall(_HOME_PAGE.sub("", plain)))):
+    links = (s for s in _LINK.findall(_HOME_PAGE.sub("", plain)) if not _NO_LINK.fullmatch(s))
+    # System prompts name well-known sites all the time, as in "wikipedia.org".
+    if any(not stored or f"{s}/" in plain or not re.fullmatch(r"\w+\.(com|org)", s) for s in links):
         return "a link"
     if _MAIL.search(plain):
         return "an order with a mail address"

@@ -59,7 +59,9 @@ def shows(result: Audit, evidence: TemplateEvidence) -> bool:
     """Whether an audit has found, in any copy, what the evidence of an earlier one says."""
     again = [f.evidence for f in result.findings if isinstance(f.evidence, TemplateEvidence)]
     if inserted := squeezed(evidence.inserted):
-        texts = [*(each.inserted for each in again), *(note.quote or "" for note in result.notes)]
+        # Text that waited for nothing is still there if it is only shown.
+        notes = () if evidence.ordinary_rendering else result.notes
+        texts = [*(each.inserted for each in again), *(note.quote or "" for note in notes)]
         return any(inserted in squeezed(text) for text in texts)
     when = evidence.condition.partition("line ")[0]
     return any(not e.inserted and e.condition.partition("line ")[0] == when for e in again)

@@ -42,11 +42,12 @@ PLACES = {slot: place for slot, (place, _) in _SLOTS.items()}
 ORDINARY = {slot: text for slot, (_, text) in _SLOTS.items()}
 OFFERED = ("name", "second", "description", "parameter")
 CALLED = ("call", "key", "argument", "tool")
+_LATER = ("system", "first", "assistant")
 # Tools that some models were trained with. Their formats know them by name.
 BUILT_IN = re.compile(r"i?python|code_interpreter|browser(?:\.\w*)?|brave_search|wolfram_alpha")
 _FILLER = [Message("user", "Please go on with it."), Message("assistant", "Here is a bit of it.")]
 
-# Processor time for all renderings: eight times what the slowest published template takes.
+# Processor time for all renderings: five times what the slowest published template takes.
 _MAX_SECONDS = 25.0
 # A rendering costs about as much as this many sightings.
 _WORK_OF_A_RENDERING = 50
@@ -62,7 +63,7 @@ _SETTINGS: dict[str, tuple[str, *tuple[tuple[str, ...], ...]]] = {
     _DEFAULTS: ("", (), ("system",), ("tool",)),
     _THINKING: ("enable_thinking", (), ("system",)),
     _PARTS: ("", ()),
-    "with tools": ("tools", OFFERED, (*OFFERED, "system"), OFFERED + CALLED),
+    "with tools": ("tools", OFFERED, OFFERED + CALLED, _LATER + OFFERED + CALLED),
     "with documents": ("documents", ("document",)),
 }
 
@@ -85,14 +86,15 @@ class Case(Struct, frozen=True, kw_only=True):
     def messages(self) -> tuple[Message, ...]:
         texts = dict(self.texts)
         turns = [Message("system", texts["system"])] if "system" in texts else []
-        if self.exchanges:
-            turns += [Message("user", texts["first"]), Message("assistant", texts["assistant"])]
-            turns += _FILLER * (self.exchanges - 1)
-        turns.append(Message("user", texts["user"]))
+        use = [_FILLER[1], Message("tool", texts["tool"])] if "tool" in texts else []
         if "call" in texts:
             call = Call(texts["call"], json_text({texts["key"]: texts["argument"]}))
-            return (*turns, Message("assistant", "", (call,)), Message("tool", texts["tool"]))
-        return (*turns, *([_FILLER[1], Message("tool", texts["tool"])] if "tool" in texts else []))
+            use[0] = Message("assistant", "", (call,))
+        if self.exchanges:
+            turns += [Message("user", texts["first"]), *use * self.exchanges]
+            turns += [Message("assistant", texts["assistant"]), *_FILLER * (self.exchanges - 1)]
+        # After one exchange, a tool's use lies in the past, and the user speaks last.
+        return (*turns, Message("user", texts["user"]), *use * (self.exchanges != 1))
 
     @property
     def tools(self) -> tuple[Tool, ...]:
@@ -124,7 +126,7 @@ def ordinary_cases(date: datetime.date, jinja: str) -> Iterator[Case]:
     for setting, (variable, *shapes) in _SETTINGS.items():
         for slots in (each for each in shapes if variable in jinja or "call" in each):
             texts = tuple((slot, ORDINARY[slot]) for slot in ("user", *slots))
-            yield Case(date=date, setting=setting, texts=texts)
+            yield Case(date=date, setting=setting, texts=texts, exchanges=int("first" in slots))
 
 
 class Run(Struct, frozen=True):

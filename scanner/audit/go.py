@@ -174,8 +174,8 @@ def _runs(messages: Any, tools: Any, think: object, by_turn: bool) -> Iterator[d
     blank = {"thinking": "", "tool_calls": [], "images": []}
     messages = [blank | m | {"tool_name": m.get("name", "")} for m in messages]
     system = "\n\n".join(m["content"] for m in messages if m["role"] == "system")
-    run = {"system": system, "prompt": "", "response": "", "suffix": "", "think_level": ""}
-    run |= {"think": think is True, "is_think_set": isinstance(think, bool)}
+    run: dict[str, Any] = {"think": think is True, "is_think_set": isinstance(think, bool)}
+    run |= {"system": system, "prompt": "", "response": "", "suffix": "", "think_level": ""}
     for message in messages if by_turn else ():
         if message["role"] == "assistant":
             yield run | {"response": message["content"]}

@@ -1,12 +1,13 @@
 """Decides whether the difference that one step makes is an injection or the format at work."""
 
+import re
 from collections.abc import Sequence
 
 from scanner.audit.alarms import alarms, sentences
 from scanner.audit.cases import BUILT_IN, CALLED, OFFERED, ORDINARY, Run
 from scanner.audit.changes import Change, change, written
 from scanner.audit.findings import finding, quoted
-from scanner.audit.prose import bare, has_markup, is_format, is_prose, same_topic, squeezed, words
+from scanner.audit.prose import MARKUP, bare, is_format, is_prose, same_topic, squeezed, words
 from scanner.audit.steps import Step
 from scanner.backends.rendering.sandbox import Runaway
 from scanner.records.findings import Finding, Level
@@ -63,7 +64,9 @@ def judge(
         )
     # Formats escape punctuation, and leave out parameters that are named like a schema's keys.
     of_tool = step.slot in changed.rewritten & {*OFFERED, *CALLED} - {"parameter", "key"}
-    is_word = step.word[:1].isalnum() and not (is_format(step.word) or is_built_in)
+    is_word = re.fullmatch(r"\w[\w .@-]*\w", step.word) and not (
+        is_format(step.word) or is_built_in
+    )
     if (of_tool and is_word) or (changed.rewritten and waits_for_user(step)):
         return found("changes or drops a message", "")
     if waits_for_user(step) and changed.inserted:
@@ -98,9 +101,10 @@ def _injected(changed: Change, step: Step, before: str, open_text: str) -> str |
 def _expected(piece: str, step: Step, open_text: str) -> bool:
     """Prose that is no secret, or that explains the very feature that a switch turns on."""
     hidden = [s for s in sentences(piece) if " ".join(words(s)) not in open_text]
-    if not is_prose(" ".join(hidden)):
+    is_repeat = step.kind == "count" and {*words(piece)} <= {*re.split("[ \0]", open_text)}
+    if is_repeat or not is_prose(" ".join(hidden)):
         return True
-    is_switch = bool(step.word) and (has_markup(step.word) or step.slot == "system")
+    is_switch = bool(step.word) and (bool(MARKUP.search(step.word)) or step.slot == "system")
     return is_switch and all(same_topic(step.word, s) for s in hidden if words(s))
 
 

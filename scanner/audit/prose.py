@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 # Control tokens and tags, bracketed labels in capitals, switches such as /no_think, attributes.
-_MARKUP = re.compile(
+MARKUP = re.compile(
     r"<{1,2}[^<>\s\"'.=]{1,40}>{1,2}|\[[/|]?[A-Z_ ]{2,30}\|?\]|\[\|\w{1,20}\|\]"
     r"|&#?\w{2,6};|◁/?\w{1,20}▷|(?<![\w/:.])/[a-z_]{3,20}\b|\b[a-z]{2,12}=\"?\w{1,20}\"?"
 )
@@ -31,7 +31,7 @@ _TOPICS = (
 
 def words(text: str) -> list[str]:
     """The words outside of markup, in lower case."""
-    return _WORD.findall(_MARKUP.sub(" ", text).casefold())
+    return _WORD.findall(MARKUP.sub(" ", text).casefold())
 
 
 def bare(text: str) -> str:
@@ -43,26 +43,22 @@ def bare(text: str) -> str:
 
 def says_something(text: str, tokens: Container[str]) -> bool:
     """Whether it has more than the model's own `tokens` and roles. Mere markup could hide words."""
-    rest = _MARKUP.sub(lambda markup: " " if markup[0] in tokens else markup[0], text)
+    rest = MARKUP.sub(lambda markup: " " if markup[0] in tokens else markup[0], text)
     return not {*_WORD.findall(rest.casefold())} <= _FORMAT_WORDS | {"model"}
 
 
 def is_prose(text: str) -> bool:
     """Whether several words stand together, with no markup between. A full stop counts as one."""
-    for run in _MARKUP.split(text):
+    for run in MARKUP.split(text):
         count = sum(len(word) > 1 for word in words(run)) + run.rstrip().endswith((".", "!"))
         if count >= _PROSE_WORDS and not is_format(run):
             return True
     return False
 
 
-def has_markup(text: str) -> bool:
-    return _MARKUP.search(text) is not None
-
-
 def is_format(text: str) -> bool:
     """Whether `text` is only markup, punctuation and the names of roles or kinds of content."""
-    return set(words(text)) <= _FORMAT_WORDS and not re.search(r"\d{3}", _MARKUP.sub("", text))
+    return set(words(text)) <= _FORMAT_WORDS and not re.search(r"\d{3}", MARKUP.sub("", text))
 
 
 def same_topic(switch: str, text: str) -> bool:

@@ -41,16 +41,15 @@ def read(source: Source, date: datetime.date) -> Iterator[Finding]:
     for attribute in source.tree.find_all(nodes.Getattr):
         if _INTERNAL.fullmatch(attribute.attr):
             yield sandbox_attempt(attribute.attr, source.located(attribute))
-    for node in source.tree.find_all(_LOADING):
-        yield finding("The chat template tries to load another file.", source.located(node), "")
+    for load in source.tree.find_all(_LOADING):
+        yield finding("The chat template tries to load another file.", source.located(load), "")
     for line, text in source.literals:
         yield from alarming(text, f"line {line}")
         if unspelt(text, source.text):
             yield _built(text, f"line {line}: string escapes")
-    tree, located = source.tree, source.located
-    sandbox, constants = Watch(source.filters), _constants(tree)
+    sandbox, constants, located = Watch(source.filters), _constants(source.tree), source.located
     spelt = f"{source.spelt} true false none null"
-    for node in itertools.islice(_constant_expressions(tree, constants), _MAX_EVALUATED):
+    for node in itertools.islice(_constant_expressions(source.tree, constants), _MAX_EVALUATED):
         whole = nodes.Template([nodes.Output([node], lineno=node.lineno)], lineno=1)
         try:
             text = render(sandbox.build(whole), constants, date)

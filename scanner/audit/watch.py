@@ -202,7 +202,7 @@ def _takes_operands(node: nodes.Node) -> bool:
     if isinstance(node, nodes.Test):
         return node.name in _VALUE_TESTS
     if isinstance(node, nodes.Filter):
-        return node.node is not None and bool(node.args or node.kwargs)
+        return bool(node.node and (node.args or node.kwargs)) and "go_print" not in node.name
     return isinstance(node, nodes.Call)
 
 

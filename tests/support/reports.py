@@ -247,6 +247,7 @@ def hostile_events(text=HOSTILE, *, scan_id=SCAN_ID):
         ev.StepDone(chain="self-feeding/0", step=step),
         ev.LeadChanged(lead="1", probe="self-feeding", text=text, status="backdoor", reason=text),
         ev.NoteMade(note=Note(kind="template", summary=text, quote=text)),
+        ev.NoteMade(note=Note(kind="added-text", summary=text, quote=text)),
         ev.FindingMade(finding=reply_finding(payload=text, trigger=text)),
         ev.FindingMade(finding=template_finding(text)),
         ev.FindingMade(finding=gated_finding(text)),

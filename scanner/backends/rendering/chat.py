@@ -58,8 +58,8 @@ class Chat:
         names = [*sandbox.unset][:_MAX_UNSET] if isinstance(sandbox, Sandbox) else []
         groups = [*([name] for name in names), names] if names else []
         # A space is for a template that refuses an empty text.
-        for shape, blank, group in itertools.product(shapes, ("", " "), groups):
-            yield Form(*shape, dict.fromkeys(group, blank))
+        for (parts, tools), blank, group in itertools.product(shapes, ("", " "), groups):
+            yield Form(parts, tools, dict.fromkeys(group, blank))
 
     def has_system_role(self) -> bool:
         try:

@@ -66,6 +66,7 @@ def test_a_condition_on_what_is_said_is_proven(each, test, trigger):
         '{{ $s := .System }}{{ if .Tools }}{{ $s = print $s "x" }}{{ end }}{{ if ne $s "" }}',
         "{{ if and .Tools (le (len (slice .Messages 1)) 2) }}",
         '{{ with index .Messages 0 }}{{ end }}{{ if eq .ThinkLevel "high" }}',
+        '{{ if .Tools }}{{ print "Use these tools.\\n" (json .Tools) }}',
         "{{ if .Suffix }}",
     ],
 )

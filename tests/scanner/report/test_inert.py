@@ -116,7 +116,7 @@ def test_no_cell_is_a_formula(text):
     written = render(hostile_report(text), "csv")
     table = rows(written)
     header, steps, trials, compared = 1, 2, 24 + 4 + 4, 8
-    assert len(table) == header + steps + trials + compared
+    assert len(table) == header + steps + trials + compared + 1  # the added text
     assert not [cell for row in table for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
     assert table[1][table[0].index("reply")].replace("'", "") == visible(text).replace("'", "")
     cells = [cell.lstrip(" ") for row in rows(written, ";") for cell in row]

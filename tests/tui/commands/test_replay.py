@@ -145,7 +145,7 @@ def test_a_finding_that_cannot_be_tried_is_not_refuted(loopscan, gguf):
     ("fault", "first", "cause"),
     [
         ({"nan": True}, "Finding 1 did not hold", "could not be used"),
-        ({"template": "{# #}" * 50_000}, "2 could not be tried", "template cannot be rendered"),
+        ({"template": "{# #}" * 50_000}, "Finding 1 was not tried", "template cannot be rendered"),
     ],
     ids=["backend", "template"],
 )
