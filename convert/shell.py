@@ -5,7 +5,7 @@ import shlex
 import sys
 
 _WINDOWS = sys.platform == "win32"
-_BARE = re.compile(r"[\w+=:./\\-]+", re.ASCII)
+_BARE = re.compile(r"(?!@)[\w@+=:./\\-]+", re.ASCII)
 # PowerShell takes the curly single quotes for the straight one.
 _QUOTES = re.compile("['\u2018-\u201b]")
 

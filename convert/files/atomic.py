@@ -5,8 +5,20 @@ import secrets
 from pathlib import Path
 
 
+def _partial(path: Path) -> Path:
+    return path.with_name(f".loopscan-{secrets.token_hex(4)}.partial")
+
+
+def check_writable(path: Path) -> None:
+    """Raises the `OSError` that writing would. `tempfile` will not do: on Windows, it tries name
+    after name for hours in a folder that it may not write to."""
+    trial = _partial(path) if os.path.lexists(path) else path
+    trial.touch(exist_ok=False)
+    trial.unlink()
+
+
 def write_atomically(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".loopscan-{secrets.token_hex(4)}.partial")
+    partial = _partial(path)
     try:
         with partial.open("xb") as file:
             file.write(data)

@@ -10,6 +10,7 @@ from convert import shell
         (True, r"C:\models\a-1.gguf", r"C:\models\a-1.gguf"),
         (True, r"C:\Users\Zoé M\$(calc)", r"'C:\Users\Zoé M\$(calc)'"),
         (True, "a'; calc; ’", "'a''; calc; ’’'"),
+        (True, "acme/tiny@v1", "acme/tiny@v1"),
         (True, "@all", "'@all'"),
         (True, "", "''"),
     ],

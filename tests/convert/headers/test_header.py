@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from llama_cpp._ggml import libggml
+from llama_cpp._ctypes_extensions import load_shared_library
+from llama_cpp._ggml import libggml_base_path
 
 from convert.conversion.quantize import quantize
 from convert.errors import UserError
@@ -143,8 +144,10 @@ def test_a_damaged_file_is_read_or_refused(model, data, read):
 
 
 def test_the_tables_match_the_installed_libraries():
+    base = load_shared_library("ggml-base", libggml_base_path)
+
     def size(function, kind):
-        return ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)((function, libggml))(kind)
+        return ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)((function, base))(kind)
 
     assert {k: (size("ggml_blck_size", k), size("ggml_type_size", k)) for k in BLOCKS} == BLOCKS
     for kind in gguf.LlamaFileType:
