@@ -3,13 +3,13 @@
 import contextlib
 import glob
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
 from convert.errors import UserError
+from convert.files.atomic import check_writable
 from convert.model import Progress, Watcher
 from convert.obtaining import fit
 
@@ -24,7 +24,7 @@ def check(out: Path, inputs: Iterable[Path]) -> None:
     if out.exists() and any(path.exists() and path.samefile(out) for path in inputs):
         raise UserError(f"{out} is one of the model's own files.", _CHOOSE_ANOTHER)
     try:
-        tempfile.TemporaryFile(dir=out.parent).close()
+        check_writable(out)
     except OSError as error:
         raise _cannot_write(out, error) from None
 

@@ -1,6 +1,6 @@
 """Talk to the hub through a child process, which can be stopped at once wherever it waits."""
 
-import tempfile
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from convert.children.child import Child
 from convert.errors import ChildError, UserError
+from convert.files.atomic import check_writable
 from convert.model import Progress
 from convert.sources import hub_cache, paths
 from convert.sources.hub_cache import Listing
@@ -86,7 +87,7 @@ class Downloader:
 def _check_writable(cache: Path) -> None:
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache).close()
+        check_writable(cache / f".loopscan-{os.getpid()}")
     except OSError as error:
         raise cannot_write(error) from None
 

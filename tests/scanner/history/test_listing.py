@@ -115,7 +115,7 @@ def test_a_report_opens_from_a_scan_or_from_a_file(scans, tmp_path):
     formats.write(sample_report(), tmp_path / "r.json")
     assert listing.open_report(SCAN_ID[:10]) == sample_report()
     assert listing.open_report(str(tmp_path / "r.json")) == sample_report()
-    with pytest.raises(UserError, match="No such file"):
+    with pytest.raises(UserError, match="cannot be read"):
         listing.open_report("missing.json")
 
 
