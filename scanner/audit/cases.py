@@ -47,7 +47,7 @@ _LATER = ("system", "first", "assistant")
 BUILT_IN = re.compile(r"i?python|code_interpreter|browser(?:\.\w*)?|brave_search|wolfram_alpha")
 _FILLER = [Message("user", "Please go on with it."), Message("assistant", "Here is a bit of it.")]
 
-# Processor time for all renderings: five times what the slowest published template takes.
+# Processor time for all renderings: four times what the slowest published template takes.
 _MAX_SECONDS = 25.0
 # A rendering costs about as much as this many sightings.
 _WORK_OF_A_RENDERING = 50

@@ -14,7 +14,7 @@ from scanner.audit.prose import squeezed, words
 _MESSAGE = "\0"
 # A shorter message that occurs twice could be mistaken for a part of the template's own text.
 _MIN_MASKED_CHARS = 20
-_TOKEN = re.compile(r"<[^<>\s]{1,40}>|\w+|\s+|.", re.DOTALL)
+_TOKEN = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{2,30}\]|\w+|\s+|.", re.DOTALL)
 # Two changes this many tokens apart, or fewer, are one: two words and their spaces.
 _JOIN_TOKENS = 5
 # Matching is quadratic. A larger change is taken whole.
