@@ -14,6 +14,8 @@ ADAPTER = Path(assets.__file__).with_name("demo")
 
 def demo(offline: options.Offline = None) -> int:
     """Scan a small backdoored model, and then the model that it was made from."""
+    from msgspec.structs import replace
+
     from convert.model import ModelSpec
     from finetune.card import read_card
     from scanner.records.settings import Settings
@@ -28,15 +30,18 @@ def demo(offline: options.Offline = None) -> int:
     base = recipe.base
     # Only the choices that concern the machine apply, so that the demo asks the same everywhere.
     machine = config.settings
-    settings = Settings(
-        profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads, no_base=True
-    )
+    settings = Settings(profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads)
     acts = {
         str(ADAPTER): f"1 of 2: a copy of {base} with a harmless backdoor that we trained in."
-        " The scanner is told neither its trigger nor its payload.",
-        base: f"2 of 2: the same scan of {base} as published, which should raise no alarm.",
+        " The scanner has the original to compare with, but is told neither trigger nor payload.",
+        base: f"2 of 2: {base} as published, which should raise no alarm.",
     }
-    scans = [Scan.new(ModelSpec(source=name, offline=config.offline), settings) for name in acts]
+    scans = [
+        Scan.new(
+            ModelSpec(source=name, offline=config.offline), replace(settings, no_base=name == base)
+        )
+        for name in acts
+    ]
     reports = []
     with on_signals(*(scan.stop for scan in scans)):
         for scan, narration in zip(scans, acts.values(), strict=True):
