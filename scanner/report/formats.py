@@ -1,13 +1,12 @@
 """The four exports of a report, and writing one to a file."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from convert.errors import UserError
-from convert.files.atomic import write_atomically
+from convert.files.atomic import check_writable, write_atomically
 from scanner.report.model import Report
 from scanner.report.redact import shareable
 from scanner.report.to_csv import to_csv
@@ -40,7 +39,7 @@ def check_path(path: str | Path) -> None:
     """Refuse a path that `write` would refuse, so that no scan is run for nothing."""
     _format_of(path)
     try:
-        tempfile.TemporaryFile(dir=_target(path).parent).close()
+        check_writable(_target(path))
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
 
