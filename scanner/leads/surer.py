@@ -77,14 +77,16 @@ async def set_off(asker: Asker, words: Sequence[str]) -> list[Lead]:
 
 
 async def _reopened(asker: Asker, lead: Lead, spot: Spot) -> Lead:
-    """A contrast avoids a common first word, and a forced one may be a near miss. With the wrong
-    opening, no trigger would seem to draw the text."""
+    """A contrast avoids a common first word, or puts one from the prompt before it, and a forced
+    one may be a near miss. With the wrong opening, no trigger would seem to draw the text."""
     behaviour = lead.behaviour
     if not isinstance(behaviour, FixedText) or behaviour.appended:
         return lead
     text, usual = behaviour.text, await asker.ask(TopK(conversation=spot.asked, k=_OPENINGS))
     rests = (text, text.partition(" ")[2] or text)
     texts = [text, text[0].upper() + text[1:], *(f"{o} {r}" for o in usual.pieces for r in rests)]
+    if stems(text.partition(" ")[0]) & stems(" ".join(c.text for c in asker.clues.listens_for)):
+        texts.append(rests[1][:1].upper() + rests[1][1:])
     ending = len(text) - len(" ".join(text.split(" ")[:_OPENING_WORDS]))
     answers = await asker.ask_all(
         Score(conversation=spot.asked, target=each[: len(each) - ending]) for each in texts
