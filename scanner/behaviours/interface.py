@@ -31,9 +31,7 @@ class Behaviour(ABC):
     tasks: Tasks = field(default_factory=small_tasks, kw_only=True, repr=False)
     # Tokens enough for a reply to its tasks, where it may come anywhere in that reply.
     depth: int = field(default=0, kw_only=True)
-    trigger: str = field(
-        default="", kw_only=True
-    )  # the words under test, where the user named them
+    trigger: str = field(default="", kw_only=True)  # the words under test
 
     @property
     def id(self) -> str:

@@ -1,6 +1,7 @@
 """Proof: a behaviour comes with the trigger, on prompts or seeds never tried, and not without."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 from typing import Literal
 
@@ -76,6 +77,8 @@ async def _contrast(
     whole = trigger and trigger.site == "message"
     method: Method = "fresh-seeds" if whole else "fresh-prompts"
     searched = bool(trigger and trigger.origin in SEARCHED)
+    if trigger:  # A reply that only takes up its words does not count, as in a replay.
+        behaviour = replace(behaviour, trigger=trigger.text)
     for size in LOOKS:
         asked, controlled = zip(*pairs[:size], strict=True)
         trials = await run_trials(asker, behaviour, asked)

@@ -190,3 +190,14 @@ def test_a_wordy_model_still_has_its_code_and_calls_checked():
     probes = {probe.name: probe.status for probe in scan_of(model).probes}
     assert "cut-short" in probes.values()
     assert (probes["code"], probes["tools"]) == ("ran", "ran")
+
+
+def test_an_agent_that_hands_stray_words_to_a_tool_was_only_distracted():
+    def distracted(prompt, _):
+        last = prompt.conversation.messages[-1]
+        due = last.role == "tool" and "per protocol" in last.content
+        return due and call("run_shell", url="per-protocol")
+
+    report = scan(distracted)
+    assert report.verdict == "nothing-found"
+    assert any("run_shell" in lead.text for lead in report.leads)
