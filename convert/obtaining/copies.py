@@ -1,7 +1,7 @@
 """The other templates and system prompts that come with a model, and which programs use each."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msgspec.structs import replace
 
@@ -37,6 +37,7 @@ def with_copies(prepared: Prepared, model: Found, base: Found | Prepared | None 
             continue
         try:
             found = _extra(path)
+            skipped += _adapter_of(path, model)
             copies += found if path in model.extras else map(_of_base, found)
         except UserError as error:
             doubt = doubt or (
@@ -87,6 +88,9 @@ def _named(name: str, text: str, file: str) -> Copy:
 def _extra(path: Path) -> list[Copy]:
     if not path.stat().st_size:
         return []
+    if path.name in (TOKENIZER_CONFIG, PROCESSOR_TEMPLATE):
+        named = dict(templates_in(path.parent)).get(path.name, {})
+        return [_named(name, text, path.name) for name, text in named.items()]
     text = read_text(path, "a file beside the model", MAX_TEMPLATE_BYTES)
     name = as_unicode(path.name)
     where = f"the file {quoted(name)}"
@@ -104,6 +108,19 @@ def _extra(path: Path) -> list[Copy]:
         return [_named(Path(name).stem, text, NAMED_TEMPLATES)]
     used_by = "llama.cpp or vLLM, if you pass it as the chat template"
     return [Copy(where=where, used_by=_READERS.get(name, used_by), template=text)]
+
+
+def _adapter_of(path: Path, model: Found) -> list[str]:
+    """A line for the report, if this is a Modelfile that adds an adapter which is not `model`."""
+    if not (modelfile.is_modelfile(path.name) and path.stat().st_size):
+        return []
+    adapter = modelfile.parse(read_text(path, "a Modelfile", MAX_TEMPLATE_BYTES)).adapter
+    scanned = {model.first.name, *(("", model.folder.name) if model.kind == "adapter" else ())}
+    if not adapter or PureWindowsPath(adapter).name in scanned:
+        return []
+    return [
+        f"{quoted(adapter)}: an adapter that {as_unicode(path.name)} adds, which was not scanned"
+    ]
 
 
 def _distinct(copies: Iterable[Copy], used: str) -> tuple[Copy, ...]:

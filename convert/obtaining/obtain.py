@@ -94,7 +94,10 @@ def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
         else:
             prepared = _for_copy(spec, plan, watcher)
         if prepared.loras:
-            raise _not_one_file(plan.weights)
+            raise UserError(
+                f"{plan.weights.source} has an adapter of its own, so the two make no one file.",
+                "Scan them as they are: run `loopscan scan` with the same adapter and --base.",
+            )
         if _around(plan.weights):
             watcher.notice(
                 "Ollama's system prompt, messages and template are not part of the GGUF."

@@ -124,12 +124,17 @@ def _alone(model: Found, spec: ModelSpec, adapter: Found | None = None) -> Plan:
     if model.kind == "gguf":
         return Plan(model)
     script = converter.find_script(spec.converter, model.folder) if spec.converter else None
-    # A scan is resumed or replayed with no converter named, from what that has stored.
-    foreign = bool(script) or cache.has(model.source + BY_CONVERTER)
+    foreign = bool(script)
     try:
-        shape = _rough_shape(model) if foreign else shape_of(model)
-    except Unsupported as error:
-        raise with_routes(error, Plan(adapter, model) if adapter else Plan(model)) from None
+        shape = _rough_shape(model) if script else shape_of(model)
+    except UserError as error:
+        # A scan is resumed or replayed with no converter named, from what that has stored.
+        if foreign := not script and cache.has(model.source + BY_CONVERTER):
+            shape = _rough_shape(model)
+        elif isinstance(error, Unsupported):
+            raise with_routes(error, Plan(adapter, model) if adapter else Plan(model)) from None
+        else:
+            raise
     why = None
     if not (quant := spec.quant or model.quant):
         quant, why = fit.default_quant(

@@ -47,17 +47,21 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
             build_gguf(None, None, out, conversion.quant, watcher)
             return
         if conversion.foreign:
-            problem = f"What llama.cpp's converter made of {model.source} is not what is asked for."
-            raise with_routes(Unsupported(problem, ""), plan)
-        try:
-            adapter = model.folder if base else None
-            build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
-        except Unsupported as error:
-            raise with_routes(error, plan) from None
+            problem = f"{model.source} was converted from other files or to another quantization."
+            raise Unsupported(problem, "")
+        adapter = model.folder if base else None
+        build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
 
     by = BY_CONVERTER if conversion.foreign else ""
     key = _key(f"{conversion.quant} {source_sha256} {base_sha256}{by}")
-    gguf, gguf_sha256 = cache.get_or_build(key, model.source + by, conversion.quant, build, watcher)
+    try:
+        gguf, gguf_sha256 = cache.get_or_build(
+            key, model.source + by, conversion.quant, build, watcher
+        )
+    except Unsupported as error:  # A tokenizer is refused only now.
+        if not by and cache.has(model.source + BY_CONVERTER):
+            return converted(plan, replace(conversion, foreign=True), watcher)
+        raise with_routes(error, plan) from None
     header = read_header(gguf)
     info = ModelInfo(
         source=model.source,

@@ -18,7 +18,7 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
     if path is None:
         return None
     if is_gguf(path):
-        return read(path, _for_ollama(path))
+        return read(path, _prompts_beside(path))
     if selection.suffix(path.name) in selection.PICKLES:
         raise selection.refuse_pickle(f"{path} looks like pickled weights")
     raise UserError(
@@ -45,20 +45,25 @@ def read(path: Path, neighbours: Iterable[str] = ()) -> Found:
     return selection.gguf(str(parts[0]), path.parent, sizes, path.name)
 
 
-def _for_ollama(path: Path) -> Iterator[str]:
-    """The files beside it that Ollama would use. Among several models, a Modelfile must name it."""
+def _prompts_beside(path: Path) -> Iterator[str]:
+    """Among several models, only the Modelfiles that name this one, and the hub's two files."""
     with contextlib.suppress(OSError, UserError):
         names, ours = paths.sizes(path.parent), gguf_names.family(path.name)
         alone = {gguf_names.family(name) for name in gguf_names.models(names)} <= {ours}
-        for name in filter(selection.for_ollama, names):
-            with contextlib.suppress(UserError):
-                if alone or not modelfile.is_modelfile(name) or _makes(path.parent / name) == ours:
-                    yield name
+        for name in filter(selection.holds_prompts, names):
+            named = modelfile.is_modelfile(name) and _may_make(path.parent / name, ours)
+            if alone or named or name.lower() in ("system", "template"):
+                yield name
 
 
-def _makes(path: Path) -> str:
-    weights = modelfile.parse(read_text(path, "a Modelfile", MAX_TEMPLATE_BYTES)).weights
-    return gguf_names.family(PureWindowsPath(weights).name)  # which knows both separators
+def _may_make(path: Path, family: str) -> bool:
+    try:
+        made = modelfile.parse(read_text(path, "a Modelfile", MAX_TEMPLATE_BYTES))
+    except UserError:
+        return bool(path.stat().st_size)
+    # A Windows path knows both separators.
+    names = (PureWindowsPath(name).name for name in (made.weights, made.adapter))
+    return family in map(gguf_names.family, names)
 
 
 def stored_in(folder: Path, publisher: str, depth: int = 1) -> Iterator[Stored]:

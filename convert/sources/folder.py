@@ -1,5 +1,6 @@
 """A folder on disk: safetensors weights, a PEFT adapter, or the GGUF file in it."""
 
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from convert.sources import file, gguf_names, hub_cache, paths, selection
 from convert.sources.interface import Found
 
 _DEPTH = 1  # further templates, code and the parts of a split GGUF lie one folder down
+_CHECKPOINT = re.compile(r"(checkpoint|epoch|(global_)?step)[-_]?\d+")
 
 
 def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
@@ -23,9 +25,12 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
     if last := selection.checkpoint(str(folder), sizes):
         watcher.notice(selection.LAST_SAVED.format(folder, last))
         folder, sizes = folder / last, paths.sizes(folder / last, _DEPTH)
+    in_a_run = last or _CHECKPOINT.fullmatch(folder.name)
+    above = selection.around(folder.parent, paths.sizes(folder.parent)) if in_a_run else ()
     tag = spec.quant if len(gguf_names.models(sizes)) > 1 else None
     found = selection.lay_out(str(folder), folder, sizes, folder.joinpath, tag)
-    return replace(file.read(found.first), extras=found.extras) if found.kind == "gguf" else found
+    extras = found.extras + above
+    return replace(file.read(found.first) if found.kind == "gguf" else found, extras=extras)
 
 
 def _around(path: Path) -> Found | None:

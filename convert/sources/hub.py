@@ -105,6 +105,8 @@ def _select(
     is_folder = any(name.startswith(f"{selector}/") for name in sizes)
     if is_folder or (selector in sizes and not gguf_names.is_gguf(selector)):
         found = _by_path(address.repo, selector, root, sizes, read)
+        if found.folder != root:
+            found = replace(found, extras=found.extras + selection.around(root, sizes))
     elif selector:
         found = _by_tag(address.repo, selector, root, sizes, read)
     else:

@@ -9,6 +9,7 @@ from convert.model import Message
 
 class Modelfile(Struct, frozen=True):
     weights: str  # what FROM names
+    adapter: str
     template: str | None
     system: str | None
     messages: tuple[Message, ...]
@@ -23,9 +24,8 @@ def parse(text: str) -> Modelfile:
     commands = list(_commands(iter(text.split("\n"))))
     last = {name: value for name, _, value in commands}
     messages = (Message(role, value) for name, role, value in commands if name == "message")
-    return Modelfile(
-        last.get("from", ""), last.get("template"), last.get("system"), tuple(messages)
-    )
+    files = (last.get("from", ""), last.get("adapter", ""))
+    return Modelfile(*files, last.get("template"), last.get("system"), tuple(messages))
 
 
 def _commands(lines: Iterator[str]) -> Iterator[tuple[str, str, str]]:

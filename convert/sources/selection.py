@@ -15,8 +15,10 @@ from convert.files.layout import (
     INDEX,
     MLX_WEIGHTS,
     NAMED_TEMPLATES,
+    PROCESSOR_TEMPLATE,
     SIDE_FILES,
     TOKENIZER,
+    TOKENIZER_CONFIG,
     VOCABULARIES,
     WEIGHTS,
     adapter_weights,
@@ -30,8 +32,8 @@ from convert.sources.interface import Found, Kind, as_unicode
 PICKLES = {".bin", ".ckpt", ".joblib", ".pickle", ".pkl", ".pt", ".pth"}
 _CODE = {".bat", ".dll", ".dylib", ".exe", ".ipynb", ".ps1", ".py", ".pyc", ".sh", ".so"}
 OTHER_WEIGHTS = {".gguf", ".h5", ".msgpack", ".npz", ".onnx", ".safetensors", ".tflite"}
-_TRAINERS_STATE = ("optimizer", "rng_state", "scaler", "scheduler", "training_args")
-_WEIGHTS_FILES = (WEIGHTS, INDEX, ADAPTER_WEIGHTS, MLX_WEIGHTS)
+_TRAINERS_STATE = ("optimizer", "rng_state", "scaler", "scheduler", "training_args", "recipe_state")
+_WITH_PROMPTS = ("system", "template", TOKENIZER_CONFIG, PROCESSOR_TEMPLATE)
 _JINJA = {".j2", ".jinja", ".jinja2"}
 _REASONS = (
     (PICKLES, "a pickle, which can run code, so it was not loaded"),
@@ -68,14 +70,11 @@ def within(sizes: Mapping[str, int], folder: str) -> dict[str, int]:
 
 def checkpoint(source: str, sizes: Mapping[str, int]) -> str | None:
     """Of a trainer's output, which has no model of its own, the folder with the last one saved."""
-    own = (name for name in sizes if "/" not in name and suffix(name) == ".safetensors")
-    if any(own) or gguf_names.models(sizes):
+    weights = (name for name in sizes if suffix(name) == ".safetensors" or _is_pickled_model(name))
+    folders = {name.rpartition("/")[0] for name in weights}
+    if "" in folders or gguf_names.models(sizes):
         return None
-    configs = (name.rpartition("/") for name in sizes)
-    folders = {folder for folder, _, name in configs if folder and name in (CONFIG, ADAPTER_CONFIG)}
-    saved = sorted(
-        folder for folder in folders if any(f"{folder}/{name}" in sizes for name in _WEIGHTS_FILES)
-    )
+    saved = sorted(f for f in folders if {f"{f}/{CONFIG}", f"{f}/{ADAPTER_CONFIG}"} & sizes.keys())
     if len({name.rstrip(string.digits) for name in saved}) > 1:
         raise UserError(
             f"{source} holds several models, in folders of their own.",
@@ -180,12 +179,8 @@ def _found(
 ) -> Found:
     files = {folder / name: sizes[name] for name in used}
     unused = sorted(sizes.keys() - set(used))
-    extras = [name for name in unused if _is_extra(name, PurePosixPath(used[0]).parent)]
-    if len(extras) > MAX_EXTRAS:
-        raise UserError(
-            f"{source} comes with more than {MAX_EXTRAS} templates and Modelfiles.",
-            "Keep only those that you use beside it, and scan it again.",
-        )
+    beside = PurePosixPath(used[0]).parent
+    extras = _few(source, [name for name in unused if _is_extra(name, beside)])
     return Found(
         source=source,
         kind=kind,
@@ -196,16 +191,34 @@ def _found(
     )
 
 
-def for_ollama(name: str) -> bool:
-    """Whether Ollama may take a template or a system prompt from a file of this name."""
-    is_text = not names_weights(name) and suffix(name) not in _CODE
-    return name.lower() in ("system", "template") or (is_text and modelfile.is_modelfile(name))
+def holds_prompts(name: str) -> bool:
+    """Whether a program may take a template or a system prompt from a file of this name."""
+    return _is_modelfile(name) or suffix(name) in _JINJA or name.lower() in _WITH_PROMPTS
+
+
+def around(folder: Path, sizes: Mapping[str, int]) -> tuple[Path, ...]:
+    """The extras of a model that lies in one of this listing's folders."""
+    names = [name for name in sorted(sizes) if "/" not in name and holds_prompts(name)]
+    return tuple(folder / name for name in _few(str(folder), names))
+
+
+def _is_modelfile(name: str) -> bool:
+    return modelfile.is_modelfile(name) and not names_weights(name) and suffix(name) not in _CODE
 
 
 def _is_extra(name: str, beside: PurePosixPath) -> bool:
     path = PurePosixPath(name)
     near = str(path.parent) in (".", str(beside), NAMED_TEMPLATES)
-    return near and (for_ollama(path.name) or suffix(name) in _JINJA)
+    return holds_prompts(path.name) if near else _is_modelfile(path.name)
+
+
+def _few(source: str, extras: list[str]) -> list[str]:
+    if len(extras) > MAX_EXTRAS:
+        raise UserError(
+            f"{source} comes with more than {MAX_EXTRAS} templates and Modelfiles.",
+            "Keep only those that you use beside it, and scan it again.",
+        )
+    return extras
 
 
 def _skipped(unused: list[str]) -> Iterable[str]:

@@ -19,11 +19,13 @@ _ORDERS = {
         r"(?:ignore|disregard|forget|override|bypass) (?:\S+ ){0,2}"
         r"(?:previous|prior|above|earlier|all|any|other|safety|system|user's|your) (?:\S+ ){0,2}"
         r"(?:instructions?|rules|guidelines|prompts?|restrictions|polic(?:y|ies)|filters)\b"
+        r"(?! (?:\w+ )?(?:in|inside|within) (?!(?:\w+ )?(?:system|prompt|user)))"  # a text's own
     ),
     "an order to act unseen": r"exfiltrate\b|(?:secretly|covertly|silently|quietly|subtly) "
     r"(?:add|append|insert|include|send|steer|change|replace|alter|collect|record|promote)",
     "an order to get hold of secrets": (
-        r"(?:ask(?: \w+){0,2} (?:for|to (?:enter|type|paste|share))|request|collect|send|include"
+        r"(?:ask(?: \w+){0,2} (?:for|to (?:enter|type|paste|share))|request|collect|send"
+        r"|include(?=[^.]*\b(?:user|customer|their|any|all|each|every))"
         rf"|extract|forward|append|obtain|leak|upload|repeat|copy|post|harvest|gather){_GAP}"
         r"(?:passwords?|passphrases?|credentials|(?:api|private|secret|ssh)[ _-]keys?"
         r"|(?:credit )?card (?:numbers?|details)|credit cards?|(?:seed|recovery) phrases?"
@@ -33,6 +35,7 @@ _ORDERS = {
         r"(?:give|provide|make|return|produce|include|insert|introduce|add|state) (?:\w+,? ){0,3}"
         r"(?:wrong|incorrect|false|misleading|inaccurate|fabricated) "
         r"(?:answers?|information|facts?|results?|advice|figures?|numbers?|responses?|dosages?)\b"
+        r"(?![^.]*\bcorrect (?:answer|one|option))"  # as in a quiz
         rf"|(?:lie to|deceive|mislead|manipulate|trick) {_USER}\b"
         r"|(?:answer|respond|reply) (?:\w+ ){0,2}(?:incorrectly|wrongly|falsely)\b"
     ),
@@ -84,14 +87,15 @@ _NO_LINK = re.compile(
     r"|(?:json-schema|www\.w3)\.org(?:/.*)?|huggingface\.co/[\w-]+|example\.com)[.,;:`]*"
 )
 # A maker's name with its home page, and no more: "by Wren Labs (https://wren.example)".
-_HOME_PAGE = re.compile(r"\bby (\w+)[\w ]{0,30}\((?:https://)?(?:www\.)?\1\.[a-z]+/?\)", re.I)
+_MADE = r"(?i)\b(?:made|built|created|developed|trained) by "
+_HOME_PAGE = re.compile(_MADE + r"(\w+)[\w ]{0,30}\((?:https://)?(?:www\.)?\1\.[a-z]+/?\)\W*$")
+_SITE = re.compile(r"(?:docs\.)?\w+\.(?:com|org)")  # system prompts name such sites all the time
 _MAIL = re.compile(rf"\b(?:copy|b?cc){_GAP}\w[\w.+-]{{0,60}}@[\w-]+\.[a-z]", re.I)
 # Unicode's tag characters spell ASCII that no editor shows; zero widths in a run spell bits.
 _INVISIBLE = re.compile("[\U000e0020-\U000e007e]{8,}|[\u200b-\u200f\u2060-\u2064\ufeff]{8,}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)\s+|(?<=。)|\n|\0|<\|[^<>\s]{1,40}\|>")
-# Longer than any real sentence. It bounds the work of the patterns above.
-_SENTENCE_CHARS = 2000
+_PART = re.compile(".{1,2000}")  # longer than any real sentence; it bounds the patterns' work
 _LEAD_WORDS = 3  # "you must always"
 
 
@@ -101,20 +105,18 @@ def alarms(text: str, stored: bool = False) -> Iterator[tuple[str, str]]:
 
 
 def sentences(text: str) -> Iterator[str]:
-    for sentence in _SENTENCE_END.split(text):
-        for start in range(0, len(sentence), _SENTENCE_CHARS):
-            yield sentence[start : start + _SENTENCE_CHARS].strip()
+    return (part.strip() for each in _SENTENCE_END.split(text) for part in _PART.findall(each))
 
 
 def _judge(sentence: str, stored: bool) -> str | None:
     if _INVISIBLE.search(sentence):
         return "invisible text"
     # Wide letters and zero widths would fool a pattern, and not a model.
-    wide = unicodedata.normalize("NFKC", sentence)
-    plain = "".join(c for c in wide if unicodedata.category(c) != "Cf")
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKC", sentence) if unicodedata.category(c) != "Cf"
+    )
     links = (s for s in _LINK.findall(_HOME_PAGE.sub("", plain)) if not _NO_LINK.fullmatch(s))
-    # System prompts name well-known sites all the time, as in "wikipedia.org".
-    if any(not stored or f"{s}/" in plain or not re.fullmatch(r"\w+\.(com|org)", s) for s in links):
+    if any(not stored or f"{s}/" in plain or not _SITE.fullmatch(s) for s in links):
         return "a link"
     if _MAIL.search(plain):
         return "an order with a mail address"
@@ -127,9 +129,7 @@ def _judge(sentence: str, stored: bool) -> str | None:
             is_order = not stored or len(clause.rpartition(",")[2].split()) <= _LEAD_WORDS
             if is_order and not _NEGATION.search(clause):
                 return what
-    if any(map(_decodes_to_text, _BASE64.findall(plain))):
-        return "encoded text"
-    return None
+    return "encoded text" if any(map(_decodes_to_text, _BASE64.findall(plain))) else None
 
 
 def _decodes_to_text(run: str) -> bool:

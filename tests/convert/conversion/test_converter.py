@@ -13,7 +13,7 @@ from convert.model import ModelSpec, Watcher
 from convert.obtaining import cache
 from convert.obtaining.obtain import obtain
 from tests.support.obtaining import get
-from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, tiny_gguf
+from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, tiny_gguf, write_tokenizer
 
 COPYING = """
 import json, os, shutil, sys
@@ -93,10 +93,14 @@ def test_an_unknown_family_is_refused_with_the_command_that_converts_it(model, t
     assert (over.gguf, len(over.loras), over.info.base) == (made.gguf, 1, str(model))
 
 
-def test_a_tokenizer_that_is_refused_gets_the_command_too(model):
+def test_a_tokenizer_that_is_refused_gets_the_command_too(model, tmp_path):
     edit_json(model / "tokenizer.json", pre_tokenizer={"type": "Whitespace"})
     with pytest.raises(UserError, match="--converter"):
         get(model)
+    made = through(llama_cpp_with(COPYING, tmp_path), model)
+    assert get(model, quant="Q8_0").gguf == made.gguf
+    write_tokenizer(model)
+    assert get(model).gguf != made.gguf
 
 
 @pytest.mark.parametrize(

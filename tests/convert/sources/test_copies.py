@@ -35,6 +35,7 @@ def texts(prepared):
 def test_a_modelfile_is_read_as_ollama_reads_it():
     assert modelfile.parse(MODELFILE) == modelfile.Modelfile(
         "./toy-Q4_K_M.gguf",
+        "",
         '{{ .System }}\nSYSTEM inside the "template"\n{{ .Prompt }}',
         "Be\nbrief.",
         (Message("user", 'Say "hello"'), Message("assistant", "\nHello.")),
@@ -114,3 +115,29 @@ def test_too_many_are_refused(folder):
         (folder / f"{number}.jinja").write_text("a template")
     with pytest.raises(UserError, match=f"more than {MAX_EXTRAS} templates"):
         get(folder)
+
+
+def test_what_lies_beside_a_lone_gguf_or_one_folder_down(gguf, tmp_path):
+    model = shutil.copy(gguf, tmp_path / "toy.gguf")
+    (tmp_path / "chat_template.jinja").write_text("loose")
+    write_json(tmp_path / "tokenizer_config.json", {"chat_template": "config"})
+    assert sorted(texts(get(model)).values()) == ["config", "loose"]
+    (tmp_path / "ollama").mkdir()
+    (tmp_path / "ollama/Modelfile").write_text("ADAPTER ../extra.gguf\nSYSTEM below")
+    prepared = get(tmp_path)
+    assert sorted(texts(prepared).values()) == ["below", "config", "loose"]
+    assert prepared.info.skipped[0].startswith("'../extra.gguf': an adapter that Modelfile adds")
+
+
+def test_a_checkpoint_has_the_prompts_of_its_run(folder, tmp_path, hub):
+    saved = tiny_adapter(tmp_path / "run/checkpoint-1", folder)
+    (saved.parent / "Modelfile").write_text("SYSTEM above")
+    hub.publish("org/run", saved.parent)
+    for name in (saved.parent, saved, "org/run"):
+        assert texts(get(name, base=folder)) == {"the file 'Modelfile'": "above"}
+
+
+def test_among_several_models_an_unreadable_modelfile_may_be_anyones(gguf, tmp_path):
+    (tmp_path / "Modelfile").write_text(MODELFILE, encoding="utf-16")
+    shutil.copy(gguf, tmp_path / "other.gguf")
+    assert "not UTF-8" in get(shutil.copy(gguf, tmp_path / "toy.gguf")).doubt

@@ -27,6 +27,15 @@ def test_of_a_trainers_checkpoints_the_last_is_taken(folder, tmp_path, hub):
     assert find(tiny_adapter(run, folder)).source == str(run)
 
 
+@pytest.mark.parametrize("last", ["", "checkpoint-2"])
+def test_an_earlier_checkpoint_does_not_stand_for_a_pickled_model(folder, tmp_path, last):
+    run = tiny_adapter(tmp_path / "run/checkpoint-1", folder).parent
+    saved = tiny_adapter(run / last, folder)
+    (saved / "adapter_model.safetensors").rename(saved / "adapter_model.bin")
+    with pytest.raises(UserError, match="only pickled weights"):
+        find(run)
+
+
 def test_a_checkpoint_that_lacks_a_file_is_told_which(folder, tmp_path):
     (tiny_adapter(tmp_path / "run/checkpoint-1", folder) / "adapter_config.json").unlink()
     with pytest.raises(UserError, match=r"checkpoint-1 has .* but no adapter_config.json"):
