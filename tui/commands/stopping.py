@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from convert.errors import Stopped
 from convert.model import Watcher
-from tui.plain.progress import ProgressLines
 
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
 if sys.platform == "win32":
@@ -34,6 +33,8 @@ def on_signals(*stops: Callable[[], object]) -> Iterator[None]:
 @contextmanager
 def watching() -> Iterator[Watcher]:
     """A watcher that shows progress, and ends its job on a signal."""
+    from tui.plain.progress import ProgressLines  # slow, and the app needs only the signals
+
     stop = threading.Event()
 
     def check() -> None:
