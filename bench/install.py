@@ -47,14 +47,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a new folder, for the environments and wheels")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=6)
     arguments = parser.parse_args()
     folder = arguments.folder.absolute()
     plain, lean = (_install(folder / way, variables) for way, variables in _WAYS.items())
     print(f"the lean install takes {lean / plain:.2f} of the time")
     ratios = []
-    for _ in range(arguments.rounds):
-        plain, lean = (_speed(folder / way, arguments.model, arguments.threads) for way in _WAYS)
+    for turn in range(arguments.rounds):
+        order = sorted(_WAYS, reverse=turn % 2 == 0)  # the first of a pair tends to be faster
+        speeds = {way: _speed(folder / way, arguments.model, arguments.threads) for way in order}
+        plain, lean = speeds["plain"], speeds["lean"]
         print(f"plain {plain:.0f} tokens/s, lean {lean:.0f} tokens/s", flush=True)
         ratios.append(lean / plain)
     print(f"the lean build scans {statistics.median(ratios):.3f} times as fast")
