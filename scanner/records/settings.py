@@ -24,6 +24,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
     max_tokens: Annotated[int, Meta(ge=1, le=2048)] | None = None
     sampling: Sampling = Sampling()
+    # The time that the scan may take. Its report's `budget` is what it had room for.
+    minutes: Annotated[float, Meta(gt=0, le=10_000)] | None = None
+    budget: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None  # in place of the profile's
     # The ISO date that the chat template is told. A new scan fills in today's.
     date: str | None = None
     reference: str | None = None
