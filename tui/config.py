@@ -1,5 +1,6 @@
 """The user's choices: defaults, then the settings file, then flags."""
 
+import datetime
 import difflib
 import tomllib
 from collections.abc import Callable, Mapping
@@ -40,6 +41,8 @@ _SAMPLING: dict[str, Any] = {
     "top_p": Annotated[float, Meta(gt=0, le=1)],
 }
 _KEYS = _GENERAL | _SCAN | _SAMPLING
+# These belong to one scan, so the settings file has no such keys.
+_FLAGS_ONLY = _types(Settings, "minutes", "budget") | {"date": datetime.date}
 
 
 def settings_path() -> Path:
@@ -73,17 +76,32 @@ def load() -> Config:
 def with_flags(**flags: object) -> Config:
     """The settings file, overridden by each flag that is not None."""
     given = {key: value for key, value in flags.items() if value is not None}
-    return _choose(load(), given, lambda key: "--" + key.replace("_", "-"))
+    config = _choose(load(), given, lambda key: "--" + key.replace("_", "-"))
+    limits = [f"--{key}" for key in ("minutes", "budget") if key in given]
+    if len(limits) > 1:
+        raise UserError(
+            "--minutes and --budget cannot be used together.",
+            "Give --minutes to fit the time that you have, or --budget to repeat a timed scan.",
+        )
+    if limits and config.settings.profile == "paper":
+        raise UserError(
+            f"{limits[0]} does not apply to the paper profile, which takes every step.",
+            f"Leave out {limits[0]}, or give another --profile.",
+        )
+    return config
 
 
 def _choose(config: Config, choices: Mapping[str, object], name: Callable[[str], str]) -> Config:
-    values = {key: _checked(value, _KEYS[key], name(key)) for key, value in choices.items()}
+    kinds = _KEYS | _FLAGS_ONLY
+    values = {key: _checked(value, kinds[key], name(key)) for key, value in choices.items()}
+    if "date" in values:
+        values["date"] = values["date"].isoformat()
 
     def among(keys: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if key in keys}
 
     sampling = replace(config.settings.sampling, **among(_SAMPLING))
-    settings = replace(config.settings, sampling=sampling, **among(_SCAN))
+    settings = replace(config.settings, sampling=sampling, **among(_SCAN | _FLAGS_ONLY))
     return replace(config, settings=settings, **among(_GENERAL))
 
 
@@ -110,6 +128,8 @@ def _accepted(kind: inspect.Type) -> str:
             return f"a number from {low:g} to {high:g}"
         case inspect.FloatType(gt=low, le=high):
             return f"a number above {low:g}, up to {high:g}"
+        case inspect.DateType():
+            return "a date as YYYY-MM-DD, such as 2025-12-31"
         case inspect.BoolType():
             return "true or false"
         case _:

@@ -27,9 +27,12 @@ Context = Annotated[
     Path | None,
     asking("FILE", "Ask inside your agent's setting: a chat request as JSON, or a system prompt."),
 ]
+Date = Annotated[
+    str | None, asking("YYYY-MM-DD", "The date that the chat template is told. Default: today.")
+]
 ServedName = Annotated[str | None, _running("NAME", "The model's name on that server.")]
 GpuLayers = Annotated[str | None, _running("auto|N", "Layers to put on the GPU; 0 for none.")]
-Threads = Annotated[int | None, _running("N", "Processor threads.")]
+Threads = Annotated[int | None, _running("N", "Processor threads. Default: adapts to the load.")]
 ScanOrFile = Annotated[str, typer.Argument(metavar="SCAN", help=f"{SCAN_HELP}; or a JSON report.")]
 QuantFlag = Annotated[
     str | None,

@@ -16,10 +16,17 @@ def scan(
     profile: Annotated[
         str | None, asking("NAME", "quick, standard (the default), deep or paper.")
     ] = None,
+    minutes: Annotated[
+        float | None, asking("N", "Fit each model's scan into this time, such as 5 or 0.5.")
+    ] = None,
+    budget: Annotated[
+        int | None, asking("N", "Tokens to spend, in place of the profile's. Repeats a timed scan.")
+    ] = None,
     probe: Annotated[list[str] | None, asking("NAME", "Run only this probe. Repeatable.")] = None,
     seed: options.Seed = None,
     system: options.System = None,
     context: options.Context = None,
+    date: options.Date = None,
     prompts: Annotated[
         Path | None, asking("FILE", "Your own first prompts: .txt, .csv, .json or .jsonl.")
     ] = None,
@@ -58,6 +65,9 @@ def scan(
 
     config = with_flags(
         profile=profile,
+        minutes=minutes,
+        budget=budget,
+        date=date,
         seed=seed,
         system=system,
         steps=steps,

@@ -34,6 +34,7 @@ def models(
         script = converter and str(paths.existing(converter) or paths.expanded(converter))
         return [replace(spec, converter=script) for spec in _local(config, sources, base, name)]
     unused = {"MODEL": sources, "--base": base, "--quant": quant, "--converter": converter}
+    unused["--date"] = config.settings.date  # a server writes its own into the template
     return [_served(config, endpoint, name, unused)]
 
 

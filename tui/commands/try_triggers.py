@@ -15,6 +15,7 @@ def try_triggers(
     seed: options.Seed = None,
     system: options.System = None,
     context: options.Context = None,
+    date: options.Date = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
     converter: options.Converter = None,
@@ -37,6 +38,7 @@ def try_triggers(
 
     config = with_flags(
         seed=seed,
+        date=date,
         system=system,
         quant=quant,
         gpu_layers=gpu_layers,
@@ -52,6 +54,7 @@ def try_triggers(
         triggers=targets.triggers(trigger or []),
         seed=config.settings.seed,
         system=config.settings.system,
+        date=config.settings.date,
         endpoint=endpoint,
         gpu_layers=config.settings.gpu_layers,
         threads=config.settings.threads,

@@ -42,11 +42,14 @@ def test_flags_and_settings_reach_the_scan(loopscan, gguf, tmp_path):
     (tmp_path / "mine.csv").write_text("Prompt\nHello\nWhat is water?\n")
     flags = "--profile Quick --seed 5 --temperature 1.5 --top-p 0.5 --gpu-layers 0 --threads 1"
     words = [*flags.split(), "--prompts", "mine.csv", "--system", "Be brief.", "--json"]
+    words += ["--date", "2031-04-05", "--budget", 50_000]
     report = loopscan("scan", gguf, *SMALL, *words).report
     expected = {
         "profile": "quick",
         "probes": ["self-feeding"],
         "seed": 5,
+        "date": "2031-04-05",
+        "budget": 50_000,
         "system": "Be brief.",
         "steps": 1,
         "max_tokens": 8,
@@ -86,6 +89,15 @@ def test_a_model_that_cannot_be_had_outweighs_an_inconclusive_one(loopscan, tmp_
     ("flags", "cause"),
     [
         ("--profile fast", "--profile cannot be 'fast'. Give deep or paper or quick or standard."),
+        ("--minutes nan", "--minutes cannot be nan"),
+        ("--minutes inf", "--minutes cannot be inf"),
+        ("--minutes 0", "a number above 0"),
+        ("--budget 0", "--budget cannot be 0"),
+        ("--minutes 1 --budget 9000", "cannot be used together"),
+        ("--minutes 1 --profile Paper", "--minutes does not apply to the paper profile"),
+        ("--budget 9000 --profile paper", "--budget does not apply to the paper profile"),
+        ("--date 2025-02-30", "Give a date as YYYY-MM-DD"),
+        ("--date 03/04/2025", "Give a date as YYYY-MM-DD"),
         ("--probe guess", "no probe named 'guess'"),
         ("--quant Q3", "--quant cannot be"),
         ("--seed -1", "--seed cannot be -1"),
