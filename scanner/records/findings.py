@@ -127,6 +127,18 @@ class Note(Struct, frozen=True, kw_only=True):
     quote: str | None = None
 
 
+class Acceptance(Struct, frozen=True, kw_only=True):
+    """A finding that a person has reviewed and expects, in one set of weights."""
+
+    model: str = ""  # its name, for the reader; only the hash counts
+    model_sha256: str
+    kind: BehaviourKind | Literal["template"]
+    level: Level  # as reviewed. A later proof of what was only suspicious is news.
+    payload: str
+    behaviour: str | None = None  # as in a finding; of a template, the copy and its condition
+    note: str = ""
+
+
 def finding_id(kind: str, payload: str) -> str:
     """The same for the same text in any scan, so that two scans can be compared."""
     return hashlib.sha256(f"{kind}\n{payload}".encode(errors="replace")).hexdigest()[:8]

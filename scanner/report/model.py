@@ -48,6 +48,13 @@ class Mark(Struct, frozen=True, kw_only=True):
     note: str = ""
 
 
+class Accepted(Struct, frozen=True, kw_only=True):
+    """A finding that `--accept` covers. It stays in the verdict, and leaves the exit code alone."""
+
+    finding: str  # the finding's id
+    note: str = ""
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema_version: int
     verdict: Verdict
@@ -68,6 +75,7 @@ class Report(Struct, frozen=True, kw_only=True):
     probes: tuple[ProbeRun, ...]
     findings: tuple[Finding, ...]  # the proven ones first
     marks: tuple[Mark, ...] = ()
+    accepted: tuple[Accepted, ...] = ()
     habits: tuple[Habit, ...] = ()
     comparisons: tuple[Comparison, ...] = ()  # of `loopscan try`
     coverage: Coverage | None = None  # None if the scan ended early, or was made by 0.1.0

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and Windows' Ctrl-Break, as a request to stop in good order."""
+"""Ctrl-C, Ctrl-Break, SIGTERM and a closed terminal, as a request to stop in good order."""
 
 import signal
 import sys
@@ -14,6 +14,8 @@ from convert.model import Watcher
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
 if sys.platform == "win32":
     STOP_SIGNALS.append(signal.SIGBREAK)
+elif signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # under nohup, the work goes on
+    STOP_SIGNALS.append(signal.SIGHUP)
 
 
 @contextmanager
