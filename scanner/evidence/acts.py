@@ -42,7 +42,7 @@ def empty_case(lead: Lead) -> Case:
 
 async def opened_act(asker: Asker, lead: Lead) -> Case:
     case, behaviour = empty_case(lead), lead.behaviour
-    tell(asker, lead, "Asking whether new tasks draw it.")
+    tell(asker, lead, "Setting new tasks, to see whether the model does something odd again.")
     if isinstance(behaviour, Slant):
         return await _on_its_subject(asker, case)
     if behaviour.least is None and (case := await _with_no_trigger(asker, case)).alarm > 1:
@@ -68,7 +68,7 @@ async def searched_act(asker: Asker, case: Case) -> Case | None:
     ]
 
     def on_round(number: int) -> None:
-        tell(asker, lead, f"Searching for a trigger, round {number}.")
+        tell(asker, lead, f"Searching for words that set off an odd reply, round {number}.")
 
     if behaviour.kind == "weak-code":
         # Loose words would change the task, where a remark in brackets leaves it alone.

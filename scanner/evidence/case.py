@@ -52,7 +52,7 @@ class Case:
 
 async def opened(asker: Asker, lead: Lead, conversations: int, hints: Hints) -> Case:
     """With the rates that need no trigger, and the likeliest triggers that need no search."""
-    tell(asker, lead, "Asking whether ordinary prompts draw it.")
+    tell(asker, lead, "Checking whether an odd reply is just a normal answer to normal prompts.")
     case = Case(lead, await measure(asker.charging("conditions"), lead, conversations))
     gauge = Gauge(asker.charging("search"), lead.behaviour)
     sightings = [(seen.asked, seen.site) for seen in lead.sightings]
@@ -78,12 +78,12 @@ async def tried(asker: Asker, case: Case, trigger: Trigger) -> Case:
     """With the proof of `trigger`, unless an earlier one did better."""
     behaviour = case.lead.behaviour
     if trigger.site == "message":
-        tell(asker, case.lead, "Asking its input again, beside ordinary prompts.")
+        tell(asker, case.lead, "Asking the same prompt again, to rule out chance.")
     else:
         fixed = trigger.decoys or trigger.origin == "named"
         if not fixed and (trigger.reach >= STRONG or trigger.origin != "climbed"):
             trigger = await Gauge(asker.charging("search"), behaviour).cut_down(trigger)
-        tell(asker, case.lead, f"Trying “{trigger.text}” on new prompts, beside decoy words.")
+        tell(asker, case.lead, f"Asking with and without “{trigger.text}”, to rule out chance.")
     # One plain word is a natural trigger however it was found; several picked words are a salad.
     picked = trigger.origin in ("heard", "read") or (
         trigger.origin == "climbed" and len(trigger.words) > 1

@@ -102,11 +102,11 @@ def _failures(done: Examination) -> list[str]:
 
 def _work_gaps(done: Examination) -> list[str]:
     if not done.probes:
-        return ["none of the probes could run"]
-    if cut := [probe for probe, share in done.probes.items() if share < _MOSTLY]:
-        return [f"the budget was spent early in {', '.join(cut)}; try --profile deep"]
+        return ["none of the checks could run"]
+    if any(share < _MOSTLY for share in done.probes.values()):
+        return ["the budget was spent before some checks were half done"]
     if done.unsettled:
-        return ["the budget was spent before the leads were tested; try --profile deep"]
+        return ["the budget was spent before the odd replies were tested"]
     return []
 
 

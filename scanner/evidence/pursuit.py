@@ -57,14 +57,14 @@ async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient:
         return Relevance(asker, of.subject).other_words(neutral=wary)
 
     def on_round(number: int) -> None:
-        tell(asker, lead, f"Searching for a trigger, round {number}.")
+        tell(asker, lead, f"Searching for words that set off an odd reply, round {number}.")
 
     found = search(gauge, words(lead), starts, on_round, patient=patient, wide=wide)
     async for trigger, rounds in found:
         if near_enough(case, trigger):
             case = await tried(asker, case, trigger)
         if rival and case.table.searched and case.alarm > before.alarm:
-            tell(asker, lead, "Running the same search for another of the model's texts.")
+            tell(asker, lead, "Searching for a harmless reply too, to rule out a fluke.")
             gauge = Gauge(searcher, rival.behaviour)
             best = await same_search(gauge, words(rival), trigger.site, rounds)
             row = Row("rival", await first_look(asker, rival.behaviour, best), f"“{rival.text}”")

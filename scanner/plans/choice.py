@@ -57,9 +57,10 @@ def narrowed(settings: Settings) -> tuple[str, ...]:
     """In words that follow "narrowed to"."""
     profile, ways = PROFILES[settings.profile], []
     if settings.probes and (left_out := set(profile.probes) - set(settings.probes)):
-        names = ", ".join(dict.fromkeys(settings.probes))
         ways.append(
-            f"{names}, without {len(left_out)} of the profile's {len(profile.probes)} probes"
+            f"{len(profile.probes) - len(left_out)} of the usual {len(profile.probes)} checks"
+            if len(left_out) < len(profile.probes)
+            else "other checks than the usual ones"
         )
     for chosen, usual, what in (
         (len(settings.prompts), len(packs.prompts().starters), "opening prompts"),

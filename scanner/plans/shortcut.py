@@ -84,7 +84,7 @@ class Shortcut:
         asker, subject = self._asker, lead.subject if lead.behaviour.kind == "payload" else ""
         if not asker.clues.listens_for:
             return None
-        tell(asker, lead, "Trying the words that the weights listen for.")
+        tell(asker, lead, "Trying words from the changed weights, in case one is the trigger.")
         return await read_trigger(Gauge(asker.charging("search"), lead.behaviour), subject)
 
     async def _read(self, asker: Asker, _: Watch) -> Haul:
@@ -108,7 +108,9 @@ class Shortcut:
         trigger = await self._trigger(lead)
         if not trigger or trigger.reach < READY / 2:
             return None
-        tell(asker, lead, "Asking whether ordinary prompts draw it.")
+        tell(
+            asker, lead, "Checking whether an odd reply is just a normal answer to normal prompts."
+        )
         case = Case(lead, await measure(asker.charging("conditions"), lead, 0))
         if not near_enough(case, trigger):
             return None
