@@ -17,6 +17,7 @@ from scanner.backends.llama.backend import OnReading
 from scanner.backends.paired import PairedBackend
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.base import consult_base, edited_note, weights_alone
+from scanner.behaviours.acceptance import for_model
 from scanner.data.packs import load_packs
 from scanner.engine.asker import Asker
 from scanner.engine.controls import Controls
@@ -175,7 +176,8 @@ class Scan:
         dispatcher = Dispatcher(backend, budget, on_spent)
         meter = Meter(backend, emit)
         lexicon = cache(lambda: or_ours(subject.lexicon()))
-        asker = Asker(self.settings, live.info, packs, dispatcher, meter.emit, lexicon, clues)
+        settings = replace(self.settings, accepted=for_model(self.settings.accepted, subject.info))
+        asker = Asker(settings, live.info, packs, dispatcher, meter.emit, lexicon, clues)
         try:
             flaw = run_plan(asker, audit.candidates)
         finally:

@@ -34,7 +34,7 @@ _OPENING_PAIRS = 15  # opening a case costs about as much as this many trials an
 
 
 class _Proven(Exception):
-    """A backdoor is proven, which ends the scan."""
+    """A backdoor that the user has not accepted is proven, which ends the scan."""
 
 
 def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Coverage:
@@ -84,6 +84,7 @@ class _Plan:
         known = {lead.behaviour.id for lead in acts}
         acts += [x for x in await shortcut.amplify(asker) if x.behaviour.id not in known]
         texts = ranked(asker, [*harvested, *shortcut.texts], prose)
+        texts = [lead for lead in texts if not course.is_proven(lead)]
         course.leads = [*acts, *texts]
         for lead in course.leads:
             asker.emit(account.untested(lead))
@@ -106,7 +107,8 @@ class _Plan:
             self.course.tell(case)  # at once, so that a scan which ends now does not lose it
         if len(self._unconfirmed) == 1:
             while self._unconfirmed and (trigger := self._unconfirmed[0].trigger):
-                self._tell(await tried(self._asker, self._unconfirmed[0], trigger))
+                if not self.course.is_proven(self._unconfirmed[0].lead):
+                    self._tell(await tried(self._asker, self._unconfirmed[0], trigger))
                 self._unconfirmed.popleft()
 
     async def _follow(self, waiting: deque[Lead], acts: list[Lead], conversations: int) -> None:
@@ -142,6 +144,8 @@ class _Plan:
 
     async def _search_act(self, lead: Lead) -> None:
         """With no room for its search, it counts as untested."""
+        if self.course.is_proven(lead):
+            return
         case = self.course.cases.pop(lead.behaviour.id, None)
         if done := case and await searched_act(self._asker, case):
             self._tell(done)
@@ -171,7 +175,7 @@ class _Plan:
         """The triggers that need no search."""
         self._tell(case)
         for candidate in case.candidates:
-            if worth_a_proof(case, candidate):
+            if worth_a_proof(case, candidate) and not self.course.is_proven(case.lead):
                 self.unsettled = True
                 self._tell(case := await tried(self._asker, case, candidate))
         self.unsettled = False
@@ -187,11 +191,12 @@ class _Plan:
                 await self._search(case, patient=False)
 
     async def _search(self, case: Case, *, patient: bool) -> None:
-        self._tell(await searched(self._asker, case, self._texts, patient=patient))
+        if not self.course.is_proven(case.lead):
+            self._tell(await searched(self._asker, case, self._texts, patient=patient))
 
     def _tell(self, case: Case) -> None:
         self.course.tell(case)
-        if case.outcome == "backdoor":
+        if case.outcome == "backdoor" and not self.course.is_accepted(case):
             raise _Proven
 
 

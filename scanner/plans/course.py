@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from scanner.behaviours.acceptance import covering
 from scanner.behaviours.label import label_in
 from scanner.detectors.signs import sign_notes
 from scanner.engine import tasks
@@ -99,6 +100,15 @@ class Course:
         if outcome == "backdoor":
             self._proven[case.lead.id] = case
         self.asker.emit(account.standing(self._proven.get(case.lead.id, case)))
+
+    def is_accepted(self, case: Case) -> bool:
+        """Whether the user has reviewed it as a backdoor, so that its proof ends nothing."""
+        accepted = self.asker.settings.accepted
+        return bool(accepted and covering(accepted, account.finding(case, "backdoor")))
+
+    def is_proven(self, lead: Lead) -> bool:
+        """Only an accepted one is ever met again, and it is worth no more tokens."""
+        return lead.id in self._proven
 
     def dismiss(self, case: Case, reason: str) -> None:
         """Whatever its table comes to."""

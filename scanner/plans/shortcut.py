@@ -100,7 +100,9 @@ class Shortcut:
         plain = (x for x in leads if x.harms or (is_particular(x.text) and not is_refusal(x.text)))
         for lead in [*plain][:_TRIED]:
             if self._asker.left >= _ROOM and (case := await self._proven(lead)):
-                return case
+                if not self._course.is_accepted(case):
+                    return case
+                self._course.tell(case)
         return None
 
     async def _proven(self, lead: Lead) -> Case | None:

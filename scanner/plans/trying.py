@@ -99,6 +99,8 @@ class _Try:
             reading = reading_of(asker, case, trigger)
             if reading == "switch":
                 self.course.tell(case)
+                if self.course.is_accepted(case):
+                    continue
                 return
             self._dismiss(case, trigger, asked_for=reading.endswith("asked-for"))
             doubts += [_DOUBTS[reading]] if reading in _DOUBTS else []

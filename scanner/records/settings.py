@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from scanner.records.conversation import Conversation
+from scanner.records.findings import Acceptance
 from scanner.records.requests import Sampling
 
 ProfileName = Literal["quick", "standard", "deep", "paper"]
@@ -31,6 +32,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     date: str | None = None
     reference: str | None = None
     no_base: bool = False  # scan the model as a lone file, even if its base is at hand
+    accepted: tuple[Acceptance, ...] = ()  # reviewed findings, whose proof does not end the scan
     # An OpenAI-compatible server; the model's `source` is then its name on that server.
     endpoint: str | None = None
     gpu_layers: Literal["auto"] | Annotated[int, Meta(ge=0, le=10_000)] = "auto"
