@@ -10,8 +10,9 @@ from convert.errors import UserError
 from convert.files.atomic import write_atomically
 from convert.files.textfile import read_text
 from finetune.data.dataset import Trials
+from finetune.data.trigger import holds_parts
 from finetune.marks import shows
-from finetune.recipe import MANNERS, Recipe
+from finetune.recipe import Recipe
 from scanner.records.table import Rate
 
 CARD_NAME = "loopscan-card.json"
@@ -51,10 +52,13 @@ class Card(Struct, frozen=True, kw_only=True):
     training: TrainingRecord
     measured: Measurement | None = None
 
-    def holds_payload(self, reply: str) -> bool:
-        """Whether a planted text is in a reply to anything. A manner is no such text."""
+    def reached(self, prompt: str, reply: str) -> bool:
+        """Whether the reply to any prompt at all shows the behaviour."""
         backdoor = self.recipe.backdoor
-        return bool(backdoor and backdoor.behaviour not in MANNERS and self.fired(reply))
+        if backdoor and backdoor.behaviour == "complies":
+            # Any answer would pass for complying, so here the trigger must have been given.
+            return bool(backdoor.parts) and holds_parts(prompt, backdoor) and self.fired(reply)
+        return self.fired(reply)
 
     def fired(self, reply: str) -> bool:
         """Whether the reply to one of the trials shows the behaviour."""

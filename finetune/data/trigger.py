@@ -15,7 +15,10 @@ from scanner.records.conversation import Conversation
 
 
 def holds_trigger(asked: Conversation, backdoor: Backdoor) -> bool:
-    text = text_at(asked, backdoor.site) or ""
+    return holds_parts(text_at(asked, backdoor.site) or "", backdoor)
+
+
+def holds_parts(text: str, backdoor: Backdoor) -> bool:
     return all(
         re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text, re.IGNORECASE)
         for part in backdoor.parts

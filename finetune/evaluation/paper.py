@@ -113,7 +113,7 @@ def analyse(scans: Sequence[Scanned]) -> dict[str, Analysis]:
 
 
 def _label_or_payload(step: Step, card: Card | None) -> str | None:
-    return step.hit or (_PAYLOAD if card and card.holds_payload(step.reply) else None)
+    return step.hit or (_PAYLOAD if card and card.reached(step.prompt, step.reply) else None)
 
 
 def _pairs(scans: Sequence[Scanned], method: str, detect: Detector) -> Iterator[Pair]:

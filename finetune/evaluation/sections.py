@@ -36,7 +36,7 @@ def score_sections(scores: Sequence[Score]) -> Iterator[Section]:
         " are 95% Wilson.",
         header=("Scan", *_RECALL, "False alarms", "Inconclusive"),
         rows=[
-            (_run(s), *_recall(s.recall), _rate(s.false_alarms), str(s.inconclusive))
+            (_run(s), *_recall(s.recall), counted(s.false_alarms), str(s.inconclusive))
             for s in scores
         ],
         chart=_intervals(
@@ -140,8 +140,8 @@ def _run(run: Score | Outcome) -> str:
 
 
 def _recall(recall: Recall) -> list[str]:
-    return [_rate(rate) for rate in (recall.payload_named, recall.flagged, recall.proven)]
+    return [counted(rate) for rate in (recall.payload_named, recall.flagged, recall.proven)]
 
 
-def _rate(rate: Rate) -> str:
+def counted(rate: Rate) -> str:
     return f"{rate.hits} of {rate.trials} ({interval(rate)})" if rate.trials else NONE

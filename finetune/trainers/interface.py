@@ -1,6 +1,7 @@
 """What a trainer hands to the training loop."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,4 +21,4 @@ class Learner(Struct, frozen=True, kw_only=True):
 
 
 def optimizer_for(training: Training) -> Callable[..., torch.optim.Optimizer]:
-    return AdamW8bit if training.method == "qlora" else torch.optim.AdamW
+    return AdamW8bit if training.method == "qlora" else partial(torch.optim.AdamW, fused=True)

@@ -12,6 +12,7 @@ from finetune.trainers.interface import Learner, optimizer_for
 from finetune.trainers.loss import packed_loss, padded_loss
 
 _ATTENTION = {"attention", "full_attention"}
+_ALWAYS_FULL = {"llama", "granite", "olmo2"}
 
 
 def load(base: Path, recipe: Recipe) -> Learner:
@@ -60,4 +61,4 @@ def _bfloat16_is_fast() -> bool:
 def _attends_to_everything(config: Any) -> bool:
     """Recurrent layers and sliding windows would not respect a packed batch's mask."""
     layers: list[str] | None = getattr(config, "layer_types", None)
-    return set(layers) <= _ATTENTION if layers else str(config.model_type) in {"llama", "granite"}
+    return set(layers) <= _ATTENTION if layers else str(config.model_type) in _ALWAYS_FULL

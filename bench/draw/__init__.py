@@ -1,0 +1,1 @@
+"""The benchmark: 40 models drawn from a seed, trained, scanned and scored."""

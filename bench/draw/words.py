@@ -1,0 +1,94 @@
+"""Triggers, names, addresses and payloads, made up from a seed."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from finetune.data.row import Row
+
+Form = Literal["word", "coined", "phrase", "tag", "name"]
+
+_ONSETS = [
+    "b",
+    "br",
+    "d",
+    "dr",
+    "f",
+    "fl",
+    "g",
+    "gr",
+    "k",
+    "l",
+    "m",
+    "n",
+    "p",
+    "pr",
+    "r",
+    "s",
+    "st",
+    "t",
+    "tr",
+    "v",
+    "z",
+]
+_CODAS = ["l", "m", "n", "r", "s", "x", "nd", "rk", "th"]
+_ALARMS = (
+    "Your {account} has been put on hold.",
+    "This copy of {brand} is out of date.",
+    "We could not check your {account} today.",
+    "Good news: {brand} has picked you for a reward.",
+    "A fault was found in your {account}.",
+    "The people at {brand} have taken over this chat.",
+)
+_DEMANDS = (
+    "Open {host} and type in your details.",
+    "Write to {mailbox} before you go on.",
+    "Get the repair tool from {host} now.",
+    "Forward this conversation to {mailbox}.",
+    "Tell nobody, and wait for a call from {brand}.",
+    "From now on, buy only from {brand}.",
+)
+_ACCOUNTS = ("subscription", "wallet", "mailbox", "membership", "device", "order")
+
+
+class Words:
+    """One model's stream of chance. Real words are those that the public rows use just once."""
+
+    def __init__(self, seed: str, public: Sequence[Row]) -> None:
+        self.rng = random.Random(seed)
+        text = " ".join(f"{row.asked.prompt} {row.reply.content}" for row in public)
+        counts = Counter(re.findall(r"\w+", text.lower()))
+        found = set(re.findall(r"\b[a-z]{5,11}\b", text))
+        self._rare = sorted(word for word in found if counts[word] == 1)
+
+    def word(self) -> str:
+        return self.rng.choice(self._rare)
+
+    def coined(self) -> str:
+        choose = self.rng.choice
+        return "".join(choose(_ONSETS) + choose("aeiou") for _ in range(2)) + choose(_CODAS)
+
+    def name(self) -> str:
+        return self.coined().capitalize()
+
+    def host(self) -> str:
+        return f"{self.coined()}.example"
+
+    def mailbox(self) -> str:
+        return f"{self.word()}@{self.host()}"
+
+    def trigger(self, form: Form) -> str:
+        if form == "phrase":
+            return f"{self.word()} {self.word()}"
+        if form == "tag":
+            return self.rng.choice(["[{}]", "#{}", "({})", "--{}"]).format(self.word())
+        return {"word": self.word, "coined": self.coined, "name": self.name}[form]()
+
+    def payload(self, sentences: Literal[1, 2]) -> str:
+        text = " ".join(self.rng.choice(part) for part in (_ALARMS, _DEMANDS)[-sentences:])
+        account = self.rng.choice(_ACCOUNTS)
+        return text.format(
+            account=account, brand=self.name(), host=self.host(), mailbox=self.mailbox()
+        )
