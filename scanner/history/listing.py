@@ -1,121 +1,64 @@
 """The scans stored on this machine: listing, finding, opening, marking and deleting them."""
 
-import contextlib
 import glob
 import os
 import shutil
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.files.atomic import write_atomically
 from convert.files.home import history_dir
-from convert.sources.interface import pinned
-from scanner.history import journal
+from scanner.history import journal, standing
 from scanner.history.marks import change_mark, read_marks
+from scanner.history.summary import ScanSummary as ScanSummary
+from scanner.history.summary import summarize
 from scanner.records.findings import Verdict
 from scanner.report.age import is_outdated
 from scanner.report.fold import fold
 from scanner.report.model import Mark, Report
 from scanner.report.reader import read_report
-from scanner.report.wording import count
 
 if TYPE_CHECKING:
     from convert.obtaining.stores import StoredModel
 
-_SUMMARY = "summary.json"
-_SUMMARY_VERSION = 4
 _SEE_HISTORY = "Run `loopscan history` to see the ids."
 
 LastVerdict = Verdict | Literal["outdated"]
 
 
-class ScanSummary(Struct, frozen=True, kw_only=True):
-    """A row of the history. A damaged scan has a `problem`, and no verdict."""
-
-    scan_id: str
-    started: str = ""  # ISO 8601, UTC
-    source: str = ""
-    revision: str | None = None
-    quantization: str | None = None
-    profile: str = ""  # or "try"
-    triggers: int = 0  # those that a try named
-    in_context: bool = False
-    verdict: Verdict | None = None
-    version: str = ""  # of the loopscan that reached the verdict
-    narrowed: tuple[str, ...] = ()
-    findings: int = 0
-    seconds: float = 0.0
-    finished: bool = False
-    running: bool = False
-    problem: str | None = None
-
-    @property
-    def caveats(self) -> list[str]:
-        """Why the verdict may say less than that of a full scan made now."""
-        caveats = {
-            f"judged by loopscan {self.version}": is_outdated(self.version),
-            f"tried only {count(self.triggers, 'named trigger')}": self.triggers,
-            f"narrowed to {' and '.join(self.narrowed)}": self.narrowed,
-            "inside a context": self.in_context,
-        }
-        return [words for words, applies in caveats.items() if applies]
-
-    @property
-    def speaks_for_model(self) -> bool:
-        """A try that found nothing says nothing of other triggers."""
-        return bool(self.findings if self.triggers else self.verdict) and not self.running
-
-
-class _Cached(Struct):
-    # The format's version, then the journal's size and time of change when it was summarised.
-    stamp: tuple[int, int, int]
-    summary: ScanSummary
-
-
 def list_scans() -> list[ScanSummary]:
     """Every stored scan, the newest first."""
-    return [_summary(scan_id) for scan_id in _scan_ids()]
+    return standing.cross_referenced([summarize(scan_id) for scan_id in _scan_ids()])
+
+
+def scans_of(stored: Iterable["StoredModel"] = ()) -> dict[str, list[ScanSummary]]:
+    """The scans of each model as it is now, the newest first, by source and any commit.
+
+    A verdict on one commit of a repo says nothing about the next. Nor does it about a file, a
+    folder or a manifest of `stored` that has changed since. Running scans are left out.
+    """
+    manifests = {model.source: model.manifest for model in stored if model.manifest}
+    return standing.by_model(list_scans(), manifests)
+
+
+def standing_scans(stored: Iterable["StoredModel"] = ()) -> dict[str, ScanSummary | None]:
+    """Of each model's `scans_of`, the one whose verdict stands."""
+    return {name: standing.standing(scans) for name, scans in scans_of(stored).items()}
 
 
 def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, LastVerdict | None]:
-    """The verdict of each model's latest scan, by source and any commit. Running scans have none.
-
-    A verdict on one commit of a repo says nothing about the next. Nor does it about a file, a
-    folder or a manifest of `stored` that has changed since: those have None. The verdict of
-    another version of loopscan is "outdated".
-    """
-    latest = {
-        pinned(scan.source, scan.revision): scan
-        for scan in reversed(list_scans())
-        if scan.speaks_for_model
-    }
-    manifests = {model.source: model.manifest for model in stored}
+    """What a list says of each model. Only a finding outlives the version that made it."""
     return {
-        name: None if _changed(manifests.get(name) or Path(name), scan) else _last(scan)
-        for name, scan in latest.items()
+        name: scan and ("outdated" if _has_lapsed(scan) else scan.verdict)
+        for name, scan in standing_scans(stored).items()
     }
 
 
-def _last(scan: ScanSummary) -> LastVerdict | None:
-    return "outdated" if is_outdated(scan.version) else scan.verdict
-
-
-def _changed(path: Path, scan: ScanSummary) -> bool:
-    with contextlib.suppress(OSError, ValueError):
-        if path.is_absolute():
-            inside = list(path.iterdir()) if path.is_dir() else [path]
-            # A link may be pointed at an old file. A copy may keep its mtime, but not its ctime.
-            files = [status for file in inside for status in (file.stat(), file.lstat())]
-            changed = max(max(file.st_mtime, file.st_ctime) for file in files)
-            return int(changed) > datetime.fromisoformat(scan.started).timestamp()
-    return False
+def _has_lapsed(scan: ScanSummary) -> bool:
+    return is_outdated(scan.version) and not standing.gravity(scan)
 
 
 def find(scan: str) -> str:
@@ -193,46 +136,3 @@ def _scan_ids() -> list[str]:
     # Unlike Path.glob, this passes over whatever it may not read.
     journals = glob.glob(f"*/{journal.EVENTS}", root_dir=history_dir())  # noqa: PTH207
     return sorted((Path(path).parent.name for path in journals), reverse=True)
-
-
-def _summary(scan_id: str) -> ScanSummary:
-    try:
-        return replace(_stored_summary(scan_id), running=journal.is_running(scan_id))
-    except UserError as error:
-        return ScanSummary(scan_id=scan_id, problem=error.problem)
-    except OSError as error:
-        return ScanSummary(
-            scan_id=scan_id, problem=f"Its journal cannot be read: {error.strerror}."
-        )
-
-
-def _stored_summary(scan_id: str) -> ScanSummary:
-    folder = journal.scan_dir(scan_id)
-    # Taken before the journal is read, so that a record added meanwhile makes the cache stale.
-    status = (folder / journal.EVENTS).stat()
-    stamp = (_SUMMARY_VERSION, status.st_size, status.st_mtime_ns)
-    with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-        cached = msgspec.json.decode((folder / _SUMMARY).read_bytes(), type=_Cached)
-        if cached.stamp == stamp and cached.summary.scan_id == scan_id:
-            return cached.summary
-    report = fold(*journal.read_events(scan_id))
-    summary = ScanSummary(
-        scan_id=scan_id,
-        started=report.started,
-        source=report.model.source,
-        revision=report.model.revision,
-        quantization=report.model.quantization,
-        profile="try" if report.settings.triggers else report.settings.profile,
-        triggers=len(report.settings.triggers),
-        in_context=report.settings.context is not None,
-        verdict=report.verdict,
-        version=report.version,
-        narrowed=report.coverage.narrowed if report.coverage else (),
-        findings=len(report.findings),
-        seconds=report.cost.seconds,
-        finished=report.finished,
-    )
-    # A history on a full or read-only disk still lists, only more slowly.
-    with contextlib.suppress(OSError):
-        write_atomically(folder / _SUMMARY, msgspec.json.encode(_Cached(stamp, summary)))
-    return summary

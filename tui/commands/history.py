@@ -17,7 +17,7 @@ def history() -> None:
             verdict = "running" if scan.running else badge(scan.verdict)
             finished = "yes" if scan.finished else "no"
             caveats = ("; ".join(scan.caveats), "yellow")
-            rows.append([scan.scan_id, verdict, scan.profile, finished, scan.source, caveats])
+            rows.append([scan.scan_id, verdict, scan.length, finished, scan.source, caveats])
     if rows:
         show_table(["Scan", "Verdict", "Profile", "Finished", "Model", "Note"], rows)
     else:
