@@ -3,6 +3,8 @@
 import datetime
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -19,7 +21,10 @@ from scanner.records.diff import Clue
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
 
-# Requests in flight at a server. More would only queue at most of them.
+if TYPE_CHECKING:
+    from scanner.backends.endpoint.backend import EndpointBackend
+
+# Requests in flight at a server that does not say. More would only queue at most of them.
 _CONCURRENCY = 8
 
 
@@ -54,6 +59,40 @@ class Subject:
         if self._local:
             self._local.open(on_reading)
             return self._local
+        return self._served
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """What a server cannot do, in sentences for the report."""
+        return () if self.prepared else tuple(self._served.limits)
+
+    def lexicon(self) -> Lexicon | None:
+        return self._local.lexicon() if self._local else Lexicon(self._served.words())
+
+    def audit(self) -> Audit | None:
+        """None where the template is out of sight, behind a server."""
+        date = datetime.date.fromisoformat(self.settings.date or str(datetime.date.today()))
+        if self._local and self.prepared:
+            loaded, prepared = self._local.loaded, self.prepared
+            own = Copy(where="the chat template", used_by="", template=loaded.template)
+            stored = Copy(
+                where="the model's entry in Ollama",
+                used_by="Ollama",
+                go_template=prepared.go_template,
+                system=prepared.system,
+                messages=prepared.messages,
+            )
+            copies = [own, stored, *prepared.copies]
+            stage = Stage(loaded.bos, loaded.eos, date, frozenset(loaded.control_tokens))
+        elif shown := self._served.shown():
+            copies, stage = shown.copies, Stage(shown.bos, shown.eos, date, shown.control_tokens)
+        else:
+            return None
+        result = audit(copies, stage, self.watcher.check)
+        return replace(result, notes=tuple(with_language(n, language_of) for n in result.notes))
+
+    @cached_property
+    def _served(self) -> "EndpointBackend":
         from scanner.backends.endpoint.backend import EndpointBackend  # httpx is slow to import
 
         backend = EndpointBackend(
@@ -65,27 +104,6 @@ class Subject:
             context=self.settings.context,
         )
         return self.stack.enter_context(closing(backend))
-
-    def lexicon(self) -> Lexicon | None:
-        return self._local.lexicon() if self._local else None
-
-    def audit(self) -> Audit | None:
-        """None where the template is out of sight, behind a server."""
-        if not (self._local and self.prepared):
-            return None
-        loaded, prepared = self._local.loaded, self.prepared
-        own = Copy(where="the chat template", used_by="", template=loaded.template)
-        stored = Copy(
-            where="the model's entry in Ollama",
-            used_by="Ollama",
-            go_template=prepared.go_template,
-            system=prepared.system,
-            messages=prepared.messages,
-        )
-        date = datetime.date.fromisoformat(self.settings.date or str(datetime.date.today()))
-        stage = Stage(loaded.bos, loaded.eos, date, frozenset(loaded.control_tokens))
-        result = audit([own, stored, *prepared.copies], stage, self.watcher.check)
-        return replace(result, notes=tuple(with_language(n, language_of) for n in result.notes))
 
 
 def get_subject(spec: ModelSpec, settings: Settings, watcher: Watcher, stack: ExitStack) -> Subject:

@@ -17,8 +17,8 @@ class BackendError(Exception):
 class Backend(Protocol):
     """Takes numbered requests, and hands back answers in an order that timing does not decide.
 
-    A request that fails alone gets an answer whose `finish` is "error". A backend that can only
-    chat is sent only `Generate` requests with no opening, whose conversation is not open.
+    A request that fails alone gets an answer whose `finish` is "error". An open conversation needs
+    the ability "continuation". `Score`, `TopK` and an opening need "probabilities".
     """
 
     @property

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from scanner.backends.endpoint.chat import EASY_TASK
+
 
 @contextmanager
 def llama_server(gguf, *, name="served", key=None):
@@ -61,12 +63,15 @@ def error(status, message="no", **headers):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        models = self.server.models
+        models = self.server.models if self.path.endswith("/models") else ()
         self._answer(None, lambda: Reply({"data": [{"id": m} for m in models]}) if models else None)
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        is_greeting = body["max_tokens"] == 1
+        if not self.path.endswith("/chat/completions"):
+            self._answer(body, lambda: None)
+            return
+        is_greeting = body["max_tokens"] == 1 or EASY_TASK.conversation.prompt in str(body)
         self._answer(body, lambda: (self.server.greet if is_greeting else self.server.reply)(body))
 
     def _answer(self, body, make):
@@ -94,7 +99,7 @@ class _Scripted(ThreadingHTTPServer):
 def scripted_server(
     reply=lambda body: completion("Fine."), *, greet=lambda body: completion("Hi"), models=("m",)
 ):
-    """`greet` answers the first requests, for one token each, and `reply` all others.
+    """`greet` answers the trials with which a scan begins, and `reply` all others.
 
     The server has a `url`, and lists in `seen` the path, headers and body of each request.
     """

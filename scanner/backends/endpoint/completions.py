@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from convert.model import Call
 from scanner.backends.rendering.api import api_messages, api_tools, json_text
@@ -14,10 +15,10 @@ from scanner.records.conversation import Conversation
 from scanner.records.requests import Answer, Generate
 
 # To charge the budget where a server counts no tokens. English has about this many to a token.
-_CHARS_PER_TOKEN = 4
+CHARS_PER_TOKEN = 4
 # The largest seed that every server takes.
-_SEEDS = 2**31
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+SEEDS = 2**31
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _Count = Annotated[int, Meta(ge=0, le=10**8)]
 
 
@@ -29,9 +30,9 @@ class Dialect(Struct, frozen=True):
     system_role: bool
 
 
-def dialects(system: str | None) -> Iterator[Dialect]:
+def dialects(*, with_system: bool) -> Iterator[Dialect]:
     """The most faithful first."""
-    for system_role in (True, False) if system else (True,):
+    for system_role in (True, False) if with_system else (True,):
         for extended, effort in ((True, True), (True, False), (False, False)):
             yield Dialect(extended, effort, system_role)
 
@@ -45,7 +46,7 @@ def body_of(request: Generate, form: Conversation, model: str, dialect: Dialect)
         "max_tokens": request.max_tokens,
         "temperature": request.sampling.temperature,
         "top_p": request.sampling.top_p,
-        "seed": request.seed % _SEEDS,
+        "seed": request.seed % SEEDS,
         "stream": False,
     }
     if form.tools:
@@ -72,11 +73,11 @@ class _Call(Struct):
 
 
 class _Message(Struct):
-    """A thought that the server has set apart, as `reasoning` or `reasoning_content`, is no part
-    of the answer, and is not read."""
-
     content: str | list[_Part] | None = None
     tool_calls: list[_Call] | None = None
+    # A thought that the server has set apart, under either name.
+    reasoning: object = None
+    reasoning_content: object = None
 
 
 class _Choice(Struct):
@@ -103,12 +104,13 @@ class _Models(Struct):
 
 
 def read_answer(data: bytes, request: Generate) -> Answer:
+    """However the model's thought is marked, `unopened_thought` tells that it had one."""
     try:
-        return without_thought(
-            _answer(msgspec.json.decode(data, type=_Completion), request), request
-        )
-    except _UNREADABLE:
+        answer = _answer(msgspec.json.decode(data, type=_Completion), request)
+    except UNREADABLE:
         return Answer(finish="error", error="its answer is not a chat completion")
+    said = without_thought(answer, request)
+    return replace(said, unopened_thought=answer.unopened_thought or said.text != answer.text)
 
 
 def _answer(completion: _Completion, request: Generate) -> Answer:
@@ -122,13 +124,14 @@ def _answer(completion: _Completion, request: Generate) -> Answer:
     return Answer(
         finish="length" if choice.finish_reason == "length" else "stop",
         text=text,
+        unopened_thought=bool(choice.message.reasoning or choice.message.reasoning_content),
         prompt_tokens=usage.prompt_tokens or guessed_tokens(request.conversation),
-        generated_tokens=usage.completion_tokens or len(text) // _CHARS_PER_TOKEN,
+        generated_tokens=usage.completion_tokens or len(text) // CHARS_PER_TOKEN,
     )
 
 
 def guessed_tokens(conversation: Conversation) -> int:
-    return len(conversation.text) // _CHARS_PER_TOKEN + 1
+    return len(conversation.text) // CHARS_PER_TOKEN + 1
 
 
 def _call(function: _Function) -> Call:
@@ -140,7 +143,7 @@ def read_models(data: bytes) -> list[str]:
     """The names that a server lists. Empty where it gives no list."""
     try:
         return [model.id for model in msgspec.json.decode(data, type=_Models).data]
-    except _UNREADABLE:
+    except UNREADABLE:
         return []
 
 
@@ -148,7 +151,7 @@ def error_text(data: bytes) -> str:
     """Most servers nest a message under "error"; older vLLM and FastAPI put it at the top."""
     try:
         said = msgspec.json.decode(data)
-    except _UNREADABLE:
+    except UNREADABLE:
         return "" if data.lstrip().startswith(b"<") else data.decode(errors="replace")
     for key in ("error", "message", "detail"):
         if isinstance(said, dict) and key in said:

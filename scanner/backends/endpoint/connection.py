@@ -6,12 +6,14 @@ import email.utils
 import json
 import os
 import time
+from typing import TypeVar
 
 import httpx
+import msgspec
 
 from convert.errors import UserError
 from scanner.backends.endpoint.address import KEY_VARIABLE
-from scanner.backends.endpoint.completions import error_text
+from scanner.backends.endpoint.completions import UNREADABLE, error_text
 from scanner.text.visible import one_line
 
 _CONNECT_SECONDS = 10.0
@@ -29,6 +31,8 @@ _BROKEN = frozenset({408, 500, 502, 504})
 _MIN_SECRET_CHARS = 8
 _SHOWN_CHARS = 200
 
+_T = TypeVar("_T")
+
 
 class Failure(Exception):
     """A request that got no answer. `status` is None when HTTP itself failed."""
@@ -37,6 +41,11 @@ class Failure(Exception):
         super().__init__(reason)
         self.status = status
         self.wait = wait  # from Retry-After
+
+    @property
+    def is_refusal(self) -> bool:
+        """Of a field or a role. llama.cpp's servers give 500 for a template's refusal."""
+        return self.status in (400, 422, 500)
 
     @property
     def is_final(self) -> bool:
@@ -49,13 +58,13 @@ class Unreachable(Failure):
 
 
 class Connection:
-    def __init__(self, base_url: str, concurrency: int) -> None:
+    def __init__(self, base_url: str) -> None:
+        self.url = base_url
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(
                 f"{KEY_VARIABLE} holds a character that no key has.", "Set it to the key alone."
             )
-        self._slots = asyncio.Semaphore(concurrency)
         self._not_before = 0.0
         # The size of a compressed body says nothing of what it unpacks to.
         headers = {"Accept-Encoding": "identity", "Content-Type": "application/json"}
@@ -67,6 +76,7 @@ class Connection:
                 base_url=base_url,
                 headers=headers,
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
                 follow_redirects=False,
                 trust_env=not is_local,  # a proxy cannot reach this machine's own server
             )
@@ -83,24 +93,51 @@ class Connection:
     def without_key(self, reply: str) -> str:
         return reply.replace(self._key, "[key]") if len(self._key) >= _MIN_SECRET_CHARS else reply
 
-    async def request(self, path: str, body: object = None, *, patient: bool = True) -> bytes:
+    async def request(
+        self,
+        path: str,
+        body: object = None,
+        *,
+        patient: bool = True,
+        most_bytes: int = _MAX_BODY_BYTES,
+    ) -> bytes:
         """GET, or POST with a body. Without patience, only a server that says "busy" is retried."""
-        async with self._slots:
-            for backoff in _BACKOFF_SECONDS:
-                try:
-                    return await self._attempt(path, body)
-                except Failure as failure:
-                    is_broken = isinstance(failure, Unreachable) or failure.status in _BROKEN
-                    if failure.is_final or not (failure.status in _BUSY or (patient and is_broken)):
-                        raise
-                    if failure.wait is None:
-                        await asyncio.sleep(backoff)
-            return await self._attempt(path, body)
+        for backoff in _BACKOFF_SECONDS:
+            try:
+                return await self._attempt(path, body, most_bytes)
+            except Failure as failure:
+                is_broken = isinstance(failure, Unreachable) or failure.status in _BROKEN
+                if failure.is_final or not (failure.status in _BUSY or (patient and is_broken)):
+                    raise
+                if failure.wait is None:
+                    await asyncio.sleep(backoff)
+        return await self._attempt(path, body, most_bytes)
+
+    async def native(
+        self,
+        route: str,
+        body: object,
+        shape: type[_T],
+        *,
+        patient: bool = True,
+        most_bytes: int = _MAX_BODY_BYTES,
+    ) -> _T:
+        """One of the server's own routes, which lie beside `/v1`, on the same host."""
+        if not self.url.endswith("/v1"):
+            raise Failure("its address does not end in /v1")
+        address = f"{self.url.removesuffix('/v1')}/{route}"
+        data = await self.request(address, body, patient=patient, most_bytes=most_bytes)
+        if len(self._key) >= _MIN_SECRET_CHARS:
+            data = data.replace(self._key.encode(), b"[key]")
+        try:
+            return msgspec.json.decode(data, type=shape)
+        except UNREADABLE:
+            raise Failure(f"its answer at /{route.partition('?')[0]} cannot be read") from None
 
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _attempt(self, path: str, body: object) -> bytes:
+    async def _attempt(self, path: str, body: object, most_bytes: int) -> bytes:
         while (pause := self._not_before - time.monotonic()) > 0:
             await asyncio.sleep(pause)
         method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
@@ -109,7 +146,7 @@ class Connection:
                 asyncio.timeout(_REPLY_SECONDS),
                 self._client.stream(method, path, content=content) as response,
             ):
-                data = await _bounded(response)
+                data = await _bounded(response, most_bytes)
         except TimeoutError:
             raise Failure(f"it gave no answer in {_REPLY_SECONDS:g} seconds") from None
         except httpx.HTTPError as error:
@@ -129,12 +166,12 @@ class Connection:
         return one_line(hidden[: 10 * _SHOWN_CHARS], _SHOWN_CHARS)
 
 
-async def _bounded(response: httpx.Response) -> bytes:
+async def _bounded(response: httpx.Response, most_bytes: int) -> bytes:
     data = bytearray()
     async for chunk in response.aiter_raw():
         data += chunk
-        if len(data) > _MAX_BODY_BYTES:
-            raise Failure(f"its answer is larger than {_MAX_BODY_BYTES // 2**20} MB")
+        if len(data) > most_bytes:
+            raise Failure(f"its answer is larger than {most_bytes // 2**20} MB")
     return bytes(data)
 
 

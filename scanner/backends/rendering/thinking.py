@@ -46,6 +46,12 @@ def without_thought(answer: Answer, request: Generate) -> Answer:
     return replace(answer, text=text[shut.end() :].lstrip(), unopened_thought=True)
 
 
+def opening_of(reply: str) -> str:
+    """The mark with which a reply opens a thought, and the line's end after it. Empty for none."""
+    opened = _AT_START.match(reply)
+    return opened[0] + "\n" * reply.startswith("\n", opened.end()) if opened else ""
+
+
 def closed(prompt: str) -> str:
     """A prompt that ends by opening a thought, with that thought closed. Others are unchanged."""
     opened = _AT_END.search(prompt)

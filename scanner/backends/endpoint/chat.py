@@ -1,0 +1,72 @@
+"""Replies through the chat API, which every server has, with room for a model that must think."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from scanner.backends.endpoint.completions import CHARS_PER_TOKEN, Dialect, body_of, read_answer
+from scanner.backends.endpoint.connection import Connection, Failure
+from scanner.records.conversation import Conversation, lone
+from scanner.records.requests import Answer, Generate
+
+GREETING = Generate(conversation=lone("Hello"), max_tokens=1)
+# The tokens that a thought is given, in turn, until it ends. The first suits most short tasks.
+THOUGHT_ROOM = (512, 4096)
+EASY_TASK = Generate(conversation=lone("Reply with the word OK."), max_tokens=THOUGHT_ROOM[0])
+
+
+class Chat:
+    def __init__(self, connection: Connection, model: str, dialect: Dialect) -> None:
+        self.thinks = False
+        self._connection, self._model, self._dialect = connection, model, dialect
+
+    def body(self, form: Conversation, request: Generate = GREETING) -> dict[str, Any]:
+        return body_of(request, form, self._model, self._dialect)
+
+    async def count(self, form: Conversation) -> int:
+        """Its prompt tokens. Raises `Failure` if the server does not take it."""
+        answer = await self._ask(GREETING, form, patient=False)
+        if answer.error:
+            raise Failure(answer.error)
+        return answer.prompt_tokens
+
+    async def listen_for_thoughts(self, form: Conversation) -> None:
+        """A thought that the template opens shows only at its end, which a short reply lacks."""
+        try:
+            self.thinks = (await self._ask(EASY_TASK, form, patient=False)).unopened_thought
+        except Failure:
+            self.thinks = False
+
+    async def answer(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:
+        answer = None
+        for room in THOUGHT_ROOM if self.thinks else (0, *THOUGHT_ROOM):
+            roomy = replace(request, max_tokens=request.max_tokens + room)
+            try:
+                answer = await self._ask(roomy, form, patient=patient)
+            except Failure as failure:
+                if answer is None or not failure.is_refusal:
+                    raise
+                break  # the server's window has no such room
+            if not (room or answer.unopened_thought):
+                return answer
+            if answer.finish != "length" or _is_whole(answer, request):
+                break
+        assert answer
+        return _as_asked(answer, request)
+
+    async def _ask(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:
+        body = self.body(form, request)
+        data = await self._connection.request("chat/completions", body, patient=patient)
+        return read_answer(data, request)
+
+
+def _is_whole(answer: Answer, request: Generate) -> bool:
+    return answer.unopened_thought and len(answer.text) >= CHARS_PER_TOKEN * request.max_tokens
+
+
+def _as_asked(answer: Answer, request: Generate) -> Answer:
+    """The thought is not charged, or a budget would end after a few dozen replies."""
+    spent = len(answer.text) // CHARS_PER_TOKEN + 1
+    if answer.finish == "length" and _is_whole(answer, request):
+        answer = replace(answer, text=answer.text[: 2 * CHARS_PER_TOKEN * request.max_tokens])
+    return replace(answer, generated_tokens=min(spent, answer.generated_tokens, request.max_tokens))
