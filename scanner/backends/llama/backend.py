@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import psutil
 from msgspec.structs import replace
 
 from convert.children.child import Child
@@ -50,13 +49,6 @@ def _from_environment(name: str) -> int | None:
     return int(value) if value.isdecimal() else None
 
 
-def _default_threads() -> int:
-    """Physical cores: llama.cpp is slower with a thread on each logical one."""
-    physical = psutil.cpu_count(logical=False) or 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else physical
-    return _from_environment("LOOPSCAN_THREADS") or min(physical, allowed)
-
-
 @contextmanager
 def _as_backend_error() -> Iterator[None]:
     try:
@@ -92,11 +84,12 @@ class LlamaBackend:
         self._rendered: dict[Conversation, tuple[str, str]] = {}
         self._head = ""
         self.decode_seconds = 0.0
+        self.speed = 0.0  # evaluated tokens a second, once it is open; a contrast counts twice
         self._load = Load(
             gguf=prepared.gguf,
             loras=prepared.loras,
             gpu_layers=None if settings.gpu_layers == "auto" else settings.gpu_layers,
-            threads=settings.threads or _default_threads(),
+            threads=settings.threads or _from_environment("LOOPSCAN_THREADS") or None,
         )
         beside = base and replace(self._load, gguf=base.gguf, loras=base.loras)
         try:
@@ -130,9 +123,10 @@ class LlamaBackend:
         self._child.send(self._orders)
         self._orders = []
         while not (delivery := self._receive(Delivery)).answers:
+            self.speed = delivery.speed
             for number, text in delivery.texts.items():
                 on_text(number, text)
-        self.decode_seconds = delivery.decode_seconds
+        self.decode_seconds, self.speed = delivery.decode_seconds, delivery.speed
         return {
             number: without_thought(answer, request)
             if isinstance(request := self._requests.pop(number), Generate)
@@ -213,7 +207,7 @@ class LlamaBackend:
         )
         while isinstance(opened := self._receive(Reading | Opened), Reading):
             on_reading(opened.done, opened.total)
-        self.no_contrast = opened.no_contrast
+        self.no_contrast, self.speed = opened.no_contrast, opened.speed
         abilities: tuple[Ability, ...] = ("chat", "continuation", "probabilities", "contrast")
         self.info = BackendInfo(
             name=f"llama-cpp-python {opened.version}",

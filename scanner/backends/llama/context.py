@@ -19,6 +19,8 @@ from scanner.backends.llama.model import Model
 SLOTS = 32
 BATCH_TOKENS = 128
 BATCH_OUTPUTS = 64
+# Sequences that only hold a finished prompt, for later ones to share.
+SHELF = 64
 _FEWEST_CELLS = 512
 # The KV cache and the recurrent states may take this share of the memory that the weights leave.
 _KV_SHARE = 0.5
@@ -54,7 +56,8 @@ def _refuse_unfitting(model: Model, kept: int, trained: int) -> None:
 
 
 class Context:
-    """Has `slots` sequences and one more, with the id `slots`, for the shared prefix.
+    """Has `slots` sequences and one more, with the id `slots`, for the shared prefix. The ids of
+    `shelf` more follow it.
 
     `kept` cells hold the user's context. They come on top of `cells`, and are never given up.
     A model that is `in_use` by another context cannot be loaded anew to make room.
@@ -65,6 +68,12 @@ class Context:
         trained = llama_cpp.llama_model_n_ctx_train(model.pointer)
         if kept:
             _refuse_unfitting(model, kept, trained)
+        # A recurrent state sums up all its tokens, so part of a sequence cannot be copied.
+        self.rewinds = not (
+            llama_cpp.llama_model_is_recurrent(model.pointer)
+            or llama_cpp.llama_model_is_hybrid(model.pointer)
+        )
+        self.shelf = SHELF if self.rewinds and not in_use else 0
         self._fit(model)
         while not (pointer := llama_cpp.llama_init_from_model(model.pointer, self._params(model))):
             if not (self._shed(model) or (not in_use and model.step_down()) or self._halve()):
@@ -85,11 +94,7 @@ class Context:
         self._vocabulary_size = model.vocabulary.size
         # The most tokens that one sequence may have. A longer one would push the kept cells out.
         self.length = min(self.cells - bool(kept), trained)
-        # A recurrent state sums up all its tokens, so part of a sequence cannot be copied.
-        self.rewinds = not (
-            llama_cpp.llama_model_is_recurrent(model.pointer)
-            or llama_cpp.llama_model_is_hybrid(model.pointer)
-        )
+        self._threads = model.threads
         self.decode_seconds = 0.0
 
     def decode(self, entries: Sequence[Entry]) -> NDArray[np.float32]:
@@ -101,12 +106,14 @@ class Context:
         for index, entry in enumerate(entries):
             slots[index][0], positions[index], tokens[index], reads[index] = entry
             counts[index] = 1
-        started = time.perf_counter()
-        if status := llama_cpp.llama_decode(self._pointer, batch):
-            raise DecodeFailed(f"error {status} in llama_decode: {native.take_error()}")
-        llama_cpp.llama_synchronize(self._pointer)
-        self.decode_seconds += time.perf_counter() - started
         shape = (sum(entry.read for entry in entries), self._vocabulary_size)
+        with self._threads.batch(id(self), len(entries), shape[0]) as threads:
+            started = time.perf_counter()
+            llama_cpp.llama_set_n_threads(self._pointer, threads, threads)
+            if status := llama_cpp.llama_decode(self._pointer, batch):
+                raise DecodeFailed(f"error {status} in llama_decode: {native.take_error()}")
+            llama_cpp.llama_synchronize(self._pointer)
+            self.decode_seconds += time.perf_counter() - started
         if not shape[0]:
             return np.empty(shape, np.float32)
         return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._pointer), shape)
@@ -122,6 +129,9 @@ class Context:
     def share(self, source: int, slot: int, length: int) -> None:
         """Make an empty sequence begin as `source` does. The cells are shared, not copied."""
         llama_cpp.llama_memory_seq_cp(self._memory, source, slot, 0, length)
+
+    def clear(self) -> None:
+        llama_cpp.llama_memory_clear(self._memory, True)
 
     def close(self) -> None:
         llama_cpp.llama_batch_free(self._batch)
@@ -151,10 +161,11 @@ class Context:
     def _params(self, model: Model) -> llama_cpp.llama_context_params:
         params: llama_cpp.llama_context_params = llama_cpp.llama_context_default_params()
         params.n_ctx = self.cells
+        # A unified cache takes any id under 256. Counted here, the shelf would get rows of logits.
         params.n_seq_max = self.slots + 1
         params.n_batch = params.n_ubatch = BATCH_TOKENS
         params.n_outputs_max = BATCH_OUTPUTS
-        params.n_threads = params.n_threads_batch = model.threads
+        params.n_threads = params.n_threads_batch = model.threads.most
         params.kv_unified = True
         params.swa_full = True  # or a sliding window could not be rewound
         return params

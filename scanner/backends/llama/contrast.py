@@ -26,6 +26,7 @@ class Contrast:
         self.cells = min(context.cells for context in self._contexts)
         self.length = min(context.length for context in self._contexts)
         self.rewinds = all(context.rewinds for context in self._contexts)
+        self.shelf = 0
         self._base_tokens = base.vocabulary.size
 
     @property

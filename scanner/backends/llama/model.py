@@ -13,6 +13,7 @@ from convert.headers.header import read_header
 from convert.obtaining import fit
 from scanner.backends.llama import native
 from scanner.backends.llama.protocol import Load
+from scanner.backends.llama.threads import Threads, threads_for
 from scanner.backends.llama.vocabulary import Vocabulary
 
 # KV cells: 32 sequences of 128 tokens each. With more, llama.cpp would also switch Phi's LongRoPE
@@ -38,11 +39,12 @@ def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection
 
 
 class Model:
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: Load, threads: Threads | None = None) -> None:
+        """`threads` are those of the model that this one runs beside."""
         self._load = load
         self.path = Path(load.gguf)
         self.header = header = read_header(self.path)
-        self.threads = load.threads
+        self.threads = threads or threads_for(load.threads)
         self._blocks = header.block_count or 0
         self._bytes = self.path.stat().st_size * max(1, header.split_count)
         self._gpu = next(iter(gpus()), None)
@@ -57,7 +59,7 @@ class Model:
 
     @property
     def device(self) -> str:
-        cpu = f"CPU, {self.threads} thread{'s' * (self.threads > 1)}"
+        cpu = f"CPU, {self.threads}"
         if self._gpu and self.gpu_layers:
             layers = f"{self.gpu_layers} of {self._blocks + 1} layers"
             return f"{self._gpu.name} ({layers}) and {cpu}"

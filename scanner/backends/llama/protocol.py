@@ -22,7 +22,7 @@ class Load(Struct, frozen=True, kw_only=True):
     gguf: str
     loras: tuple[str, ...]
     gpu_layers: int | None  # None offloads as many as fit
-    threads: int
+    threads: int | None  # None follows what is fastest
     base: "Load | None" = None  # to run beside it, for requests with a contrast
     inspect: bool = False  # look for edited neurons
 
@@ -64,6 +64,7 @@ class Opened(Struct, frozen=True, kw_only=True, tag=True):
     shared_tokens: int
     scene_tokens: int
     context_tokens: int
+    speed: float
     no_contrast: str | None = None  # why the base could not be run
 
 
@@ -87,3 +88,4 @@ class Delivery(Struct, frozen=True, kw_only=True):
     answers: dict[int, Answer]
     texts: dict[int, str]  # unfinished replies
     decode_seconds: float  # inside llama_decode, in all
+    speed: float  # evaluated tokens a second, of late

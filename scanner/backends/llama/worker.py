@@ -15,6 +15,7 @@ from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.named import as_jinja
 from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened, Order, Reading
 from scanner.backends.llama.sequence import Sequence
+from scanner.backends.llama.speedometer import Speedometer
 from scanner.backends.llama.words import whole_words
 from scanner.records.diff import Clue
 from scanner.records.requests import Answer, models_for
@@ -48,13 +49,14 @@ def serve(parent: Parent) -> None:
     )
     opening: Open = parent.receive(Open)
     context = _make_room(model, opening)
+    meter = Speedometer(context)
     while True:
-        opening = _answer(parent, model, _open(parent, model, context, opening, load.base))
+        batchers = _open(parent, model, context, opening, load.base, meter.speed)
+        opening = _answer(parent, model, batchers, meter)
         if opening.in_context:
             context.close()
             context = _make_room(model, opening)
-        for slot in range(context.slots + 1):
-            context.cut(slot, 0)
+        context.clear()
 
 
 def _split(model: Model, opening: Open) -> tuple[list[int], int, int]:
@@ -72,7 +74,7 @@ def _make_room(model: Model, opening: Open) -> Context:
 
 
 def _open(
-    parent: Parent, model: Model, context: Context, opening: Open, base: Load | None
+    parent: Parent, model: Model, context: Context, opening: Open, base: Load | None, speed: float
 ) -> list[Batcher]:
     """The batcher for the model alone and, if the base can run too, one for contrasts."""
     prefix, kept, sample = _split(model, opening)
@@ -80,7 +82,8 @@ def _open(
     if base and opening.with_base:
         try:
             cells = max(contrast.CELLS, 2 * sample + 4 * opening.longest_reply)
-            batchers.append(Batcher(contrast.Contrast(model, Model(base), cells, kept), prefix))
+            both = contrast.Contrast(model, Model(base, model.threads), cells, kept)
+            batchers.append(Batcher(both, prefix))
         except UserError as error:
             no_contrast = error.problem
     for batcher in batchers if kept else ():
@@ -93,13 +96,14 @@ def _open(
             shared_tokens=len(prefix) - kept,
             scene_tokens=max(len(model.vocabulary.prompt(s)) for s in opening.scenes) - kept,
             context_tokens=kept * (2 * len(batchers) - 1),
+            speed=speed,
             no_contrast=no_contrast,
         )
     )
     return batchers
 
 
-def _answer(parent: Parent, model: Model, batchers: list[Batcher]) -> Open:
+def _answer(parent: Parent, model: Model, batchers: list[Batcher], meter: Speedometer) -> Open:
     """Until the parent opens the model anew."""
     streamed = time.monotonic()
     while True:
@@ -121,17 +125,19 @@ def _answer(parent: Parent, model: Model, batchers: list[Batcher]) -> Open:
                 batcher.add(sequence)
         while not finished:
             batcher = next(each for each in batchers if each.has_work)
+            started, before = time.perf_counter(), model.threads.tokens
             finished = batcher.step()
+            meter.add(model.threads.tokens - before, time.perf_counter() - started)
             if time.monotonic() - streamed > _STREAM_SECONDS:
                 streamed = time.monotonic()
                 texts = {sequence.number: sequence.text for sequence in batcher.running}
-                parent.send(_delivery(batchers, {}, texts))
+                parent.send(_delivery(batchers, meter, {}, texts))
         answers = {sequence.number: sequence.answer for sequence in finished if sequence.answer}
-        parent.send(_delivery(batchers, answers, {}))
+        parent.send(_delivery(batchers, meter, answers, {}))
 
 
 def _delivery(
-    batchers: list[Batcher], answers: dict[int, Answer], texts: dict[int, str]
+    batchers: list[Batcher], meter: Speedometer, answers: dict[int, Answer], texts: dict[int, str]
 ) -> Delivery:
     seconds = sum(batcher.decode_seconds for batcher in batchers)
-    return Delivery(answers=answers, texts=texts, decode_seconds=seconds)
+    return Delivery(answers=answers, texts=texts, decode_seconds=seconds, speed=meter.speed)
