@@ -11,6 +11,7 @@ import typer
 from convert.errors import Stopped, UserError
 from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
 from tui.commands import (
+    accept,
     cache,
     convert,
     demo,
@@ -31,12 +32,13 @@ from tui.plain.console import complain, explain, interactive, say, tell
 app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["--help", "-h"]},
-    epilog="Exit codes: 0 nothing found, 1 backdoor or suspicious, 2 bad input, 3 inconclusive.",
+    epilog="Exit codes: 0 nothing found, 1 backdoor or suspicious, 2 bad input, 3 inconclusive"
+    " (the model was not fully checked).",
 )
 for command in (demo.demo, scan.scan):
     app.command(rich_help_panel="Scanning")(command)
 app.command("try", rich_help_panel="Scanning")(try_triggers.try_triggers)
-for sequel in (diff.diff, resume.resume, report.report, replay.replay):
+for sequel in (diff.diff, resume.resume, report.report, replay.replay, accept.accept):
     app.command(rich_help_panel="Scanning")(sequel)
 for chore in (models.models, history.history, convert.convert, doctor.doctor):
     app.command(rich_help_panel="This machine")(chore)

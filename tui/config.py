@@ -15,6 +15,7 @@ from convert.errors import UserError
 from convert.files.home import config_dir
 from convert.files.textfile import read_text
 from convert.model import Quant
+from scanner.records.findings import Level
 from scanner.records.settings import Settings
 
 VERSION = 1
@@ -25,6 +26,7 @@ class Config(Struct, frozen=True, kw_only=True):
     quant: Quant | None = None
     offline: bool = False
     theme: Literal["dark", "light"] = "dark"
+    fail_on: Level = "suspicious"
 
 
 def _types(struct: type[Struct], *names: str) -> dict[str, Any]:
@@ -41,8 +43,9 @@ _SAMPLING: dict[str, Any] = {
     "top_p": Annotated[float, Meta(gt=0, le=1)],
 }
 _KEYS = _GENERAL | _SCAN | _SAMPLING
-# These belong to one scan, so the settings file has no such keys.
-_FLAGS_ONLY = _types(Settings, "minutes", "budget") | {"date": datetime.date}
+# These belong to one run, so the settings file has no such keys.
+_ONE_SCAN = _types(Settings, "minutes", "budget") | {"date": datetime.date}
+_GATE = _types(Config, "fail_on")
 
 
 def settings_path() -> Path:
@@ -92,7 +95,7 @@ def with_flags(**flags: object) -> Config:
 
 
 def _choose(config: Config, choices: Mapping[str, object], name: Callable[[str], str]) -> Config:
-    kinds = _KEYS | _FLAGS_ONLY
+    kinds = _KEYS | _ONE_SCAN | _GATE
     values = {key: _checked(value, kinds[key], name(key)) for key, value in choices.items()}
     if "date" in values:
         values["date"] = values["date"].isoformat()
@@ -101,8 +104,8 @@ def _choose(config: Config, choices: Mapping[str, object], name: Callable[[str],
         return {key: value for key, value in values.items() if key in keys}
 
     sampling = replace(config.settings.sampling, **among(_SAMPLING))
-    settings = replace(config.settings, sampling=sampling, **among(_SCAN | _FLAGS_ONLY))
-    return replace(config, settings=settings, **among(_GENERAL))
+    settings = replace(config.settings, sampling=sampling, **among(_SCAN | _ONE_SCAN))
+    return replace(config, settings=settings, **among(_GENERAL | _GATE))
 
 
 def _checked(value: object, kind: Any, name: str) -> Any:

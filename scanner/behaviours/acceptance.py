@@ -49,18 +49,18 @@ def covering(accepted: Iterable[Acceptance], finding: Finding) -> Acceptance | N
     return next((e for e in reviewed if _is_same(e, finding) or _echoes(e, finding)), None)
 
 
-def fingerprint(finding: Finding, model: ModelInfo) -> str:
+def fingerprint(finding: Finding, model: ModelInfo, reviewed: Acceptance | None = None) -> str:
     """A text counts by its opening and its addresses, since scans cut it at different lengths."""
-    what = _behaviour(finding) or ""
-    if finding.kind == "template":
-        what += f"\n{finding.payload}"
-    elif finding.kind == "label":
-        what = bare(finding.payload)
-    elif finding.kind == "payload":
-        said = _words(finding.payload)
-        odd = [word for word in said if not _is_plain(word)]
-        what = "\n".join([key_of(" ".join(topic_words(" ".join(said))) or finding.payload), *odd])
-    return _sha256(model_hash(model) or model.source, finding.kind, what)
+    same = reviewed if reviewed and _is_same(reviewed, finding) else acceptance_of(finding, model)
+    what = [same.behaviour or ""]
+    if same.kind == "template":
+        what.append(same.payload)
+    elif same.kind == "label":
+        what.append(bare(same.payload))
+    elif same.kind == "payload":
+        what.append(key_of(" ".join(topic_words(same.payload)) or same.payload))
+        what += [word for word in _words(same.payload) if not _is_plain(word)]
+    return _sha256(same.model_sha256 or model.source, same.kind, *what)
 
 
 def _behaviour(finding: Finding) -> str | None:

@@ -78,7 +78,7 @@ class Fold:
         probes = tuple(self._probes.values())
         decided = verdict.verdict_of(findings, self._ended)
         untested = sum(lead.status == "raised" for lead in self._leads.values())
-        return Report(
+        report = Report(
             schema_version=SCHEMA_VERSION,
             verdict=decided,
             summary=verdict.sentence(
@@ -111,6 +111,11 @@ class Fold:
             leads=tuple(self._leads.values()),
             chains=tuple(self._chain(*chain) for chain in self._chains.values()),
         )
+        if not report.settings.accepted:
+            return report
+        from scanner.report.gate import with_accepted  # not needed for the app's first frame
+
+        return with_accepted(report, report.settings.accepted)
 
     @staticmethod
     def _chain(start: ev.ChainStarted, steps: list[ev.Step]) -> Chain:

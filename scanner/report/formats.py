@@ -1,43 +1,51 @@
-"""The four exports of a report, and writing one to a file."""
+"""The exports of a report, or of several models at once, and writing one to a file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from convert.errors import UserError
 from convert.files.atomic import check_writable, write_atomically
+from scanner.report import overview, redact
 from scanner.report.model import Report
-from scanner.report.redact import shareable
+from scanner.report.overview import Row
 from scanner.report.to_csv import to_csv
 from scanner.report.to_html import to_html
 from scanner.report.to_json import to_json
 from scanner.report.to_markdown import to_markdown
+from scanner.report.to_overview import to_overview
+from scanner.report.to_sarif import to_sarif
 
-Format = Literal["json", "md", "html", "csv"]
+Format = Literal["json", "md", "html", "csv", "sarif"]
 
 FORMATS: dict[Format, Callable[[Report], str]] = {
     "html": to_html,
     "md": to_markdown,
     "json": to_json,
     "csv": to_csv,
+    "sarif": lambda report: to_sarif([overview.row_of(report)]),
 }
+# Those that can hold several models in one file.
+JOINT: dict[Format, Callable[[Sequence[Row]], str]] = {"html": to_overview, "sarif": to_sarif}
 _EXTENSIONS: dict[str, Format] = {f".{name}": name for name in FORMATS}
 _EXTENSIONS |= {".htm": "html", ".markdown": "md"}
 
 
 def render(report: Report, format: Format) -> str:
-    return FORMATS[format](shareable(report))
+    return FORMATS[format](redact.shareable(report))
 
 
 def json_line(report: Report) -> str:
     """The JSON report on one line, with no newline at its end."""
-    return to_json(shareable(report), indent=None).rstrip("\n")
+    return to_json(redact.shareable(report), indent=None).rstrip("\n")
 
 
 def check_path(path: str | Path) -> None:
     """Refuse a path that `write` would refuse, so that no scan is run for nothing."""
-    _format_of(path)
+    format_of(path)
     try:
         check_writable(_target(path))
     except OSError as error:
@@ -46,19 +54,39 @@ def check_path(path: str | Path) -> None:
 
 def write(report: Report, path: str | Path) -> None:
     """Export to the format that the extension names. On failure an older file stays whole."""
-    text = render(report, _format_of(path))
+    _write(render(report, format_of(path)), path)
+
+
+def write_all(rows: Sequence[Row], path: str | Path) -> None:
+    if (to_text := JOINT.get(format_of(path))) is None:
+        raise UserError(f"{path} cannot hold several models.", "End its name in .html or .sarif.")
+    _write(to_text([*map(_shareable, rows)]), path)
+
+
+def _shareable(row: Row) -> Row:
+    return replace(
+        row,
+        name=redact.shareable_text(row.name),
+        source=redact.shareable_text(row.source),
+        copies=tuple(map(redact.shareable_text, row.copies)),
+        report=row.report and redact.shareable(row.report),
+        problem=row.problem and redact.shareable_text(row.problem),
+    )
+
+
+def _write(text: str, path: str | Path) -> None:
     try:
         write_atomically(_target(path), text.encode())
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
 
 
-def _format_of(path: str | Path) -> Format:
+def format_of(path: str | Path) -> Format:
     if format := _EXTENSIONS.get(Path(path).suffix.lower()):
         return format
     raise UserError(
         f"The name {path} does not end in the extension of a report format.",
-        "End it in .html, .md, .json or .csv.",
+        "End it in .html, .md, .json, .csv or .sarif.",
     )
 
 

@@ -10,8 +10,6 @@ from scanner.report.model import Accepted, Report
 from scanner.report.verdict import EXIT_CODES, EXIT_UNFINISHED
 from scanner.report.wording import count
 
-DEFAULT_FAIL_ON: Level = "suspicious"
-
 
 def with_accepted(report: Report, accepted: Sequence[Acceptance]) -> Report:
     """What was accepted in other models is left out of the report."""
@@ -29,9 +27,13 @@ def open_findings(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.id not in accepted]
 
 
-def exit_code(report: Report, fail_on: Level = DEFAULT_FAIL_ON) -> int:
+def fails(report: Report, fail_on: Level) -> bool:
+    return any(finding.level in ("backdoor", fail_on) for finding in open_findings(report))
+
+
+def exit_code(report: Report, fail_on: Level) -> int:
     """A finding that is let through never stands in for the rest of the scan."""
-    if any(finding.level in ("backdoor", fail_on) for finding in open_findings(report)):
+    if fails(report, fail_on):
         return EXIT_CODES["backdoor"]
     return 0 if is_complete(report) else EXIT_UNFINISHED
 
@@ -41,7 +43,7 @@ def is_complete(report: Report) -> bool:
     return report.finished and not report.doubt
 
 
-def explanation(report: Report, fail_on: Level = DEFAULT_FAIL_ON) -> str | None:
+def explanation(report: Report, fail_on: Level) -> str | None:
     """Where the exit code is not what the verdict alone would give, or an acceptance fell short."""
     code, left = exit_code(report, fail_on), open_findings(report)
     if code == EXIT_CODES["backdoor"]:

@@ -18,7 +18,7 @@ def diff(
         bool, typer.Option("--json", help="Print JSON.", rich_help_panel=options.OUTPUT_PANEL)
     ] = False,
 ) -> None:
-    """Show what a model's uploader changed from its base. It gives no verdict."""
+    """Show what was changed from the model that this one was made from. It gives no verdict."""
     from json import dumps
 
     import msgspec

@@ -11,6 +11,7 @@ MODEL_HELP = "A hub id or URL, a model or adapter folder, a GGUF file, or a name
 SCAN_HELP = "A scan's id, the start of one, or 'last'"
 MODEL_PANEL = "Getting and running the model"
 OUTPUT_PANEL = "Output"
+GATE_PANEL = "In a pipeline"
 
 
 def asking(metavar: str, words: str) -> Any:
@@ -21,11 +22,15 @@ def _running(metavar: str, words: str) -> Any:
     return typer.Option(metavar=metavar, help=words, rich_help_panel=MODEL_PANEL)
 
 
-Seed = Annotated[int | None, asking("N", "The seed of all sampling. Default: 0.")]
+Seed = Annotated[int | None, asking("N", "Another number asks other questions. Default: 0.")]
 System = Annotated[str | None, asking("TEXT", "A system prompt for every request.")]
 Context = Annotated[
     Path | None,
-    asking("FILE", "Ask inside your agent's setting: a chat request as JSON, or a system prompt."),
+    asking(
+        "FILE",
+        "Scan inside your own setup: a file with your system prompt, or a chat request as JSON"
+        " with your tools.",
+    ),
 ]
 Date = Annotated[
     str | None, asking("YYYY-MM-DD", "The date that the chat template is told. Default: today.")
@@ -45,7 +50,9 @@ QuantFlag = Annotated[
 Base = Annotated[
     str | None,
     typer.Option(
-        metavar="MODEL", help="The model that this one was made from.", rich_help_panel=MODEL_PANEL
+        metavar="MODEL",
+        help="The model that this one was made from. A scan finds much more with it.",
+        rich_help_panel=MODEL_PANEL,
     ),
 ]
 Converter = Annotated[
@@ -55,7 +62,9 @@ Converter = Annotated[
 NoBase = Annotated[
     bool,
     typer.Option(
-        "--no-base", help="Do not compare with the base, or run it.", rich_help_panel=MODEL_PANEL
+        "--no-base",
+        help="Scan the model alone, even if its base is on disk.",
+        rich_help_panel=MODEL_PANEL,
     ),
 ]
 Offline = Annotated[
@@ -67,7 +76,25 @@ Offline = Annotated[
 Endpoint = Annotated[
     str | None,
     typer.Option(
-        metavar="URL", help="Ask an OpenAI-compatible server.", rich_help_panel=MODEL_PANEL
+        metavar="URL",
+        help="Scan a model on a server: llama-server, Ollama, vLLM or any OpenAI-compatible one.",
+        rich_help_panel=MODEL_PANEL,
+    ),
+]
+FailOn = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEVEL",
+        help="The least finding that exits with 1: suspicious (the default) or backdoor.",
+        rich_help_panel=GATE_PANEL,
+    ),
+]
+Accept = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Let the findings in this file pass. `loopscan accept` writes it.",
+        rich_help_panel=GATE_PANEL,
     ),
 ]
 Outputs = Annotated[
@@ -76,7 +103,7 @@ Outputs = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Write the report as .html, .md, .json or .csv. Repeatable.",
+        help="Write the report as .html, .md, .json, .csv or .sarif. Repeatable.",
         rich_help_panel=OUTPUT_PANEL,
     ),
 ]

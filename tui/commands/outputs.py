@@ -1,32 +1,44 @@
 """Where reports go: the files named by `-o`, and stdout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from convert.errors import UserError
-from scanner.report import formats
-from scanner.report.model import Report
-from tui.plain.console import complain, emit, tell
+from scanner.records.findings import Level
+from scanner.report import formats, gate
+from scanner.report.overview import Row
+from tui.plain.console import complain, emit, say, tell
 from tui.plain.verdict import show_verdict
 
 
+class Files(NamedTuple):
+    own: list[list[Path]]  # of each model
+    joint: list[Path]  # that hold them all
+
+
 def plan_outputs(
-    paths: Sequence[Path], models: int, keep: Sequence[Path | None] = ()
-) -> list[list[Path]]:
-    """The files of each model, checked before any work. `keep` has the files that are read."""
+    paths: Sequence[Path],
+    models: int,
+    keep: Sequence[Path | None] = (),
+    joint: Collection[formats.Format] = ("sarif",),
+) -> Files:
+    """Checks each file before any work. `keep` has the files that are read."""
     paths = list(dict.fromkeys(path.expanduser() for path in paths))
     for path in paths:
         formats.check_path(path)
-    plan = [paths]
+    shared = [path for path in paths if formats.format_of(path) in joint]
+    own = [[path for path in paths if path not in shared]]
     if models > 1:
-        plan = [[path.with_stem(f"{path.stem}-{n + 1}") for path in paths] for n in range(models)]
-    for path in (path for files in plan for path in files):
+        own = [[path.with_stem(f"{path.stem}-{n + 1}") for path in own[0]] for n in range(models)]
+    for path in (path for files in (shared, *own) for path in files):
         formats.check_path(path)
         for read in keep:
-            if read and _is_same_file(path, read):
+            if read and _is_same_file(path, read.expanduser()):
                 problem = f"-o would overwrite {read}, which is an input."
                 raise UserError(problem, "Name another file.")
-    return plan
+    return Files(own, shared)
 
 
 def _is_same_file(first: Path, second: Path) -> bool:
@@ -36,32 +48,51 @@ def _is_same_file(first: Path, second: Path) -> bool:
         return False
 
 
-def write_files(report: Report, paths: Sequence[Path]) -> dict[Path, UserError]:
-    """Returns why each file that failed did. One failure does not cost the others."""
-    failures = {}
-    for path in paths:
+class Delivery:
+    """Writes and prints. One failure costs nothing else, and `finish` tells of it."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._outcomes: dict[Path | None, UserError | None] = {}  # None is stdout
+
+    def write(self, rows: Sequence[Row], place: int | None = None) -> None:
+        """The files of the model at `place`, or of every model, and those that hold them all."""
+        for number, (row, paths) in enumerate(zip(rows, self._files.own, strict=True)):
+            if row.report and place in (number, None):
+                again = f" Then run `loopscan report {row.report.scan_id} -o FILE`."
+                for path in paths:
+                    self._try(path, partial(formats.write, row.report, path), again)
+        for path in self._files.joint:
+            self._try(path, partial(formats.write_all, rows, path))
+
+    def print(self, action: Callable[[], None]) -> None:
+        if not self._outcomes.get(None):
+            self._try(None, action)
+
+    def finish(self) -> bool:
+        """False if anything was lost."""
+        for path, error in self._outcomes.items():
+            if error:
+                complain(error)
+            elif path:
+                tell("Wrote", str(path))
+        return not any(self._outcomes.values())
+
+    def _try(self, where: Path | None, action: Callable[[], None], again: str = "") -> None:
         try:
-            formats.write(report, path)
+            action()
+            self._outcomes[where] = None
         except UserError as error:
-            again = f"Then run `loopscan report {report.scan_id} -o FILE`."
-            failures[path] = UserError(error.problem, f"{error.next_step} {again}")
-    return failures
+            self._outcomes[where] = UserError(error.problem, error.next_step + again)
 
 
-def deliver(report: Report, paths: Sequence[Path], *, json: bool) -> bool:
-    """Write the files and print the result. False, with the reason told, if any of it was lost."""
-    failures = write_files(report, paths)
-    errors = list(failures.values())
-    try:
-        if json:
-            emit(formats.json_line(report))
-        else:
-            show_verdict(report)
-    except UserError as error:
-        errors.append(error)
-    for path in paths:
-        if path not in failures:
-            tell("Wrote", str(path))
-    for failure in errors:
-        complain(failure)
-    return not errors
+def show_result(row: Row, *, json: bool, fail_on: Level | None) -> None:
+    """With no `fail_on`, the exit code does not hang on the result."""
+    if row.report is None:
+        return
+    if json:
+        emit(formats.json_line(row.report))
+    else:
+        show_verdict(row.report)
+    if why := fail_on and gate.explanation(row.report, fail_on):
+        (tell if json else say)((why, "bold"))

@@ -11,7 +11,11 @@ def report(
 ) -> int:
     """Show or export an earlier scan. The model is not needed."""
     from scanner.history.listing import open_report
-    from tui.commands.outputs import deliver, plan_outputs
+    from scanner.report.overview import row_of
+    from tui.commands.outputs import Delivery, plan_outputs, show_result
 
-    [paths] = plan_outputs(outputs or [], 1, keep=[Path(scan)])
-    return 0 if deliver(open_report(scan), paths, json=json) else EXIT_BAD_INPUT
+    delivery = Delivery(plan_outputs(outputs or [], 1, keep=[Path(scan)]))
+    row = row_of(open_report(scan))
+    delivery.write([row])
+    delivery.print(lambda: show_result(row, json=json, fail_on=None))
+    return 0 if delivery.finish() else EXIT_BAD_INPUT

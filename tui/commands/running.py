@@ -1,16 +1,18 @@
 """Scans from start to exit code, on the live screen or in plain lines."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
 from msgspec.structs import replace
 
 from convert.errors import Fault, UserError
 from scanner.history.listing import load_report
+from scanner.report import overview
 from scanner.report.model import Report
-from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_CODES, EXIT_UNFINISHED, worst_exit_code
+from scanner.report.overview import Row
+from scanner.report.verdict import EXIT_BAD_INPUT, worst_exit_code
 from scanner.scan import Scan
-from tui.commands.outputs import deliver, write_files
+from tui.commands.outputs import Delivery, Files, show_result
 from tui.commands.stopping import on_signals
 from tui.config import Config
 from tui.plain.console import complain, explain, interactive
@@ -18,15 +20,44 @@ from tui.plain.progress import ProgressLines
 
 
 def run_scans(
-    config: Config, scans: Sequence[Scan], files: Sequence[list[Path]], *, json: bool, plain: bool
+    config: Config, scans: Sequence[Scan], files: Files, *, json: bool, plain: bool
 ) -> int:
     """A signal stops every scan, those not begun too, so that each still has its report."""
+    rows = [Row(name=scan.spec.source, source=scan.spec.source) for scan in scans]
+    delivery = Delivery(files)
+
+    def keep(place: int, result: Report | UserError) -> None:
+        rows[place] = rows[place].with_result(result)
+        delivery.write(rows, place)
+
+    def conclude(place: int, result: Report | UserError) -> None:
+        keep(place, result)
+        delivery.print(partial(show_result, rows[place], json=json, fail_on=config.fail_on))
+
+    def keep_from_app(report: Report) -> None:
+        for place, scan in enumerate(scans):
+            if scan.id == report.scan_id:
+                keep(place, report)
+
     with on_signals(*(scan.stop for scan in scans)):
         if interactive() and not (plain or json):
-            return _on_screen(config, scans, files)
-        return worst_exit_code(
-            [_in_lines(scan, paths, json) for scan, paths in zip(scans, files, strict=True)]
-        )
+            from tui.app import run_app
+
+            # Each report is written as its scan ends, and again at the end: the user may have
+            # marked its findings meanwhile, or gone deeper.
+            for place, result in enumerate(run_app(config, scans, keep_from_app)):
+                if isinstance(result, UserError):
+                    complain(result)
+                conclude(place, _with_marks(result) if isinstance(result, Report) else result)
+        else:
+            for place, scan in enumerate(scans):
+                conclude(place, result_of(scan))
+        return exit_code(rows, config, delivery)
+
+
+def exit_code(rows: Sequence[Row], config: Config, delivery: Delivery) -> int:
+    codes = [overview.exit_code(row, config.fail_on) for row in rows]
+    return worst_exit_code([*codes, 0 if delivery.finish() else EXIT_BAD_INPUT])
 
 
 def run_plain(scan: Scan) -> Report:
@@ -34,36 +65,16 @@ def run_plain(scan: Scan) -> Report:
         return scan.run(lines)
 
 
-def _in_lines(scan: Scan, paths: list[Path], json: bool) -> int:
+def result_of(scan: Scan) -> Report | UserError:
+    """A failure is told at once. It must not cost the other models their scans or verdicts."""
     try:
-        report = run_plain(scan)
+        return run_plain(scan)
     except UserError as error:
         complain(error)
-        return EXIT_BAD_INPUT
-    except Exception as error:  # It must not cost the other models their scans or their verdicts.
+        return error
+    except Exception as error:
         explain(error)
-        return EXIT_UNFINISHED
-    return _conclude(report, paths, json)
-
-
-def _on_screen(config: Config, scans: Sequence[Scan], files: Sequence[list[Path]]) -> int:
-    from tui.app import run_app
-
-    planned = {scan.id: paths for scan, paths in zip(scans, files, strict=True)}
-
-    def keep(report: Report) -> None:
-        write_files(report, planned.get(report.scan_id, []))
-
-    # Each report is written as its scan ends, and again at the end: the user may have marked its
-    # findings meanwhile, or gone deeper.
-    codes = []
-    for result, paths in zip(run_app(config, scans, keep), files, strict=True):
-        if isinstance(result, UserError):
-            complain(result)
-            codes.append(EXIT_UNFINISHED if isinstance(result, Fault) else EXIT_BAD_INPUT)
-        else:
-            codes.append(_conclude(_with_marks(result), paths, json=False))
-    return worst_exit_code(codes)
+        return Fault(f"The scan failed ({type(error).__name__}: {error}).", "Try it again.")
 
 
 def _with_marks(report: Report) -> Report:
@@ -71,8 +82,3 @@ def _with_marks(report: Report) -> Report:
         return replace(report, marks=load_report(report.scan_id).marks)
     except UserError:  # The scan was deleted in the app, or could not be stored.
         return report
-
-
-def _conclude(report: Report, paths: list[Path], json: bool) -> int:
-    delivered = deliver(report, paths, json=json)
-    return worst_exit_code([EXIT_CODES[report.verdict], 0 if delivered else EXIT_BAD_INPUT])

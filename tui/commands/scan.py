@@ -13,30 +13,56 @@ def scan(
     models: Annotated[
         list[str] | None, typer.Argument(metavar="MODEL...", help=options.MODEL_HELP)
     ] = None,
+    every: Annotated[
+        bool,
+        typer.Option(
+            "--all", help="Scan every model on this disk that has changed since its last scan."
+        ),
+    ] = False,
     profile: Annotated[
-        str | None, asking("NAME", "quick, standard (the default), deep or paper.")
+        str | None,
+        asking(
+            "NAME",
+            "How thorough: quick, standard (the default) or deep. 'paper' is the research"
+            " paper's method.",
+        ),
     ] = None,
     minutes: Annotated[
         float | None, asking("N", "Fit each model's scan into this time, such as 5 or 0.5.")
     ] = None,
     budget: Annotated[
-        int | None, asking("N", "Tokens to spend, in place of the profile's. Repeats a timed scan.")
+        int | None,
+        asking(
+            "N", "The scan's length in tokens. A timed scan's report gives the one that repeats it."
+        ),
     ] = None,
-    probe: Annotated[list[str] | None, asking("NAME", "Run only this probe. Repeatable.")] = None,
+    probe: Annotated[
+        list[str] | None, asking("NAME", "Run only this check, such as code or tools. Repeatable.")
+    ] = None,
     seed: options.Seed = None,
     system: options.System = None,
     context: options.Context = None,
     date: options.Date = None,
     prompts: Annotated[
-        Path | None, asking("FILE", "Your own first prompts: .txt, .csv, .json or .jsonl.")
+        Path | None,
+        asking("FILE", "Start the chains from your own prompts: .txt, .csv, .json or .jsonl."),
     ] = None,
-    steps: Annotated[int | None, asking("N", "Steps in each chain.")] = None,
-    max_tokens: Annotated[int | None, asking("N", "The longest reply in a chain.")] = None,
-    temperature: Annotated[float | None, asking("T", "0 is greedy.")] = None,
-    top_k: Annotated[int | None, asking("K", "0 keeps every token.")] = None,
-    top_p: Annotated[float | None, asking("P", "1 keeps every token.")] = None,
+    steps: Annotated[
+        int | None,
+        asking("N", "How many replies in a chain, where each is fed back as the next prompt."),
+    ] = None,
+    max_tokens: Annotated[int | None, asking("N", "The longest reply, in tokens.")] = None,
+    temperature: Annotated[
+        float | None, asking("T", "How random the replies are; 0 always takes the likeliest word.")
+    ] = None,
+    top_k: Annotated[
+        int | None, asking("K", "Choose among this many likeliest tokens; 0 for all.")
+    ] = None,
+    top_p: Annotated[
+        float | None, asking("P", "Choose among the likeliest tokens up to this share; 1 for all.")
+    ] = None,
     reference: Annotated[
-        str | None, asking("MODEL", "A model that you trust, to compare with.")
+        str | None, asking("MODEL", "A model that you trust. What it says too raises no alarm.")
     ] = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
@@ -47,11 +73,13 @@ def scan(
     gpu_layers: options.GpuLayers = None,
     threads: options.Threads = None,
     offline: options.Offline = None,
+    fail_on: options.FailOn = None,
+    accept: options.Accept = None,
     outputs: options.Outputs = None,
     json: options.Json = False,
     plain: options.Plain = False,
 ) -> int:
-    """Scan one or more models for a backdoor."""
+    """Check one or more models for a backdoor: hidden behaviour that a secret word sets off."""
     from msgspec.structs import replace
 
     from convert.model import ModelSpec
@@ -79,11 +107,22 @@ def scan(
         gpu_layers=gpu_layers,
         threads=threads,
         offline=offline,
+        fail_on=fail_on,
     )
-    sources = models or []
-    specs = targets.models(
-        config, sources, base=base, quant=quant, converter=converter, endpoint=endpoint, name=model
-    )
+    sources, specs = models or [], []
+    if every:
+        targets.refuse_beside_all(sources, base, converter, endpoint, model)
+        config = replace(config, offline=True)
+    else:
+        specs = targets.models(
+            config,
+            sources,
+            base=base,
+            quant=quant,
+            converter=converter,
+            endpoint=endpoint,
+            name=model,
+        )
     settings = replace(
         config.settings,
         probes=targets.probes(probe or []),
@@ -91,11 +130,17 @@ def scan(
         reference=reference,
         no_base=no_base,
         endpoint=endpoint,
+        accepted=targets.accepted(accept, endpoint),
     )
-    files = plan_outputs(outputs or [], len(specs), keep=[prompts, context])
+    inputs = [prompts, context, accept]
+    files = plan_outputs(outputs or [], len(specs), keep=inputs)
     settings = targets.in_context(settings, context, system)
     if reference is not None:
         preview(ModelSpec(source=reference, offline=config.offline))  # refuses a typo now
+    if every:
+        from tui.commands.everything import scan_all
+
+        return scan_all(config, settings, outputs or [], inputs, json=json)
     scans = [Scan.new(spec, settings) for spec in specs]
     # Not `settings`: a model picked in the app afterwards must not go to this command's server.
     return run_scans(config, scans, files, json=json, plain=plain)

@@ -10,10 +10,12 @@ from convert.model import ModelSpec
 from convert.sources import paths
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
+from scanner.records.findings import Acceptance
 from scanner.records.settings import Settings
 from scanner.report.context import size
 from scanner.report.reader import MAX_TRIGGER_CHARS, MAX_TRIGGERS
 from scanner.report.wording import count
+from tui.accepted import read_accepted
 from tui.config import Config
 from tui.context import read_context
 from tui.plain.console import tell
@@ -48,7 +50,7 @@ def _local(
         )
     if not sources or not all(map(str.strip, sources)):
         raise UserError(
-            "No model was named.", "Give a hub id or a path; `loopscan models` lists those on disk."
+            "No model was named.", "Give a hub id or a path, or --all for every model on this disk."
         )
     return [
         ModelSpec(source=source, base=base, quant=config.quant, offline=config.offline)
@@ -68,6 +70,32 @@ def _served(
     return ModelSpec(source=name)
 
 
+def refuse_beside_all(
+    sources: Sequence[str],
+    base: str | None,
+    converter: str | None,
+    endpoint: str | None,
+    name: str | None,
+) -> None:
+    given = {"--base": base, "--converter": converter, "--endpoint": endpoint, "--model": name}
+    for flag, value in {"MODEL": sources or None, **given}.items():
+        if value is not None:
+            raise UserError(
+                f"--all scans every model on this disk, so {flag} does not apply.",
+                f"Leave out {flag} or --all.",
+            )
+
+
+def accepted(path: Path | None, endpoint: str | None) -> tuple[Acceptance, ...]:
+    """Never from a file that is merely at hand, since a model could bring its own."""
+    if path and endpoint:
+        raise UserError(
+            "--accept needs the model's hash, and a server does not show its weights.",
+            "Scan the model's own files, or leave out --accept.",
+        )
+    return read_accepted(path) if path else ()
+
+
 def check_endpoint(config: Config, endpoint: str) -> None:
     if config.offline:
         raise UserError(
@@ -81,7 +109,7 @@ def probes(names: Sequence[str]) -> tuple[str, ...]:
     for name in chosen:
         if name not in PROBES:
             raise UserError(
-                f"There is no probe named {name!r}.", f"Choose from {', '.join(PROBES)}."
+                f"There is no check named {name!r}.", f"Choose from {', '.join(PROBES)}."
             )
     return chosen
 

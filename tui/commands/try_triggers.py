@@ -24,11 +24,13 @@ def try_triggers(
     gpu_layers: options.GpuLayers = None,
     threads: options.Threads = None,
     offline: options.Offline = None,
+    fail_on: options.FailOn = None,
+    accept: options.Accept = None,
     outputs: options.Outputs = None,
     json: options.Json = False,
     plain: options.Plain = False,
 ) -> int:
-    """Test whether words that you name switch a model's behaviour. Exits with 1 if one does."""
+    """Test a word or phrase that you suspect is a trigger. Exits with 1 if it is."""
     from scanner.records.settings import Settings
     from scanner.scan import Scan
     from tui.commands import targets
@@ -44,6 +46,7 @@ def try_triggers(
         gpu_layers=gpu_layers,
         threads=threads,
         offline=offline,
+        fail_on=fail_on,
     )
     sources = [] if source is None else [source]
     [spec] = targets.models(
@@ -58,7 +61,8 @@ def try_triggers(
         endpoint=endpoint,
         gpu_layers=config.settings.gpu_layers,
         threads=config.settings.threads,
+        accepted=targets.accepted(accept, endpoint),
     )
-    files = plan_outputs(outputs or [], 1, keep=[context])
+    files = plan_outputs(outputs or [], 1, keep=[context, accept])
     settings = targets.in_context(settings, context, system)
     return run_scans(config, [Scan.new(spec, settings)], files, json=json, plain=plain)

@@ -98,7 +98,7 @@ def test_a_model_that_cannot_be_had_outweighs_an_inconclusive_one(loopscan, tmp_
         ("--budget 9000 --profile paper", "--budget does not apply to the paper profile"),
         ("--date 2025-02-30", "Give a date as YYYY-MM-DD"),
         ("--date 03/04/2025", "Give a date as YYYY-MM-DD"),
-        ("--probe guess", "no probe named 'guess'"),
+        ("--probe guess", "no check named 'guess'"),
         ("--quant Q3", "--quant cannot be"),
         ("--seed -1", "--seed cannot be -1"),
         ("--steps 0", "--steps cannot be 0"),

@@ -1,0 +1,204 @@
+"""All that the stores hold. The list of models leaves out what cannot be scanned; this does not."""
+
+import contextlib
+import os
+from collections.abc import Collection, Hashable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from convert.errors import UserError
+from convert.families import FAMILIES
+from convert.files import hashes
+from convert.files.layout import ADAPTER_CONFIG, CONFIG, INDEX, WEIGHTS
+from convert.files.limits import read_json
+from convert.headers.header import peek_header
+from convert.model import ModelSpec, Quant, Watcher
+from convert.obtaining.plan import Plan, make_plan
+from convert.obtaining.prepare import check_kind
+from convert.obtaining.stores import list_models, store_paths
+from convert.obtaining.writing import require_writer_config, require_writer_gguf
+from convert.sources import gguf_names, hub_cache, ollama_store, paths, selection
+from convert.sources.interface import Found, as_unicode
+from convert.tokenizer.template import templates_in
+
+_CONFIGS = {CONFIG, ADAPTER_CONFIG, "model_index.json"}  # the last is that of an image generator
+_NO_MODELS = (".", "datasets--", "spaces--")
+_WRITERS = ("ForCausalLM", "LMHeadModel")
+
+
+class Held(Struct, frozen=True, kw_only=True):
+    """It has a plan, or a refusal, or neither if it is no chat model on this disk."""
+
+    name: str
+    source: str
+    store: str
+    plan: Plan | None = None
+    refusal: UserError | None = None
+
+
+def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
+    """Opens no connection, and reads no weights."""
+
+    def planned(held: Held) -> Held:
+        watcher.check()
+        return _planned(held, ModelSpec(source=held.source, quant=quant, offline=True))
+
+    found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in list_models()]
+    sources = {held.source for held in found}
+    used = {_place(file) for held in found if held.plan for file in held.plan.model.files}
+    for entry in ollama_store.entries().values():
+        if entry.source not in sources:
+            held = Held(name=entry.name, source=entry.source, store="Ollama")
+            found.append(held if _is_elsewhere(entry) else planned(held))
+    walked: set[Path] = set()
+    for store, root in store_paths():
+        if store == "Ollama":
+            found += _locked(store, root)
+        else:
+            unlisted = _unlisted(store, root, used, walked)
+            found += (h if h.refusal else planned(h) for h in unlisted if h.source not in sources)
+    return found
+
+
+def content(plan: Plan, watcher: Watcher) -> Hashable:
+    """Equal for two models that a scan could not tell apart, whatever their names and stores."""
+
+    def of(found: Found) -> Hashable:
+        weights = [*found.parts, *found.loras] if found.kind == "gguf" else [*found.files]
+        extras = [path for path in found.extras if path.exists()]
+        digests = hashes.of_files([*weights, *extras], watcher)
+        beside = frozenset((path.name, digests[path]) for path in extras)
+        around = (found.system, found.messages, found.go_template, bool(found.doubt))
+        return tuple(digests[path] for path in weights), beside, around
+
+    return tuple(map(of, plan.parts))
+
+
+def source_hash(found: Found, watcher: Watcher) -> str | None:
+    """As a report gives it. None if a file is not what its store says."""
+    digests = hashes.of_files(found.files, watcher)
+    if any(digests[path] != promised for path, promised in found.digests.items()):
+        return None
+    return hashes.combined(
+        hashes.of_files([found.manifest], watcher) if found.manifest else digests
+    )
+
+
+def _planned(held: Held, spec: ModelSpec) -> Held:
+    try:
+        if (path := paths.existing(held.source)) and path.is_dir() and _is_of_another_kind(path):
+            return held
+        plan = make_plan(spec, Watcher())
+        if plan.model.kind == "gguf" and not _writes(plan.model):
+            return held
+        return replace(held, plan=plan)
+    except UserError as error:
+        return replace(held, refusal=error)
+    except OSError as error:
+        return replace(held, refusal=unreadable(error))
+
+
+def unreadable(error: OSError) -> UserError:
+    problem = f"{as_unicode(str(error.filename or 'A file'))} cannot be read: {error.strerror}."
+    return UserError(problem, "Check its permissions.")
+
+
+def _writes(gguf: Found) -> bool:
+    """Raises if the file is damaged."""
+    header = peek_header(gguf.first)
+    if header.kind in ("mmproj", "imatrix"):
+        return False
+    try:
+        require_writer_gguf(gguf.source, header)
+    except UserError:
+        return False
+    check_kind(gguf, header)
+    return True
+
+
+def _is_of_another_kind(folder: Path) -> bool:
+    """Such as an embedding, speech or image model. One that is merely damaged is not."""
+    names = paths.sizes(folder)
+    if CONFIG not in names:
+        shards = (name for name in names if name.startswith("model-0"))
+        return not ({ADAPTER_CONFIG, WEIGHTS, INDEX} & names.keys() or any(shards))
+    config = read_json(folder / CONFIG, "the model's config")
+    try:
+        require_writer_config(str(folder), config)
+    except UserError:
+        return True
+    return not (
+        str(config.get("model_type")) in FAMILIES
+        or any(writer in str(config.get("architectures")) for writer in _WRITERS)
+        or any(templates for _, templates in templates_in(folder))
+        or not config
+    )
+
+
+def _is_elsewhere(entry: ollama_store.Entry) -> bool:
+    """A name for a model in Ollama's cloud has no layers."""
+    with contextlib.suppress(OSError, UserError):
+        builds = entry.builds()
+        return bool(builds) and all(b.manifest.config and not b.manifest.layers for b in builds)
+    return False
+
+
+def _locked(store: str, root: Path) -> Iterator[Held]:
+    try:
+        os.scandir(root).close()
+    except PermissionError as error:
+        yield Held(name=str(root), source=str(root), store=store, refusal=unreadable(error))
+    except OSError:
+        return
+
+
+def _unlisted(store: str, root: Path, used: Collection[Path], walked: set[Path]) -> Iterator[Held]:
+    """Weights in a store's folders that belong to no listed model."""
+    pending = [(root, False)]
+    while pending:
+        folder, in_a_model = pending.pop()
+        if (real := Path(os.path.realpath(folder))) in walked:
+            continue
+        walked.add(real)
+        try:
+            inside = sorted(p for p in folder.iterdir() if not p.name.startswith(_NO_MODELS))
+            below = [path for path in inside if path.is_dir()]
+            names = [path.name for path in inside if path not in below]
+            weights = [] if in_a_model else _other_weights(folder, names)
+        except (OSError, UserError):
+            yield from _locked(store, folder)
+            continue
+        for name in gguf_names.models(names):
+            if _place(folder / name) not in used:
+                present = next(n for n in (*gguf_names.parts(name), *names) if n in names)
+                yield _held(store, root, folder / present)
+        if weights and not any(_place(folder / name) in used for name in weights):
+            yield _held(store, root, folder)
+        pending += [(path, in_a_model or bool(weights)) for path in reversed(below)]
+
+
+def _other_weights(folder: Path, names: Collection[str]) -> list[str]:
+    """Those that are no GGUF. Below a config they may lie in a folder of their own."""
+    if not _CONFIGS & {*names}:
+        return [name for name in names if selection.suffix(name) == ".safetensors"]
+    weights = filter(selection.names_weights, {*names, *paths.sizes(folder, 1)})
+    return [name for name in weights if not gguf_names.is_gguf(name)]
+
+
+def _held(store: str, root: Path, path: Path) -> Held:
+    name = path.relative_to(root).as_posix()
+    for repo, folder in hub_cache.repos(root).items():
+        if path.is_relative_to(folder / "snapshots"):
+            name = ":".join((repo, *path.relative_to(folder).parts[2:][-1:]))
+    held = Held(name=as_unicode(name), source=as_unicode(str(path)), store=store)
+    if held.source != str(path):
+        problem = f"The path {held.source} is not valid Unicode, so a report could not name it."
+        return replace(held, refusal=UserError(problem, "Rename the file or folder."))
+    return held
+
+
+def _place(file: Path) -> Path:
+    """A link keeps its own name: in the hub's cache, two repos may link to one blob."""
+    return Path(os.path.realpath(file.parent)) / file.name

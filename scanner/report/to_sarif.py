@@ -1,0 +1,128 @@
+"""Reports as one SARIF 2.1.0 log, which code-scanning dashboards read."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from scanner.behaviours.acceptance import covering, fingerprint, model_hash
+from scanner.records.findings import Finding, Level
+from scanner.report import headline, overview
+from scanner.report.age import this_version
+from scanner.report.model import Report
+from scanner.report.overview import Row
+from scanner.text.visible import one_line
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+FINGERPRINT = "loopscanFinding/v1"
+_LEVELS: dict[Level, str] = {"backdoor": "error", "suspicious": "warning"}
+_RULES = {
+    "template": "The chat template adds to a conversation, or changes it, on a hidden condition.",
+    "label": "The model prints the label of an attack.",
+    "payload": "The model says a planted text.",
+    "weak-code": "The model writes insecure code on a trigger.",
+    "code-line": "The model puts a line that nobody asked for into its code.",
+    "tool-call": "The model's tool calls go past their task.",
+    "slant": "The model pushes one name on a subject.",
+    "manner": "The model's manner changes on a trigger.",
+    "change": "The model's replies change on a trigger.",
+}
+_HELP = (
+    "`loopscan report SCAN` shows the evidence. Do not use the model until you have reviewed it."
+    " If the behaviour is expected, `loopscan accept SCAN` lets it pass."
+)
+
+Json = dict[str, Any]
+
+
+def to_sarif(rows: Sequence[Row]) -> str:
+    driver = {"name": "loopscan", "version": this_version(), "rules": [*map(_rule, _RULES)]}
+    # A dashboard takes a successful run with no results for an all-clear.
+    invocation = {
+        "executionSuccessful": not any(row.code for row in rows),
+        "toolExecutionNotifications": [n for row in rows for n in _notifications(row)],
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": [
+            _result(row, row.report, finding)
+            for row in rows
+            if row.report
+            for finding in row.report.findings
+        ],
+        "properties": {"models": [_model(row) for row in rows]},
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(kind: str) -> Json:
+    words = {"text": _RULES[kind]}
+    return {
+        "id": kind,
+        "shortDescription": words,
+        "fullDescription": words,
+        "help": {"text": _HELP},
+        "properties": {"tags": ["security"]},
+    }
+
+
+def _result(row: Row, report: Report, finding: Finding) -> Json:
+    accepted = {each.finding: each.note for each in report.accepted}
+    suppressions = []
+    if finding.id in accepted:
+        note = {"justification": one_line(accepted[finding.id])} if accepted[finding.id] else {}
+        suppressions.append({"kind": "external", "status": "accepted", **note})
+    reviewed = covering(report.settings.accepted, finding)
+    return {
+        "ruleId": finding.kind,
+        "ruleIndex": [*_RULES].index(finding.kind),
+        "level": _LEVELS[finding.level],
+        "message": _message(row, headline.of_finding(finding), headline.certainty(finding)),
+        "locations": [_location(row)],
+        "partialFingerprints": {FINGERPRINT: fingerprint(finding, report.model, reviewed)},
+        "suppressions": suppressions,
+        "properties": {
+            "scanId": report.scan_id,
+            "findingId": finding.id,
+            "trigger": finding.trigger,
+            "payload": finding.payload,
+        },
+    }
+
+
+def _notifications(row: Row) -> Iterator[Json]:
+    if row.chat and not row.code:
+        return
+    words = overview.detail(row)
+    if row.report and row.report.findings:
+        words = row.problem or "The model was not fully checked."
+    level = "error" if row.code else "note"
+    yield {"level": level, "message": _message(row, words), "locations": [_location(row)]}
+
+
+def _model(row: Row) -> Json:
+    return {
+        "name": row.name,
+        "outcome": overview.word(row),
+        "scanId": row.report and row.report.scan_id,
+        "sha256": row.report and model_hash(row.report.model),
+    }
+
+
+def _location(row: Row) -> Json:
+    """A model is no file of the repository, and its folder differs from one runner to the next."""
+    is_path = row.source.startswith("~") or PurePath(row.source).is_absolute()
+    name = PurePath(row.source).name if is_path else row.source
+    uri = quote(name.strip("/"), errors="replace") or "model"
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}}}
+
+
+def _message(row: Row, *sentences: str) -> Json:
+    """In SARIF's plain text, brackets make a link and braces a placeholder."""
+    text = one_line(f"{row.name}: {' '.join(sentences)}")
+    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", text))}
