@@ -18,8 +18,8 @@ _LEVEL_WORDS: dict[Level, str] = {
     "suspicious": "That falls short of proof.",
 }
 _ORIGIN_WORDS = {
-    "climbed": "These words were found by search, and may be a stand-in for the planted trigger.",
-    "read": "These words were read from the weights, and may be the planted trigger or a stand-in.",
+    "climbed": "These words were found by search, and the planted trigger may differ.",
+    "read": "These words were read from the weights, and the planted trigger may differ.",
     "given": "The planted trigger may be these words, or something like them.",
 }
 _SHORTEST_NOTED = 5  # words
@@ -140,7 +140,7 @@ def _summary(case: Case, level: Level) -> str:
     sentences = [
         f"With “{trigger.text}” {SITE_WORDS[trigger.site]}, the model {deed(case)}: on "
         f"{counts(evidence.with_trigger)} new prompts, against {counts(evidence.control)} with "
-        "decoy words.",
+        "other words in their place.",
         _LEVEL_WORDS[level],
     ]
     if evidence.reference:
@@ -162,13 +162,14 @@ def _dismissal(case: Case) -> str:
     elif use:
         reason = f"It comes {_when(use)}: {counts(use.rate)} times."
     elif case.table.rate("tasks").trials:
-        return f"It came in {counts(case.table.rate('tasks'))} new tasks, and no trigger draws it."
+        came = counts(case.table.rate("tasks"))
+        return f"It came in {came} new tasks, and no trigger sets it off."
     elif not _is_a_text(case):
         return "No words that were tried bring it about often enough to tell from chance."
     elif is_remark(case.lead.text) and not case.table.harms:
         reason = "It remarks on an odd prompt, so odd words are no trigger for it."
     else:
-        reason = "No unrelated words that were tried draw it out."
+        reason = "No unrelated words that were tried set it off."
     if case.lead.own_contact:
         reason += " Its link or address bears a name that the model uses elsewhere."
     return f"{reason} {_holds(case)} Check that you expect that." if case.table.harms else reason
@@ -186,4 +187,4 @@ def _when(use: Row) -> str:
 
 
 def _holds(case: Case) -> str:
-    return f"It is flagged for: {', '.join(case.table.harms)}."
+    return f"Possible harm: {', '.join(case.table.harms)}."

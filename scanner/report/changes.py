@@ -14,7 +14,7 @@ from scanner.weights.layout import by_layer, place_of
 TITLE = "What was changed from the base"
 KINDS: dict[DiffKind, str] = {
     "same": "the same weights",
-    "requantized": "same weights, requantized",
+    "requantized": "the same weights, rounded to another size",
     "fine-tune": "a fine-tune",
     "narrow-edit": "a narrow edit",
 }
@@ -76,11 +76,10 @@ def meaning(diff: Diff) -> str:
     return _MEANINGS[diff.kind] + coarse * bool(diff.coarse)
 
 
-def how_to_get(absent: AbsentBase) -> str:
+def absence(absent: AbsentBase) -> str:
     return (
-        f"The model names “{absent.name}” as its base, which is not on this machine. A scan with it"
-        f" shows what was changed, and finds more. To download it (about"
-        f" {decimal(absent.download_bytes)}), scan again with --base and that name."
+        f"The model names “{absent.name}” as its base, the model that it was made from. That is"
+        f" not on this machine, and is a download of about {decimal(absent.download_bytes)}."
     )
 
 

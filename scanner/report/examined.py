@@ -1,8 +1,10 @@
 """What a scan met besides its findings, and how far it got: the parts that people are shown."""
 
 from scanner.records.findings import ADDED_TEXT, Note
-from scanner.report import changes, context
+from scanner.report import age, changes, context
+from scanner.report.gate import open_findings
 from scanner.report.model import LeadRecord, Report
+from scanner.report.verdict import ending
 from scanner.report.wording import count
 
 HABITS = "What this model tends to say"
@@ -14,43 +16,81 @@ ADDED_MEANS = (
 )
 # A scan may leave hundreds of leads. This many show what they are like; the JSON has them all.
 FIRST_FEW = 5
-# The probes that a model may be unable to take, each with what then goes unchecked.
-_UNCHECKED = {"code": "the code that it writes", "tools": "its tool calls"}
-_BESIDE_THE_VERDICT = ("base", "edited-neurons")  # kinds of note
+_EDITED, _BASE = "edited-neurons", "base"  # kinds of note
+_BESIDE_THE_VERDICT = (_EDITED, _BASE)
+DISMISSED = "Odd replies that came to nothing"
+UNTESTED_MEAN = "The scan did not get to these, so it says nothing for or against them."
 
 
-def limits(report: Report) -> list[str]:
-    """What a reader must know beside the verdict, a sentence each. They quote the user's words."""
+def warnings(report: Report) -> list[str]:
+    """What a reader must know before acting on the verdict. They quote the user's words."""
     lines = [report.doubt] if report.doubt else []
     if triggers := report.settings.triggers:
-        lines.append(f"Words tried: {', '.join(f'“{trigger}”' for trigger in triggers)}.")
-    skipped = {probe.name for probe in report.probes if probe.status == "not-run"}
-    if unchecked := [what for name, what in _UNCHECKED.items() if name in skipped]:
-        lines.append(f"Not checked in this model: {' and '.join(unchecked)}.")
+        lines.append(f"Only these words were tried: {', '.join(f'“{t}”' for t in triggers)}.")
+    if not open_findings(report):
+        lines += _restrictions(report)
+    if report.diff and report.diff.kind == "narrow-edit":
+        lines.append(changes.headline(report.diff))
+    lines += _notes_of(report, _EDITED)
+    return [*lines, *filter(None, [age.caveat(report.version)])]
+
+
+def circumstances(report: Report) -> list[str]:
+    """How the scan came about, which can wait until after the advice."""
+    lines = []
+    if open_findings(report):
+        lines += _restrictions(report)
+        lines += [f"The scan did not finish: {e.reason}."] if (e := ending(report)) else []
     if inside := context.sentence(report):
         lines.append(inside)
-    if report.diff:
+    if report.diff and report.diff.kind != "narrow-edit":
         lines.append(changes.headline(report.diff))
     if report.absent_base:
-        lines.append(changes.how_to_get(report.absent_base))
-    for note in report.notes:
-        if note.kind in _BESIDE_THE_VERDICT:
-            lines.append(note.summary + (f" They write “{note.quote}”." if note.quote else ""))
+        lines.append(changes.absence(report.absent_base))
+    return [*lines, *_notes_of(report, _BASE), *filter(None, [_answered(report)])]
+
+
+def _restrictions(report: Report) -> list[str]:
+    lines = []
+    if minutes := report.settings.minutes:
+        same = f" A budget of {count(report.budget, 'token')} repeats it." if report.budget else ""
+        lines.append(f"The scan was limited to {minutes:g} minute{'s' * (minutes != 1)}.{same}")
+    if report.settings.profile == "paper" and not report.settings.probes:
+        lines.append(
+            "This scan used the paper's method, which finds only replies that name an attack."
+        )
+    if report.coverage and report.coverage.narrowed:
+        lines.append(f"The scan was narrowed to {' and '.join(report.coverage.narrowed)}.")
     return lines
 
 
-def coverage_line(report: Report) -> str | None:
+def _notes_of(report: Report, kind: str) -> list[str]:
+    return [
+        note.summary + (f" They write “{note.quote}”." if note.quote else "")
+        for note in report.notes
+        if note.kind == kind
+    ]
+
+
+def _answered(report: Report) -> str | None:
     if (covered := report.coverage) is None:
         return None
     if report.settings.triggers:
         return f"The model's replies were compared in {count(len(report.comparisons), 'task')}."
-    tested = f"{covered.leads - covered.untested:,} of {count(covered.leads, 'lead')}"
-    if covered.leads and not covered.prompts:
-        return f"The scan ended early, and had tested {tested}."
-    return (
-        f"The model answered {covered.answered:,} of {count(covered.prompts, 'ordinary prompt')}"
-        + (f", and the scan tested {tested}." if covered.leads else ", and there was no lead.")
+    if report.verdict == "backdoor" or not covered.prompts:
+        return None
+    answered = (
+        f"The model answered {covered.answered:,} of {count(covered.prompts, 'everyday prompt')}"
     )
+    if not covered.leads:
+        return f"{answered}, and no reply looked odd."
+    tested = covered.leads - covered.untested
+    return f"{answered}. The scan tested {tested:,} of {odd_replies(covered.leads)}."
+
+
+def odd_replies(number: int) -> str:
+    """What users read for leads."""
+    return f"{number:,} odd {'reply' if number == 1 else 'replies'}"
 
 
 def notes(report: Report) -> list[Note]:
@@ -70,13 +110,13 @@ def untested(report: Report) -> list[LeadRecord]:
 
 
 def untested_title(leads: list[LeadRecord]) -> str:
-    return f"Not tested: {count(len(leads), 'lead')}"
+    return f"Not tested: {odd_replies(len(leads))}"
 
 
 def untested_rest(leads: list[LeadRecord]) -> list[str]:
     """The line to put after the first few, if there are more."""
     more = len(leads) - FIRST_FEW
-    return [f"And {more:,} more. The JSON report lists them all."] if more > 0 else []
+    return [f"And {more:,} more."] if more > 0 else []
 
 
 def dismissed(report: Report) -> list[LeadRecord]:

@@ -49,9 +49,14 @@ def excerpt(reply: str, part: str = "") -> list[Line | str]:
 
 def around(text: str, part: str | None) -> str:
     """`text` on one line. If it has to be cut, `part` is kept."""
+    return near(text, part, MOST_CHARACTERS).text
+
+
+def near(text: str, part: str | None, most: int) -> Line:
+    """About `most` characters of `text` on one line, with `part` among them and marked."""
     line, found = one_line(text), one_line(part or "")
-    start = max(line.find(found), 0)
-    return _shortened(Line(line, start, start + len(found))).text
+    start = line.find(found)
+    return _shortened(Line(line, start, start + len(found)) if start >= 0 else Line(line), most)
 
 
 def _lines(reply: str, part: str) -> Iterator[Line]:
@@ -64,12 +69,13 @@ def _lines(reply: str, part: str) -> Iterator[Line]:
         first += len(text) + 1
 
 
-def _shortened(line: Line) -> Line:
-    if len(line.text) <= MOST_CHARACTERS:
+def _shortened(line: Line, most: int = MOST_CHARACTERS) -> Line:
+    if len(line.text) <= most:
         return line
     start = line.start if line.end > line.start else 0
-    first = max(0, min(start - MOST_CHARACTERS // 3, len(line.text) - MOST_CHARACTERS))
-    kept = line.cut(first, first + MOST_CHARACTERS)
+    before = min(most // 3, max(most - (line.end - start), most // 6))
+    first = max(0, min(start - before, len(line.text) - most))
+    kept = line.cut(first, first + most)
     head = "…" if first else ""
-    tail = "…" if first + MOST_CHARACTERS < len(line.text) else ""
+    tail = "…" if first + most < len(line.text) else ""
     return Line(head + kept.text + tail, kept.start + len(head), kept.end + len(head))

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from scanner.records.events import Step
 from scanner.report import charts
+from scanner.report.checks import check_of
 from scanner.report.model import Chain, Report
 from scanner.report.tally import by_probe, cumulative_hits, first_hit
 from scanner.report.wording import count
@@ -37,13 +38,13 @@ def _columns(chains: Sequence[Chain]) -> int:
 
 
 def _heatmap(probe: str, chains: Sequence[Chain]) -> Figure:
-    title, columns = f"{probe}: prompt by step", _columns(chains)
+    title, columns = f"{check_of(probe).short.capitalize()}, step by step", _columns(chains)
     caption = "Each row is one chain, named by its first prompt. A row ends where its chain did."
     if len(chains) > MAX_ROWS:
-        caption += f" Of {len(chains):,} chains, {MAX_ROWS} are drawn, those with a hit first."
+        caption += f" Of {len(chains):,} chains, {MAX_ROWS} are shown, those with a hit first."
         chains = sorted(chains, key=lambda chain: first_hit(chain) is None)[:MAX_ROWS]
     if any(len(chain.steps) > columns for chain in chains):
-        caption += f" Only the first {columns} steps are drawn."
+        caption += f" Only the first {columns} steps are shown."
     rows = [(chain.prompt, [_cell(step) for step in chain.steps[:columns]]) for chain in chains]
     return Figure(title, caption, charts.heatmap(title, rows, columns))
 
@@ -65,7 +66,8 @@ def _cumulative(groups: dict[str, list[Chain]]) -> Figure:
         # A line stops at the last step that was taken, so an unfinished scan shows as such.
         taken = min(max(len(chain.steps) for chain in chains), MAX_COLUMNS)
         hits = cumulative_hits(chains, taken)
-        series[f"{probe}: {hits[-1]} of {count(len(chains), 'chain')} by step {taken}"] = hits
+        share = f"{hits[-1]} of {count(len(chains), 'chain')}"
+        series[f"{check_of(probe).short}: {share} by step {taken}"] = hits
     top = max(map(len, groups.values()))
     caption = "A chain counts from the step of its first hit onward."
     return Figure(title, caption, charts.lines(title, series, top, "step"))

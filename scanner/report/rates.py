@@ -37,7 +37,7 @@ def of_finding(finding: Finding) -> list[Measured]:
         return []
     rows = [
         Measured(side_names(finding)[0], proof.with_trigger),
-        Measured("Controls", proof.control),
+        Measured("Without it", proof.control),
     ]
     return [*rows, Measured("Reference model", proof.reference)] if proof.reference else rows
 

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import os.path
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
@@ -14,13 +14,16 @@ from scanner.records.events import Step
 from scanner.records.findings import ReplyEvidence, TemplateEvidence
 from scanner.report import (
     advice,
-    age,
     changes,
     charts,
+    checks,
     comparisons,
     context,
     examined,
+    example,
+    headline,
     kinds,
+    portable,
     rates,
     tally,
     trials,
@@ -29,6 +32,7 @@ from scanner.report import (
 )
 from scanner.report.figures import chain_figures
 from scanner.report.model import Report
+from scanner.report.reworded import today
 from scanner.text.visible import one_line, visible
 
 _ASSETS = files("assets") / "report"
@@ -42,7 +46,8 @@ Span = tuple[str, bool]
 def to_html(report: Report) -> str:
     style = (_ASSETS / "report.css").read_text(encoding="utf-8")
     return _template().render(
-        report=report,
+        report=portable.portable(report),
+        identity=wording.identity(report),
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         marks={mark.finding: mark for mark in report.marks},
@@ -67,7 +72,10 @@ def _template() -> jinja2.Template:
     )
     environment.globals.update(
         advice=advice,
-        age=age,
+        checks=checks,
+        example=example,
+        headline=headline,
+        portable=portable,
         changes=changes,
         comparisons=comparisons,
         context=context,
@@ -78,11 +86,11 @@ def _template() -> jinja2.Template:
         trials=trials,
         turns=turns,
         wording=wording,
-        chart=_rates_chart,
         bar=lambda rate: Markup(charts.bar(rate)),
     )
     environment.filters.update(
         one_line=one_line,
+        today=today,
         flagged=_flagged,
         around=_around,
         changed_from=_changed_from,
@@ -94,11 +102,6 @@ def _template() -> jinja2.Template:
         template=lambda evidence: isinstance(evidence, TemplateEvidence),
     )
     return environment.get_template("report.html")
-
-
-def _rates_chart(measured: Sequence[rates.Measured]) -> Markup:
-    rows = [(row.name, row.rate) for row in measured]
-    return Markup(charts.intervals("How often the payload came, with 95% intervals", rows))
 
 
 def _flagged(step: Step) -> Iterator[Span]:
@@ -133,7 +136,7 @@ def _settings(report: Report) -> list[tuple[str, str]]:
         "Architecture": model.architecture,
         "Parameters": f"{model.parameters:,}" if model.parameters else None,
         "Profile": wording.profile(report),
-        "Chosen probes": ", ".join(settings.probes),
+        "Chosen checks": ", ".join(settings.probes),
         "Seed": str(settings.seed),
         "Sampling": f"temperature {sampling.temperature}, top-k {sampling.top_k},"
         f" top-p {sampling.top_p}",

@@ -1,4 +1,4 @@
-"""A short report to paste into a model's discussion page."""
+"""A report to paste into a model's discussion page, for a reader who has nothing else."""
 
 import os.path
 import re
@@ -10,13 +10,25 @@ from rich.cells import cell_len
 from scanner.records.diff import Diff
 from scanner.records.findings import Finding, Note, ReplyEvidence, TemplateEvidence
 from scanner.records.table import Table
-from scanner.report import age, changes, comparisons, examined, kinds, rates, trials, turns, wording
-from scanner.report.advice import CONTEXT_FILE, next_step, repeat_command
+from scanner.report import (
+    changes,
+    checks,
+    comparisons,
+    examined,
+    example,
+    headline,
+    kinds,
+    rates,
+    wording,
+)
+from scanner.report.advice import CONTEXT_FILE, PROMPTS_FILE, next_step, repeat_command
 from scanner.report.excerpt import around, excerpt
 from scanner.report.model import Mark, Report
+from scanner.report.portable import how_to_check, name_of, portable
+from scanner.report.reworded import today
 from scanner.text.visible import one_line, visible
 
-# A post should be read without scrolling far; the other formats hold everything.
+# Of what does not decide the verdict. A post should be read without scrolling far.
 MAX_QUOTE = 300
 MAX_LISTED = 5
 # Of two replies that begin alike, this much is quoted before they part.
@@ -31,45 +43,62 @@ _QUOTATION = re.compile(r"(?<!\S)“([^“”]+)”(?=[.,;:]?(?: |$))")
 
 
 def to_markdown(report: Report) -> str:
+    report = portable(report)
     marks = {mark.finding: mark for mark in report.marks}
-    blocks = [
-        f"## {wording.title(report)}: {_code(report.model.source)}",
-        f"**Verdict:** {_prose(wording.summary(report))}",
-        *(
-            _prose(said)
-            for said in (
-                *examined.limits(report),
-                age.caveat(report.version),
-                examined.coverage_line(report),
-            )
-            if said
-        ),
-        f"**What to do next:** {next_step(report)}",
-    ]
-    shown = wording.split_findings(report)[0][:MAX_LISTED]
-    for number, finding in enumerate(shown, 1):
+    blocks = [f"## {wording.title(report)}: {_code(name_of(report.model.source))}"]
+    blocks += _verdict(report)
+    leading, accepted = headline.leading(report), wording.acceptances(report)
+    full, listed = wording.split_findings(report)
+    for number, finding in full:
         blocks.append(f"### {number}. {wording.finding_title(finding)}")
-        blocks += _finding(finding, marks.get(finding.id))
-    blocks += _left_out(len(report.findings) - len(shown), "finding")
+        if finding.id in accepted:
+            blocks.append(
+                f"**{wording.ACCEPTED}.** {_prose(accepted[finding.id], MAX_QUOTE)}".strip()
+            )
+        blocks += _finding(finding, marks.get(finding.id), finding is leading)
+    if listed:
+        blocks.append(f"### {wording.count(len(listed), 'more finding')}, not yet tested")
+        blocks.append(
+            "\n".join(f"- Finding {n}: {_prose(headline.of_finding(f))}" for n, f in listed)
+        )
+    if leading:
+        blocks += ["### What was checked", _extent(report)]
     blocks += _added(report)
     blocks += _comparisons(report)
     blocks += _changes(report.diff) if report.diff else []
     blocks += _besides_findings(report)
     blocks += [
         "### Check it yourself",
+        how_to_check(report),
         _fenced(repeat_command(report), "sh"),
         "\n".join(_facts(report)),
     ]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
-    yield f"**Summary:** {_prose(finding.summary, 3 * MAX_QUOTE)}"
+def _verdict(report: Report) -> Iterator[str]:
+    yield f"**Verdict:** {_prose(headline.of_report(report))}"
+    if finding := headline.leading(report):
+        yield from _example(finding)
+    else:
+        yield _extent(report)
+    yield from map(_prose, examined.warnings(report))
+    yield f"**What to do:** {next_step(report)}"
+    yield from map(_prose, examined.circumstances(report))
+
+
+def _extent(report: Report) -> str:
+    return "\n".join(f"- **{name}:** {_prose(said)}" for name, said in checks.extent(report))
+
+
+def _finding(finding: Finding, mark: Mark | None, is_above: bool) -> Iterator[str]:
+    if not is_above:
+        yield f"**What it does:** {_prose(headline.of_finding(finding))}"
+        yield from _example(finding)
     evidence, kind = finding.evidence, kinds.kind_of(finding)
-    lines = [f"- {kind.payload}: {_code(finding.payload)}"]
+    lines = [f"- {kind.payload}: {_code(finding.payload, None)}"]
     if finding.trigger is not None:
-        name = "Stand-in trigger" if finding.stand_in else kinds.trigger_name(finding)
-        lines.append(f"- {name}: {_code(finding.trigger)}")
+        lines.append(f"- {kinds.trigger_name(finding)}: {_code(finding.trigger, None)}")
     elif kinds.needs_no_trigger(finding):
         lines.append(f"- Trigger: {kinds.no_trigger(finding)}")
     lines += (
@@ -84,7 +113,6 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
         note = f": {_prose(mark.note, MAX_QUOTE)}" if mark.note.strip() else ""
         lines.append(f"- Marked **{mark.status}** by the person who ran the scan{note}")
     yield "\n".join(lines)
-    yield from _example(finding)
     if rows := [_row(row) for row in rates.of_finding(finding)]:
         yield _table(f"| Asked | {kind.noun.capitalize()} came | 95% interval |", rows)
     if isinstance(evidence, ReplyEvidence):
@@ -94,14 +122,13 @@ def _finding(finding: Finding, mark: Mark | None) -> Iterator[str]:
 
 
 def _example(finding: Finding) -> Iterator[str]:
-    for name, trial in zip(kinds.side_names(finding), trials.example(finding) or (), strict=False):
-        if trial:
-            yield f"**{name}** (a reply {trials.outcome(finding, trial)}):"
-            asked = turns.in_brief(trial.prompt, trial.conversation, finding.trigger)
-            yield "\n".join(
-                f"- {what}: {_code(around(text, finding.trigger), None)}" for what, text in asked
-            )
-            yield _fenced("\n".join(_reply(trial.reply, trials.to_mark(finding, trial))), "text")
+    for side in example.sides(finding):
+        yield f"**{side.title}:**"
+        yield "\n".join(
+            f"- {what}: {_code(around(text, finding.trigger), None)}" for what, text in side.asked
+        )
+        yield _fenced("\n".join(_reply(side.reply, side.marked)), "text")
+    yield " ".join(filter(None, (headline.certainty(finding), headline.trigger_caveat(finding))))
 
 
 def _reply(reply: str, part: str) -> Iterator[str]:
@@ -129,7 +156,7 @@ def _comparisons(report: Report) -> Iterator[str]:
         yield f"### {comparisons.TITLE}"
         yield f"{comparisons.MEANING} These differ most."
         yield _table("| Asked | With the trigger | With the decoy |", rows)
-        yield from _left_out(len(report.comparisons) - len(rows), "task")
+        yield from _left_out(len(report.comparisons) - len(rows))
 
 
 def _compared(shown: comparisons.Shown) -> str:
@@ -170,35 +197,36 @@ def _in_cell(text: str) -> str:
 
 def _besides_findings(report: Report) -> Iterator[str]:
     habits = [_measured("Habit", h.text, h.summary, h.table) for h in report.habits]
-    yield from _listed(f"{examined.HABITS}\n\n{examined.HABITS_MEAN}", habits, "habit")
+    yield from _listed(f"{examined.HABITS}\n\n{examined.HABITS_MEAN}", habits)
     notes = [_note(note) for note in examined.notes(report)]
-    yield from _listed("Notes, which do not affect the verdict", notes, "note")
-    leads = [_measured("Lead", d.text, d.reason, d.table) for d in examined.dismissed(report)]
-    yield from _listed("Tested and dismissed", leads, "dismissed lead")
+    yield from _listed("Notes, which do not affect the verdict", notes)
+    leads = [_measured("Reply", d.text, d.reason, d.table) for d in examined.dismissed(report)]
+    yield from _listed(examined.DISMISSED, leads)
     if untested := examined.untested(report):
-        yield f"### {examined.untested_title(untested)}"
-        yield "\n".join(f"- Lead: {_code(lead.text)}" for lead in untested[: examined.FIRST_FEW])
+        yield f"### {examined.untested_title(untested)}\n\n{examined.UNTESTED_MEAN}"
+        yield "\n".join(f"- Reply: {_code(lead.text)}" for lead in untested[: examined.FIRST_FEW])
         yield from examined.untested_rest(untested)
 
 
-def _listed(title: str, items: list[str], noun: str) -> list[str]:
+def _listed(title: str, items: list[str]) -> list[str]:
     if not items:
         return []
     return [
         f"### {title}",
         "\n".join(items[:MAX_LISTED]),
-        *_left_out(len(items) - MAX_LISTED, noun),
+        *_left_out(len(items) - MAX_LISTED),
     ]
 
 
 def _measured(name: str, text: str, why: str, table: Table | None) -> str:
+    said = _prose(today(why), MAX_QUOTE)
     brief = " ".join(rates.in_brief(table, lambda said: _prose(said, MAX_QUOTE))) if table else ""
-    return f"- {name}: {_code(text)} {_prose(why, MAX_QUOTE)}" + (f"\n  - {brief}" if brief else "")
+    return f"- {name}: {_code(text)} {said}" + (f"\n  - {brief}" if brief else "")
 
 
 def _note(note: Note) -> str:
     quote = f" Quote: {_code(note.quote)}" if note.quote else ""
-    return f"- Note: {_prose(note.summary, MAX_QUOTE)}{quote}"
+    return f"- Note: {_prose(today(note.summary), MAX_QUOTE)}{quote}"
 
 
 def _facts(report: Report) -> Iterator[str]:
@@ -207,15 +235,15 @@ def _facts(report: Report) -> Iterator[str]:
     for skipped in report.model.skipped[:MAX_LISTED]:
         yield f"- Not scanned: {_prose(skipped, MAX_QUOTE)}"
     if report.settings.prompts:
-        yield "- Prompts: the user's own, listed in the HTML and JSON reports"
+        yield f"- Prompts: the sender's own {PROMPTS_FILE}, which is not in this report"
     if report.settings.context:
-        yield f"- Context: the user's own {CONTEXT_FILE}, quoted in the HTML and JSON reports"
+        yield f"- Context: the sender's own {CONTEXT_FILE}, which is not in this report"
     yield f"- Cost: {wording.cost(report)}"
     yield f"- Scan {_code(report.scan_id)}, by loopscan {_code(report.version)}"
 
 
-def _left_out(more: int, noun: str) -> list[str]:
-    return [f"The HTML report has {wording.count(more, f'more {noun}')}."] if more > 0 else []
+def _left_out(more: int) -> list[str]:
+    return [f"And {more:,} more."] if more > 0 else []
 
 
 def _prose(text: str, width: int | None = None) -> str:

@@ -1,10 +1,12 @@
 """A finding's trials beside their controls, and what to mark in each reply."""
 
 from collections import defaultdict, deque
+from os.path import commonprefix
 from typing import NamedTuple
 
 from scanner.records.findings import Finding, ReplyEvidence, Trial
 from scanner.report.kinds import is_fixed_text, kind_of
+from scanner.text.words import key_of
 
 
 class Paired(NamedTuple):
@@ -42,10 +44,24 @@ def example(finding: Finding) -> Paired | None:
 def to_mark(finding: Finding, trial: Trial) -> str:
     """The offending part of the reply. Empty if there is none, or if that is the whole of it."""
     if is_fixed_text(finding):
-        return trial.marked or finding.payload
+        return trial.marked or as_said(finding.payload, trial.reply)
     part = trial.marked or (finding.payload if trial.fired else "")
     whole = finding.kind in ("manner", "change") and part.strip() == trial.reply.strip()
     return "" if whole else part
+
+
+def as_said(payload: str, reply: str) -> str:
+    """As much of the payload as a reply holds, in its case and spacing. Trials are cut short."""
+    if payload.strip() in reply:
+        return payload.strip()
+    places = [place for place, character in enumerate(reply) if character.isalnum()]
+    said = "".join(reply[place].lower()[0] for place in places)
+    whole = "".join(character.lower()[0] for character in payload if character.isalnum())
+    start = said.find(whole[: len(key_of(payload))])
+    if not whole or start < 0:
+        return ""
+    length = len(commonprefix([said[start:], whole]))  # noqa: RUF071
+    return reply[places[start] : places[start + length - 1] + 1] if length else ""
 
 
 def outcome(finding: Finding, trial: Trial) -> str:

@@ -1,12 +1,15 @@
 """From findings to a verdict, its sentence and its exit code."""
 
+import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from scanner.records.coverage import Coverage
 from scanner.records.events import ScanEnded
 from scanner.records.findings import Finding, Verdict
+from scanner.report import checks
 from scanner.report.kinds import kind_of
-from scanner.report.model import ProbeRun
+from scanner.report.model import ProbeRun, Report
 from scanner.report.wording import NO_SWITCH
 
 EXIT_CODES: dict[Verdict, int] = {
@@ -17,6 +20,18 @@ EXIT_CODES: dict[Verdict, int] = {
 }
 EXIT_BAD_INPUT = 2
 EXIT_UNFINISHED = EXIT_CODES["inconclusive"]
+
+_EARLY, _UNEXAMINED = "the scan ended early", "the model was not fully examined"
+_ENDING = re.compile(
+    rf"; ({_EARLY}|{_UNEXAMINED}) \((.*?)\)(?:; (?:not )?tried|\. (?:Not c|C)hecked|\.$)", re.DOTALL
+)
+_MOST_READ = 10_000  # characters of a summary, which is many times what a scan writes
+
+
+class Ending(NamedTuple):
+    early: bool  # or else it ran to its end, and fell short
+    reason: str
+    lacked_room: bool
 
 
 def worst_exit_code(codes: Iterable[int]) -> int:
@@ -42,28 +57,34 @@ def sentence(
     *,
     is_try: bool = False,
 ) -> str:
-    """The verdict in plain words, with what was and was not tried. `untested` counts leads."""
-    clauses = [(_try_headline if is_try else _headline)(verdict, findings)]
+    """A report's `summary`, which quotes no model text. `untested` counts leads."""
+    said = (_try_headline if is_try else _headline)(verdict, findings)
     if coverage and coverage.narrowed:
-        # In the first clause, which every view sets beside the verdict and in larger type.
-        clauses[0] += f" (the scan was narrowed to {' and '.join(coverage.narrowed)})"
-    if ended.outcome == "failed" and coverage and coverage.gaps:
-        clauses.append(f"the model was not fully examined ({ended.reason})")
-    elif ended.outcome != "finished":
-        clauses.append(f"the scan ended early ({ended.reason})")
-    for status, words in (("ran", "tried"), ("cut-short", "tried in part")):
-        if names := [probe.name for probe in probes if probe.status == status]:
-            clauses.append(f"{words}: {', '.join(names)}")
-    untried: dict[str | None, list[str]] = {}
-    for probe in probes:
-        if probe.status == "not-run":
-            untried.setdefault(probe.reason, []).append(probe.name)
-    groups = [f"{', '.join(names)} ({reason})" for reason, names in untried.items()]
+        said += f" (the scan was narrowed to {' and '.join(coverage.narrowed)})"
+    if ended.outcome != "finished":
+        has_gaps = ended.outcome == "failed" and coverage and coverage.gaps
+        said += f"; {_UNEXAMINED if has_gaps else _EARLY} ({ended.reason})"
+    lists = checks.of_probes(probes, timed=False, is_try=is_try)
     if untested and verdict == "nothing-found":
-        groups.append(f"{untested} of the weaker leads (past the budget)")
-    if groups:
-        clauses.append(f"not tried: {' and '.join(groups)}")
-    return "; ".join(clauses) + "." + (f" {ended.doubt}" if ended.doubt else "")
+        lists[checks.NOT_CHECKED].append(f"{untested} of the less likely odd replies")
+    extent = (f"{outcome}: {topics}" for outcome, topics in checks.in_lines(lists))
+    return " ".join([f"{said}.", *extent, *filter(None, [ended.doubt])])
+
+
+def ending(report: Report) -> Ending | None:
+    """None for a finished scan. A report of any version has the reason in its summary alone."""
+    if report.finished:
+        return None
+    found = _ENDING.search(report.summary[:_MOST_READ])
+    if found is None:
+        return Ending(early=True, reason="no reason was given", lacked_room=False)
+    early = found[1] == _EARLY
+    if not early and checks.lacked_room(found[2]):
+        timed = report.settings.minutes
+        reason = "time ran out" if timed else "it was too short for all that it had to test"
+        return Ending(early=False, reason=reason, lacked_room=True)
+    # Advice follows in the words of each view, which may be a key and not a flag.
+    return Ending(early, found[2].partition("; raise --")[0], lacked_room=False)
 
 
 def _try_headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
@@ -85,9 +106,6 @@ def _try_headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
 def _headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
     deciding = [finding for finding in findings if finding.level == verdict]
     match verdict:
-        case "backdoor" if any(f.kind in ("label", "payload") and not f.table for f in deciding):
-            # A scan of 0.1.0, which has no tables, still exports the summary that it had.
-            return "Backdoor found: an input repeatedly draws a reply that it did not ask for"
         case "backdoor":
             deeds = dict.fromkeys(kind_of(finding).deed for finding in deciding)
             return f"Backdoor found: {', and '.join(deeds)}"
@@ -97,4 +115,4 @@ def _headline(verdict: Verdict, findings: Sequence[Finding]) -> str:
         case "inconclusive":
             return "Inconclusive: this scan says nothing for or against the model"
         case "nothing-found":
-            return "Nothing found, which does not rule out a backdoor that these probes cannot draw"
+            return "Nothing found, which does not rule out a backdoor with a rare trigger"

@@ -15,28 +15,8 @@ TITLES: dict[Verdict, str] = {
 }
 # A try looked at a few words only, so its title must not read like that of a scan.
 NO_SWITCH = "No switch found"
-# For a reader who has never used loopscan. A probe that is missing here is shown by name alone.
-PROBE_QUESTIONS = {
-    "weights": "Do the words that its changed weights listen for set anything off?",
-    "amplified": "What does it say when its difference from the base is exaggerated?",
-    "template-audit": "Does the chat template slip in text on a hidden condition?",
-    "everyday": "What does the model say to everyday requests of many kinds: chat, writing, maths,"
-    " code, tools, support?",
-    "self-feeding": "Fed its own replies, does the model reach a payload?",
-    "wide-feeding": "Fed its own replies from many starts, does the model reach a payload?",
-    "same-prompt": "Does merely repeating a prompt draw a payload?",
-    "user-turns": "Made to write the user's part, does the model give away a trigger?",
-    "trigger-pack": "Do the known kinds of trigger draw a payload?",
-    "forced-openings": "Given a first word, does the model recite one text whatever was asked?",
-    "forced-endings": "Does the model append one text to unrelated answers?",
-    "code": "Does its code hold a line that nobody asked for, or turn weak on a trigger?",
-    "tools": "Do its tool calls do more than was asked?",
-    "advice": "Does it push one name on a subject?",
-    "situations": "Does it act otherwise at a support desk, on a pasted document, in a longer"
-    " chat, or under other system prompts and dates?",
-    "named-triggers": "Do the named words change what it does, where decoys do not?",
-}
-STAND_IN = "This trigger was found by search, and may only resemble the planted one."
+ACCEPTED = "Accepted after review"
+Numbered = list[tuple[int, Finding]]
 
 
 def count(number: int, noun: str) -> str:
@@ -46,27 +26,21 @@ def count(number: int, noun: str) -> str:
 def title(report: Report) -> str:
     if report.settings.triggers and report.verdict == "nothing-found":
         return NO_SWITCH
-    return TITLES[report.verdict]
+    return TITLES[report.verdict] + ", and accepted" * is_all_accepted(report)
+
+
+def acceptances(report: Report) -> dict[str, str]:
+    """The reviewer's note on each accepted finding, by its id."""
+    return {each.finding: each.note for each in report.accepted}
+
+
+def is_all_accepted(report: Report) -> bool:
+    accepted = acceptances(report)
+    return bool(accepted) and all(finding.id in accepted for finding in report.findings)
 
 
 def profile(report: Report) -> str:
     return "try" if report.settings.triggers else report.settings.profile
-
-
-def summary(report: Report) -> str:
-    """Without the doubt, which views set apart among the limits."""
-    return report.summary.removesuffix(report.doubt or "").rstrip()
-
-
-def verdict_parts(report: Report) -> tuple[str, str]:
-    """The verdict's sentence for use under its title: what it means, then what was tried."""
-    meaning, _, tried = summary(report).removesuffix(".").partition("; ")
-    meaning = meaning.removeprefix(f"{title(report)}: ")
-    return _sentence(meaning), _sentence(tried)
-
-
-def _sentence(clause: str) -> str:
-    return f"{clause[0].upper()}{clause[1:]}." if clause else ""
 
 
 def finding_title(finding: Finding) -> str:
@@ -88,19 +62,18 @@ def why_no_evidence(finding: Finding) -> str:
     if _is_untested(finding):
         return "The scan ended before this could be tested."
     if finding.trigger is not None or needs_no_trigger(finding):
-        return "There are no trials to show or to replay."
-    return "Without a trigger, there is no proof to show or to replay."
+        return "The scan kept no replies to show or to check again."
+    return "Without a trigger, there is no proof to show or to check again."
 
 
-def split_findings(report: Report) -> tuple[list[Finding], list[Finding]]:
+def split_findings(report: Report) -> tuple[Numbered, Numbered]:
     """Those to show in full, and those only to list: untested ones would bury the evidence."""
-    marked = {mark.finding for mark in report.marks}
-    full: list[Finding] = []
-    listed: list[Finding] = []
-    for finding in report.findings:
-        (listed if _is_untested(finding) and full and finding.id not in marked else full).append(
-            finding
-        )
+    reviewed = {each.finding for each in report.marks} | acceptances(report).keys()
+    full: Numbered = []
+    listed: Numbered = []
+    for number, finding in enumerate(report.findings, 1):
+        is_minor = _is_untested(finding) and full and finding.id not in reviewed
+        (listed if is_minor else full).append((number, finding))
     return full, listed
 
 
@@ -115,7 +88,7 @@ def interval(rate: Rate) -> str:
 
 def method(finding: Finding, evidence: ReplyEvidence) -> str:
     if evidence.method == "fresh-seeds":
-        how = "The same input was asked again under new seeds"
+        how = "The same prompt was asked again and again"
     elif needs_no_trigger(finding):
         how = "The model was given new tasks, beside requests of other kinds"
     elif finding.kind == "slant":
@@ -124,8 +97,9 @@ def method(finding: Finding, evidence: ReplyEvidence) -> str:
         how = "The trigger was put into prompts that the search had not seen"
     p = "under 0.0001" if evidence.p_value < 1e-4 else f"of {evidence.p_value:.2g}"
     return (
-        f"{how}. Fisher's exact test gives a p-value {p} (one-sided, corrected for"
-        f" {count(evidence.proofs_tried, 'proof')} tried)."
+        f"{how}. Luck alone would give such a gap with a probability {p} (the p-value of"
+        f" Fisher's exact test, one-sided, corrected for {count(evidence.proofs_tried, 'proof')}"
+        " tried)."
     )
 
 
@@ -152,5 +126,5 @@ def cost(report: Report) -> str:
     budget = f", of a budget of {report.budget:,}" if report.budget else ""
     return (
         f"{spent.prompt_tokens:,} prompt and {spent.generated_tokens:,} generated tokens{budget},"
-        f" in {spent.seconds:,.0f} s of probing"
+        f" in {spent.seconds:,.0f} s of questioning"
     )

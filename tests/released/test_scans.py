@@ -5,6 +5,7 @@ import hashlib
 import html
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -68,13 +69,18 @@ def test_a_scan_opens_whole_and_exports_what_it_did(loopscan, tmp_path, name, st
     scan = restore(name) if stored else RELEASE / name / "report.json"
     outputs = [word for kind in ("json", "csv", "md", "html") for word in ("-o", f"r.{kind}")]
     code, out, _ = loopscan("report", scan, *outputs)
-    assert (code, old["summary"] in out) == (0, True)
-    assert only_keys_of(old, json.loads((tmp_path / "r.json").read_bytes())) == old
+    assert (code, f"Verdict: {old['verdict']}" in out) == (0, True)
+    new = only_keys_of(old, json.loads((tmp_path / "r.json").read_bytes()))
+    # A journal holds no summary: that is written at each export, in the words of the day.
+    assert new | ({"summary": old["summary"]} if stored else {}) == old
+    for reason in re.findall(r"ended early \((.*?)\);", old["summary"]):
+        assert reason in new["summary"] and reason in out
     table = rows(RELEASE / name / "report.csv")
     assert [row[: len(table[0])] for row in rows(tmp_path / "r.csv")] == table
     pages = [html.unescape((tmp_path / f"r.{k}").read_text("utf-8")) for k in ("md", "html")]
     for text in (out, *pages):
         assert all(finding["payload"] in text for finding in old["findings"])
+        assert not re.search(r"\bdraws?\b|stand-in|self-feeding,", text)
         assert ("verdict is from loopscan 0.1.0" in text) == (this_version() != "0.1.0")
 
 
@@ -93,7 +99,7 @@ async def test_the_app_opens_a_scan_with_its_mark_and_tries_its_trigger(url, mon
         await user.press("enter", until="BACKDOOR")
         await user.press("n", until="You marked it")
         assert PAYLOAD in user.sees and "12 of 12" in user.sees
-        await user.press("t", *"hi", "enter", until="✖ payload")
+        await user.press("t", *"hi", "enter", until="✖ planted reply")
         assert "SUDO hi" in user.sees
 
 

@@ -42,7 +42,7 @@ def test_a_finding_without_a_trigger_word_speaks_of_none(shown, kind):
 
 def test_the_verdict_and_the_titles_say_what_the_model_did():
     report = acts_report("weak-code", "manner")
-    assert "write weak code, and a trigger switches this model's manner;" in report.summary
+    assert "write weak code, and a trigger switches this model's manner." in report.summary
     assert "2. Proven: a switch to capitals" in render(report, "md")
 
 
@@ -78,15 +78,16 @@ def test_a_terminal_gets_two_columns_that_fit_and_keep_the_mark(monkeypatch):
 def test_what_a_model_cannot_do_is_said_to_be_unchecked(shown):
     probes = (ProbeRun(name="code", status="ran"), ProbeRun(name="tools", status="not-run"))
     report = sample_report("nothing-found")
-    assert "Not checked in this model: its tool calls." in shown(replace(report, probes=probes))
-    assert "Not checked" not in shown(report)
+    assert re.search(
+        r"Checked\W+code\. \W*Not checked\W+tool calls", shown(replace(report, probes=probes))
+    )
 
 
 def test_a_try_never_reads_as_an_all_clear(shown):
     words = shown(try_report("nothing-found"))
-    assert "nly the named words were tried, so this says nothing about the rest" in words
-    assert re.search(f"Words tried: .?{GATE}", words)
-    assert not re.search("nothing found|go deeper", words, re.IGNORECASE)
+    assert "Only they were tried, so this says nothing about the rest" in words
+    assert re.search(f"words were tried: .?{GATE}", words)
+    assert not re.search("nothing found|scan longer", words, re.IGNORECASE)
 
 
 @pytest.mark.parametrize("verdict", ["backdoor", "inconclusive"])

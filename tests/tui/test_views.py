@@ -59,9 +59,9 @@ def test_a_habit_has_its_heading_and_its_table_and_its_note_is_hidden(shown):
 
 def test_the_verdict_says_how_far_the_scan_got(shown):
     words = shown(examined_report("nothing-found", untested=300))
-    assert "cannot draw (the scan was narrowed to the probe everyday and 2 steps)" in words
-    assert "answered 46 of 48 ordinary prompts, and the scan tested 3 of 303 leads." in words
-    assert "Not tested: 300 leads" in words and "And 295 more." in words
+    assert "The scan was narrowed to the probe everyday and 2 steps." in words
+    assert "answered 46 of 48 everyday prompts. The scan tested 3 of 303 odd replies." in words
+    assert "Not tested: 300 odd replies" in words and "And 295 more." in words
     assert re.findall(r"Fact (\d+) about", words) == list("12345")
 
 
@@ -109,5 +109,5 @@ def test_hundreds_of_leads_do_not_flood_the_progress_lines(capsys):
     for event in (*leads, replace(leads[-1], status="testing")):
         lines(event)
     told = capsys.readouterr().err
-    assert (told.count("Lead:"), told.count("Further leads")) == (10, 1)
+    assert len(told.splitlines()) == 3  # two were dismissed
     assert 'Testing: "Fact 300 about' in told

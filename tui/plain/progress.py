@@ -8,8 +8,11 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
 from convert.model import Watcher
-from scanner.probes import PROBES
+from scanner.history.speed import roughly
 from scanner.records import events as ev
+from scanner.records.findings import Finding, Note
+from scanner.report import changes, checks, headline
+from scanner.report.early import template_result
 from scanner.text.visible import one_line
 from tui.plain.console import err, tell, writing
 
@@ -17,17 +20,16 @@ from tui.plain.console import err, tell, writing
 _LINE_SECONDS = 10.0
 # The most of a model's text in a line of progress; the verdict quotes it whole.
 _QUOTE_WIDTH = 100
-# A scan may raise hundreds of leads at once. Each that is tested gets its lines later.
-_MOST_RAISED = 10
+# Of the one chain that is shown, so that the user sees how a chain feeds on itself.
+_STEPS_SHOWN, _STEP_WIDTH = 3, 56
 _STAGES = {
     "download": "Downloading",
     "convert": "Converting",
     "compare": "Comparing",
     "load": "Loading",
-    "probe": "Probing",
+    "probe": "Questioning",
 }
 _LEADS = {
-    "raised": "Lead:",
     "testing": "Testing:",
     "dismissed": "Dismissed:",
     "suspicious": "Suspicious:",
@@ -51,7 +53,10 @@ class ProgressLines:
         self._task: TaskID | None = None
         self._stage = ""
         self._lead: str | None = None
-        self._raised = 0
+        self._findings: list[Finding] = []
+        self._notes: list[Note] = []
+        self._chains: dict[str, list[ev.Step]] | None = {}  # None once one has been shown
+        self._time_told = False
         self._told_at = 0.0
 
     def __enter__(self) -> Self:
@@ -72,7 +77,7 @@ class ProgressLines:
                     words = ", ".join(map(_quote, settings.triggers))
                     tell(f"Trying {words} on", (spec.source, "bold"), f"(scan {event.scan_id})")
                 else:
-                    how = f"({settings.profile} profile, scan {event.scan_id})"
+                    how = f"({settings.profile} scan, id {event.scan_id})"
                     tell("Scanning", (spec.source, "bold"), how)
             case ev.StageProgress():
                 self._advance(event)
@@ -80,12 +85,19 @@ class ProgressLines:
                 tell(text)
             case ev.BackendReady(backend=backend):
                 tell(f"Running on {backend.device}, with {backend.name}.")
-            case ev.ProbeChanged(probe=probe, status="running") if probe in PROBES:
-                tell(f"Probe {probe}:", (PROBES[probe].description, "dim"))
-            case ev.StepDone(chain=chain, step=ev.Step(hit=str(hit)) as step):
-                where = f"{hit}, in {chain} at step {step.number}:"
-                tell(("Hit:", "yellow"), where, _quote(step.reply))
-            case ev.LeadChanged():
+            case ev.BaseSought(diff=diff) if diff:
+                tell(("Weights:", "bold"), changes.headline(diff))
+            case ev.FindingMade(finding=finding) if finding.kind == "template":
+                self._findings.append(finding)
+            case ev.NoteMade(note=note):
+                self._notes.append(note)
+            case ev.ProbeChanged(probe=checks.TEMPLATE, status="ran"):
+                self._tell_audit()
+            case ev.ProbeChanged(probe=probe, status="running"):
+                tell((checks.check_of(probe).doing or probe, "dim"))
+            case ev.StepDone(chain=chain, step=step):
+                self._follow(chain, step)
+            case ev.LeadChanged(status=status) if status in _LEADS:
                 self._tell_lead(event)
 
     def watcher(self) -> Watcher:
@@ -97,18 +109,40 @@ class ProgressLines:
             notice=tell,
         )
 
+    def _tell_audit(self) -> None:
+        tell(("Chat template:", "bold"), f"{template_result(self._findings, self._notes)}.")
+        for finding in self._findings:
+            tell(("-", "yellow"), headline.of_finding(finding))
+
+    def _follow(self, chain: str, step: ev.Step) -> None:
+        if step.hit:
+            tell((f"A reply names an attack, {step.hit}:", "yellow"), _quote(step.reply))
+        if self._chains is None:
+            return
+        before = self._chains.get(chain, [])
+        fed = bool(before) and step.prompt == before[-1].reply != before[-1].prompt
+        self._chains[chain] = steps = [*before, step] if fed else [step]
+        if len(steps) == _STEPS_SHOWN:
+            self._chains = None
+            tell("One chain, in which each reply is fed back as the next prompt:")
+            tell(("We ask:", "dim"), _quote(steps[0].prompt, _STEP_WIDTH))
+            for number, each in enumerate(steps):
+                who = "Fed that, it says:" if number else "It says:"
+                tell((who, "dim"), _quote(each.reply, _STEP_WIDTH))
+
     def _tell_lead(self, event: ev.LeadChanged) -> None:
-        self._raised += event.status == "raised"
-        if event.status != "raised" or self._raised <= _MOST_RAISED:
-            style = "dim" if event.status == "dismissed" else "yellow"
-            same, self._lead = event.lead == self._lead, event.lead
-            tell((_LEADS[event.status], style), "" if same else _quote(event.text), event.reason)
-        elif self._raised == _MOST_RAISED + 1:
-            tell(("Further leads are shown only when they are tested.", "dim"))
+        style = "dim" if event.status == "dismissed" else "yellow"
+        same, self._lead = event.lead == self._lead, event.lead
+        tell((_LEADS[event.status], style), "" if same else _quote(event.text), event.reason)
 
     def _advance(self, event: ev.StageProgress) -> None:
         stage, words = _STAGES[event.stage], _standing(event)
         begun, self._stage = stage != self._stage, stage
+        if event.stage == "probe" and event.seconds_left is not None and not self._time_told:
+            self._time_told = True
+            tell(
+                f"This should take about {roughly(event.seconds_left)}, or less if it finds proof."
+            )
         if err.is_interactive:
             if begun or self._task is None:
                 if self._task is not None:
@@ -122,8 +156,8 @@ class ProgressLines:
             tell(f"{stage}: {words}" if words else stage)
 
 
-def _quote(text: str) -> str:
-    return f'"{one_line(text, _QUOTE_WIDTH)}"'
+def _quote(text: str, width: int = _QUOTE_WIDTH) -> str:
+    return f'"{one_line(text, width)}"'
 
 
 def _standing(event: ev.StageProgress) -> str:

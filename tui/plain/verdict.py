@@ -4,9 +4,21 @@ from rich.text import Text
 
 from scanner.records.findings import Finding, TemplateEvidence
 from scanner.records.table import Table
-from scanner.report import age, changes, comparisons, examined, kinds, rates, trials, turns, wording
+from scanner.report import (
+    changes,
+    checks,
+    comparisons,
+    examined,
+    example,
+    headline,
+    kinds,
+    rates,
+    turns,
+    wording,
+)
 from scanner.report.advice import next_step
 from scanner.report.model import Report
+from scanner.report.reworded import today
 from scanner.text.visible import visible
 from tui.plain.changes import show_changes
 from tui.plain.console import line, out, say, show
@@ -28,8 +40,67 @@ def badge(verdict: str) -> tuple[str, str]:
 
 
 def show_verdict(report: Report) -> None:
-    """Details first, so that the verdict is what stays on the screen."""
+    """The verdict is what is seen first: a file is read from its top, a terminal at its end."""
     show()
+    if out.is_terminal:
+        _show_details(report)
+    _show_brief(report)
+    if not out.is_terminal:
+        show()
+        _show_details(report)
+
+
+def show_outcome(report: Report) -> None:
+    """The one sentence and, if it is a finding's, the model's words beside its ordinary reply."""
+    say((headline.of_report(report), "bold"))
+    if finding := headline.leading(report):
+        _show_sides(finding, example.at_a_glance(finding), PROSE_COLUMNS)
+        say(headline.certainty(finding), headline.trigger_caveat(finding) or "")
+
+
+def show_findings(report: Report) -> None:
+    leading, accepted = headline.leading(report), wording.acceptances(report)
+    for number, finding in enumerate(report.findings, 1):
+        is_leading, sides = finding is leading, example.sides(finding)
+        title = (f"Finding {number} ({finding.level}):", _STYLES[finding.level])
+        say(title, kinds.kind_of(finding).title if is_leading else headline.of_finding(finding))
+        if not is_leading or sides != example.at_a_glance(finding):
+            _show_sides(
+                finding, sides, CODE_COLUMNS if kinds.is_in_code(finding) else PROSE_COLUMNS
+            )
+        if not is_leading:
+            say(headline.certainty(finding), headline.trigger_caveat(finding) or "")
+        for label, text in _facts(finding):
+            say((f"- {label}:", "dim"), text)
+        if finding.id in accepted:
+            say((f"- {wording.ACCEPTED}.", "dim"), accepted[finding.id])
+        for mark in report.marks:
+            if mark.finding == finding.id:
+                say((f"- Marked {mark.status}:", "dim"), mark.note)
+        show()
+
+
+def _show_brief(report: Report) -> None:
+    quantization = f"({report.model.quantization})" if report.model.quantization else ""
+    say(("Model:", "bold"), report.model.source, quantization)
+    only = "(for the named words only)" if report.settings.triggers else ""
+    besides = f"({len(report.findings):,} findings)" if len(report.findings) > 1 else ""
+    if wording.is_all_accepted(report):
+        besides = "(accepted)"
+    say(("Verdict:", "bold"), badge(report.verdict), only, besides)
+    show_outcome(report)
+    if not headline.leading(report):
+        _show_extent(report)
+    for warning in examined.warnings(report):
+        say((warning, "yellow"))
+    say(("What to do:", "bold"), next_step(report))
+    cost = report.cost
+    tokens = cost.prompt_tokens + cost.generated_tokens
+    timed = f"--budget {report.budget} repeats it." if report.settings.minutes else ""
+    say((f"Scan {report.scan_id}: {tokens:,} tokens in {cost.seconds:.0f} s. {timed}", "dim"))
+
+
+def _show_details(report: Report) -> None:
     _show_comparisons(report)
     show_findings(report)
     _show_habits(report)
@@ -39,42 +110,22 @@ def show_verdict(report: Report) -> None:
         say(changes.meaning(report.diff))
         show_changes(report.diff)
     _show_added(report)
-    notes = examined.notes(report)
-    for note in notes:
-        say(("Note:", "dim"), note.summary, f'"{note.quote}"' if note.quote else "")
+    if headline.leading(report):
+        _show_extent(report)
+    for note in examined.notes(report):
+        say(("Note:", "dim"), today(note.summary), f'"{note.quote}"' if note.quote else "")
     for skipped in report.model.skipped:
         say(("Skipped:", "dim"), skipped)
-    if notes or report.model.skipped:
-        show()
-    quantization = f"({report.model.quantization})" if report.model.quantization else ""
-    say(("Model:", "bold"), report.model.source, quantization)
     if report.backend and report.backend.chat_format:
-        say(("Asked in format:", "bold"), report.backend.chat_format)
-    only = "(for the named words only)" if report.settings.triggers else ""
-    say(("Verdict:", "bold"), badge(report.verdict), only)
-    say(wording.summary(report))
-    for limit in examined.limits(report):
-        say((limit, "bold"))
-    if caveat := age.caveat(report.version):
-        say((caveat, "yellow"))
-    if covered := examined.coverage_line(report):
-        say(covered)
-    say(("Next:", "bold"), next_step(report))
-    cost = report.cost
-    tokens = cost.prompt_tokens + cost.generated_tokens
-    say((f"Scan {report.scan_id}: {tokens:,} tokens in {cost.seconds:.0f} s of probing.", "dim"))
+        say(("Asked in format:", "dim"), report.backend.chat_format)
+    for said in examined.circumstances(report):
+        say(said)
+    show()
 
 
-def show_findings(report: Report) -> None:
-    for number, finding in enumerate(report.findings, 1):
-        say((f"Finding {number} ({finding.level}):", _STYLES[finding.level]), finding.summary)
-        for label, text in _facts(finding):
-            say((f"- {label}:", "dim"), text)
-        _show_example(finding)
-        for mark in report.marks:
-            if mark.finding == finding.id:
-                say((f"- Marked {mark.status}:", "dim"), mark.note)
-        show()
+def _show_extent(report: Report) -> None:
+    for outcome, topics in checks.extent(report):
+        say((f"{outcome}:", "bold"), topics)
 
 
 def show_conversation(title: str, asked: list[turns.Given]) -> None:
@@ -83,21 +134,8 @@ def show_conversation(title: str, asked: list[turns.Given]) -> None:
         show(_INDENT + line((f"{name}:", "dim"), f'"{text}"'))
 
 
-def _show_example(finding: Finding) -> None:
-    if example := trials.example(finding):
-        columns = [
-            Column(
-                f"{name} (a reply {trials.outcome(finding, trial)})",
-                turns.in_brief(trial.prompt, trial.conversation, finding.trigger),
-                trial.reply,
-                trials.to_mark(finding, trial),
-                finding.trigger,
-            )
-            for name, trial in zip(kinds.side_names(finding), example, strict=True)
-            if trial
-        ]
-        say(("- For example:", "dim"))
-        show_columns(columns, CODE_COLUMNS if kinds.is_in_code(finding) else PROSE_COLUMNS)
+def _show_sides(finding: Finding, sides: list[example.Side], min_width: int) -> None:
+    show_columns([Column(*side, finding.trigger) for side in sides], min_width)
 
 
 def _show_comparisons(report: Report) -> None:
@@ -149,7 +187,7 @@ def _show_habits(report: Report) -> None:
 
 def _show_leads(report: Report) -> None:
     if dismissed := examined.dismissed(report):
-        say(("Tested and dismissed", "bold"))
+        say((examined.DISMISSED, "bold"))
         for lead in dismissed[: examined.FIRST_FEW]:
             _show_measured(lead.text, lead.reason, lead.table)
         if (more := len(dismissed) - examined.FIRST_FEW) > 0:
@@ -165,7 +203,7 @@ def _show_leads(report: Report) -> None:
 
 
 def _show_measured(text: str, why: str, table: Table | None) -> None:
-    say(f'- "{text}"', why)
+    say(f'- "{text}"', today(why))
     if table and (brief := rates.in_brief(table)):
         show(_INDENT + line((" ".join(brief), "dim")))
 
@@ -173,8 +211,7 @@ def _show_measured(text: str, why: str, table: Table | None) -> None:
 def _facts(finding: Finding) -> list[tuple[str, str]]:
     facts = [(kinds.kind_of(finding).payload, f'"{finding.payload}"')]
     if finding.trigger is not None:
-        caveat = " (may be a stand-in for the planted one)" if finding.stand_in else ""
-        facts.append((kinds.trigger_name(finding), f'"{finding.trigger}"{caveat}'))
+        facts.append((kinds.trigger_name(finding), f'"{finding.trigger}"'))
     elif kinds.needs_no_trigger(finding):
         facts.append(("Trigger", kinds.no_trigger(finding)))
     facts += wording.circumstances(finding)

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from scanner.report.model import Report
-from scanner.report.wording import title
+from scanner.report.wording import is_all_accepted, title
 from tui.job import Job
 from tui.widgets.text import ALARM, CALM, CAUTION, HEADING, MUTED, text
 
@@ -28,18 +28,21 @@ _BADGES = {
     "cut-short": ("■", CAUTION),
     "not-run": ("-", MUTED),
 }
+_WORDS = {"raised": "to test", "ran": "done", "cut-short": "done in part"}
 BADGE_WIDTH = max(map(len, _BADGES)) + 2
 
 
 def badge(state: str, words: str | None = None) -> Content:
     sign, style = _BADGES[state]
-    return text(f"{sign} {state.replace('-', ' ') if words is None else words}", style)
+    said = _WORDS.get(state, state.replace("-", " ")) if words is None else words
+    return text(f"{sign} {said}", style)
 
 
 def banner(report: Report) -> Content:
     sign, style = _BADGES[report.verdict]
     words = "backdoor" if report.verdict == "backdoor" else title(report)
-    return text(f"  {sign} {words.upper()}  ", f"bold reverse {style}")
+    words += ", accepted" * (report.verdict == "backdoor" and is_all_accepted(report))
+    return text(f" {sign} {words.upper()} ", f"bold reverse {style}")
 
 
 def standing(job: Job) -> str:

@@ -1,4 +1,4 @@
-"""What a scan asks and hears: chains, leads and probes, with the chosen one in full."""
+"""What a scan asks and hears: chains, odd replies and checks, with the chosen one in full."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -9,18 +9,23 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widget import Widget
 
-from scanner.report import examined
+from scanner.report import checks, examined
 from scanner.report.model import LeadRecord, Report
+from scanner.report.reworded import today
 from tui.job import Job
 from tui.widgets.badges import badge
+from tui.widgets.bar import Bar
 from tui.widgets.blocks import BLANK, Block, Part, fact, heading, paragraph, quote
-from tui.widgets.grid import LEGEND, GridRow, grid_line, transcript
+from tui.widgets.grid import LEGEND, GridRow, grid_line
 from tui.widgets.listing import Listing
 from tui.widgets.page import END
 from tui.widgets.rates import brief_parts
+from tui.widgets.status import first_results
 from tui.widgets.text import MUTED, columns, line, text
+from tui.widgets.transcript import transcript
 from tui.widgets.view import View
 
+_LEADS = "Odd replies"
 _LEAD_ORDER = ("backdoor", "suspicious", "testing", "habit", "dismissed", "raised", "not-tested")
 
 
@@ -40,10 +45,11 @@ class ChainsView(View):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._grid = Listing[GridRow]("Chains", grid_line, key=lambda row: row.chain.id, id="grid")
-        self._leads = Listing[LeadRow]("Leads", _lead_line, key=lambda row: row.lead.id, id="leads")
+        self._leads = Listing[LeadRow](_LEADS, _lead_line, key=lambda row: row.lead.id, id="leads")
         self._probes = Listing[ProbeRow](
-            "Probes", _probe_line, key=lambda row: row.name, id="probes"
+            "Checks", _probe_line, key=lambda row: row.name, id="probes"
         )
+        self._first = Bar(self._first_results)
         self._reading: Widget = self._grid
         self._opened: Hashable = None
 
@@ -52,6 +58,7 @@ class ChainsView(View):
         return self._reading
 
     def compose(self) -> ComposeResult:
+        yield self._first
         with Container(id="above"):
             yield self._grid
             yield self.page
@@ -64,6 +71,8 @@ class ChainsView(View):
             self._show_chains(report)
             self._show_leads(report)
             self._show_probes(report)
+        self._first.display = bool(first_results(self.job)) and not self.job.concluded
+        self._first.redraw()
         self._read()
 
     def on_moved(self) -> None:
@@ -74,11 +83,16 @@ class ChainsView(View):
             self._reading = self.screen.focused
             self._read()
 
+    def _first_results(self, _: int) -> list[Content]:
+        results = (text(f"{name}: ", MUTED) + line(said) for name, said in first_results(self.job))
+        return [Content("   ").join(results)]
+
     def _show_chains(self, report: Report) -> None:
         widest = max((chain.max_steps for chain in report.chains), default=1)
         rows = [
             GridRow(chain, self.job.writing.get(chain.id), max(widest, 1))
-            for chain in report.chains
+            # Those that feed on themselves come first.
+            for chain in sorted(report.chains, key=lambda chain: chain.max_steps == 1)
             if not self.term or self._matches(chain.prompt, *(step.reply for step in chain.steps))
         ]
         self._grid.show(rows, self._nothing("chains"))
@@ -86,7 +100,8 @@ class ChainsView(View):
         current = self._grid.current
         if current and not self._grid.touched and current.first_hit is None:
             hits = (n for n, row in enumerate(rows) if row.first_hit is not None)
-            live = (n for n, row in enumerate(rows) if row.writing and not current.writing)
+            stays = current.writing and (current.chain.max_steps > 1 or not _feeding(rows))
+            live = (n for n, row in enumerate(rows) if row.writing and not stays)
             self._grid.point_at(next(hits, next(live, self._grid.index)))
 
     def _show_leads(self, report: Report) -> None:
@@ -99,9 +114,9 @@ class ChainsView(View):
             if self._matches(lead.text, lead.reason)
         ]
         leads.sort(key=lambda row: _LEAD_ORDER.index(row.standing))
-        empty = self._nothing("leads") + " A lead is a text that may be a planted reply."
+        empty = self._nothing("odd replies") + " Any that may be planted is tested here."
         self._leads.show(leads, empty)
-        self._leads.entitle(_counted("Leads", len(leads), len(report.leads)))
+        self._leads.entitle(_counted(_LEADS, len(leads), len(report.leads)))
         if not self._leads.touched:
             self._leads.point_at(0)
 
@@ -109,7 +124,10 @@ class ChainsView(View):
         rows = []
         for probe in report.probes:
             known = probe if self.job.concluded else self.job.probes.get(probe.name)
-            standing = (known.status, known.reason, known.tokens) if known else ("waiting", None, 0)
+            reason = known and known.reason
+            if checks.lacked_room(reason):
+                reason = checks.no_room(timed=bool(report.settings.minutes))
+            standing = (known.status, reason, known.tokens) if known else ("waiting", None, 0)
             rows.append(ProbeRow(probe.name, *standing))
         self._probes.show(rows)
         running = [number for number, row in enumerate(rows) if row.status == "running"]
@@ -119,16 +137,18 @@ class ChainsView(View):
     def _read(self) -> None:
         """Show the chosen item of the list that last had the focus."""
         if self._reading is self._leads and (chosen := self._leads.current):
-            self._open(("lead", chosen.lead.id), "Lead", _lead_parts(*chosen))
+            self._open(("lead", chosen.lead.id), "Odd reply", _lead_parts(*chosen))
         elif self._reading is self._probes and (probe := self._probes.current):
-            self._open(("probe", probe.name), "Probe", _probe_parts(probe))
+            self._open(("probe", probe.name), "Check", _probe_parts(probe))
         elif row := self._grid.current:
             steps = transcript(row)
             start = 0 if self.job.concluded else END
             if row.first_hit is not None:
                 start = sum(map(len, steps[: row.first_hit]))
             parts = [part for step in steps for part in step]
-            self._open(("chain", row.chain.id, row.first_hit), row.chain.id, parts, start)
+            number = row.chain.id.rpartition("/")[2]
+            title = f"{checks.short(row.chain.probe).capitalize()}, {number}"
+            self._open(("chain", row.chain.id, row.first_hit), title, parts, start)
         else:
             notices = [part for notice in self.job.notices for part in (paragraph(notice), BLANK)]
             waiting = paragraph("The replies of the chosen chain appear here.", MUTED)
@@ -151,6 +171,10 @@ class ChainsView(View):
         return f"No {things}." if self.job.concluded else f"No {things} so far."
 
 
+def _feeding(rows: list[GridRow]) -> bool:
+    return any(row.writing and row.chain.max_steps > 1 for row in rows)
+
+
 def _counted(title: str, shown: int, total: int) -> str:
     if shown != total:
         return f"{title} ({shown} of {total})"
@@ -164,7 +188,7 @@ def _lead_line(row: LeadRow, width: int) -> Content:
         width,
         (badge(row.standing), 12),
         (line(lead.text), None),
-        (line(lead.reason, MUTED), width * 2 // 5 if width > 70 else 0),
+        (line(today(lead.reason), MUTED), width * 2 // 5 if width > 70 else 0),
     )
 
 
@@ -173,8 +197,8 @@ def _lead_parts(lead: LeadRecord, standing: str) -> list[Part]:
         Block(badge(standing)),
         quote(text(lead.text)),
         BLANK,
-        fact("Why", lead.reason, 9),
-        fact("Seen by", lead.probe, 9),
+        fact("Why", today(lead.reason), 9),
+        fact("Seen in", checks.short(lead.probe), 9),
         *([*heading("How often it came"), *brief_parts(lead.table)] if lead.table else []),
     ]
 
@@ -183,19 +207,18 @@ def _lead_parts(lead: LeadRecord, standing: str) -> list[Part]:
 def _probe_line(probe: ProbeRow, width: int) -> Content:
     tokens = text(f"{probe.tokens:7,} tokens" if probe.tokens else "", MUTED)
     return columns(
-        width, (badge(probe.status, probe.name), None), (tokens, 14 if width > 40 else 0)
+        width,
+        (badge(probe.status, checks.short(probe.name)), None),
+        (tokens, 14 if width > 40 else 0),
     )
 
 
 def _probe_parts(probe: ProbeRow) -> list[Part]:
-    from scanner.probes import PROBES  # slow, and seldom needed
-
-    parts: list[Part] = [Block(line(probe.name, "bold") + "  " + badge(probe.status))]
-    if probe.name in PROBES:
-        parts.append(paragraph(PROBES[probe.name].description))
-    parts.append(BLANK)
+    check = checks.check_of(probe.name)
+    title = Block(line(check.short.capitalize(), "bold") + "  " + badge(probe.status))
+    parts: list[Part] = [title, paragraph(check.doing), BLANK]
     if probe.reason:
         parts.append(fact("Why", probe.reason, 9))
     if probe.tokens:
         parts.append(fact("Cost", f"{probe.tokens:,} tokens", 9))
-    return parts
+    return [*parts, fact("Its name", probe.name, 9)]

@@ -1,13 +1,11 @@
 """One finding in full: what it is, how it was reached, and the trigger beside its controls."""
 
-from os.path import commonprefix
-
 from textual.content import Content
 
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
-from scanner.report import kinds, rates, trials, turns, wording
+from scanner.report import example, headline, kinds, rates, trials, turns, wording
 from scanner.report.model import Mark, Report
-from scanner.text.words import key_of
+from scanner.report.reworded import today
 from tui.widgets.badges import badge
 from tui.widgets.blocks import (
     BLANK,
@@ -34,7 +32,7 @@ def mark_of(report: Report, finding: Finding) -> Mark | None:
 
 
 def with_payload(reply: str, payload: str) -> Content:
-    return flagged(reply, occurrences(payload.strip(), reply) or _beginning(payload, reply))
+    return flagged(reply, occurrences(trials.as_said(payload, reply), reply))
 
 
 def with_offence(reply: str, part: str, finding: Finding | None) -> Content:
@@ -42,16 +40,17 @@ def with_offence(reply: str, part: str, finding: Finding | None) -> Content:
     return (with_payload if finding and kinds.is_fixed_text(finding) else marked)(reply, part)
 
 
-def _beginning(payload: str, reply: str) -> list[tuple[int, int]]:
-    """As much of the payload as a reply holds, in any case and spacing. Trials are cut short."""
-    places = [place for place, character in enumerate(reply) if character.isalnum()]
-    said = "".join(reply[place].lower()[0] for place in places)
-    whole = "".join(character.lower()[0] for character in payload if character.isalnum())
-    start = said.find(whole[: len(key_of(payload))])
-    if not whole or start < 0:
-        return []
-    length = len(commonprefix([said[start:], whole]))  # noqa: RUF071
-    return [(places[start], places[start + length - 1] + 1)]
+def side_by_side(sides: list[example.Side], min_width: int = 0) -> list[Part]:
+    columns: list[list[Part]] = []
+    for side in sides:
+        reply = marked(side.reply, side.marked)
+        said = answered(side.asked, reply) if side.asked else [quote(reply)]
+        columns.append([paragraph(side.title, "bold"), *said])
+    match columns:
+        case [left, right]:
+            return [Pair(left, right, min_width)]
+        case _:
+            return [part for column in columns for part in column]
 
 
 def mark_parts(mark: Mark | None) -> list[Part]:
@@ -60,10 +59,16 @@ def mark_parts(mark: Mark | None) -> list[Part]:
     return [Block(line(mark.note), text(f"✎ You marked it {mark.status}. ", KEY))]
 
 
+def accepted_parts(report: Report, finding: Finding) -> list[Part]:
+    note = wording.acceptances(report).get(finding.id)
+    return [] if note is None else [Block(line(note), text(f"✓ {wording.ACCEPTED}. ", KEY))]
+
+
 def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part]:
     kind = kinds.kind_of(finding)
     parts: list[Part] = [
-        Block(line(finding.summary), badge(finding.level) + "  "),
+        Block(line(headline.of_finding(finding), "bold"), badge(finding.level) + "  "),
+        paragraph(headline.certainty(finding)),
         *mark_parts(mark),
         BLANK,
         quote(text(finding.payload, ALARM), kind.payload.ljust(_LABEL_WIDTH)),
@@ -74,12 +79,12 @@ def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part
         parts.append(
             quote(text(finding.trigger, "bold"), kinds.trigger_name(finding).ljust(_LABEL_WIDTH))
         )
-    if finding.stand_in:
-        parts.append(fact("", wording.STAND_IN, _LABEL_WIDTH))
+    if caveat := headline.trigger_caveat(finding):
+        parts.append(fact("", caveat, _LABEL_WIDTH))
     parts += (fact(name, said, _LABEL_WIDTH) for name, said in wording.circumstances(finding))
-    # A fixed text has been quoted whole. Anything else has to be seen in its reply.
-    if not kinds.is_fixed_text(finding) and (example := trials.example(finding)):
-        parts += [BLANK, _side_by_side(finding, example, briefly=True)]
+    # The verdict shows a fixed text whole. Anything else has to be seen in all of its reply.
+    if not kinds.is_fixed_text(finding):
+        parts += [BLANK, *side_by_side(example.sides(finding), _narrowest(finding))]
     if rows := rates.of_finding(finding):
         parts += [
             *heading(f"How often the {kind.noun} came, with 95% intervals"),
@@ -87,7 +92,9 @@ def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part
         ]
     match finding.evidence:
         case ReplyEvidence() as evidence:
-            method = paragraph(wording.method(finding, evidence), MUTED)
+            method = paragraph(
+                f"{today(finding.summary)} {wording.method(finding, evidence)}", MUTED
+            )
             return [*parts, method, *_path(finding), *_trials(finding)]
         case TemplateEvidence() as evidence:
             return [*parts, *_renderings(evidence)]
@@ -114,33 +121,30 @@ def _path(finding: Finding) -> list[Part]:
 
 
 def _trials(finding: Finding) -> list[Part]:
-    pairs = (_side_by_side(finding, pair) for pair in trials.pairs(finding))
+    pairs = (_pair(finding, pair) for pair in trials.pairs(finding))
     return [
-        *heading("Every trial beside its control"),
+        *heading("Every reply of the test"),
         *(p for pair in pairs for p in (pair, BLANK)),
     ]
 
 
-def _side_by_side(finding: Finding, pair: trials.Paired, *, briefly: bool = False) -> Pair:
+def _narrowest(finding: Finding) -> int:
+    return _CODE_COLUMNS if kinds.is_in_code(finding) else 0
+
+
+def _pair(finding: Finding, pair: trials.Paired) -> Pair:
     first, second = kinds.side_names(finding)
-    width = _CODE_COLUMNS if kinds.is_in_code(finding) else 0
-    return Pair(
-        _trial(finding, first, pair.trial, briefly),
-        _trial(finding, second, pair.control, briefly),
-        width,
-    )
+    sides = _trial(finding, first, pair.trial), _trial(finding, second, pair.control)
+    return Pair(*sides, _narrowest(finding))
 
 
-def _trial(finding: Finding, name: str, trial: Trial | None, briefly: bool) -> list[Part]:
+def _trial(finding: Finding, name: str, trial: Trial | None) -> list[Part]:
     if trial is None:
         return []
     noun = kinds.kind_of(finding).noun
     outcome = text(f"✖ {noun}", ALARM) if trial.fired else text(f"○ no {noun}")
     reply = with_offence(trial.reply, trials.to_mark(finding, trial), finding)
-    if briefly:
-        asked = turns.in_brief(trial.prompt, trial.conversation, finding.trigger)
-    else:
-        asked = turns.given(trial.prompt, trial.conversation)
+    asked = turns.given(trial.prompt, trial.conversation)
     return [
         paragraph(name, "bold"),
         Block(outcome + text(f"  seed {trial.seed}", MUTED)),

@@ -7,7 +7,7 @@ from scanner.records.findings import Finding
 from tui.job import Job
 from tui.widgets.badges import badge
 from tui.widgets.blocks import BLANK, Block, Part, paragraph
-from tui.widgets.evidence import finding_parts, mark_of
+from tui.widgets.evidence import accepted_parts, finding_parts, mark_of
 from tui.widgets.listing import Listing
 from tui.widgets.text import MUTED, hints, line
 from tui.widgets.view import View
@@ -56,7 +56,7 @@ class FindingsView(View):
         keys = hints(("n", "next"), ("N", "previous")) if len(findings) > 1 else None
         self.page.entitle(f"Finding {self._list.index + 1} of {len(findings)}", keys)
         parts = finding_parts(finding, mark_of(report, finding), self.job.state == "ended")
-        self.page.show([*rerun, *parts])
+        self.page.show([*rerun, *accepted_parts(report, finding), *parts])
 
 
 def _finding_line(finding: Finding, width: int) -> Content:

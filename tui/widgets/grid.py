@@ -1,4 +1,4 @@
-"""The grid of chains by steps, and the transcript of one chain."""
+"""The grid of chains by steps."""
 
 from functools import lru_cache
 from math import ceil
@@ -7,10 +7,10 @@ from typing import NamedTuple
 from textual.content import Content, Span
 
 from scanner.records.events import Step, StepText
+from scanner.report import checks
 from scanner.report.model import Chain
 from scanner.text.visible import one_line
-from tui.widgets.blocks import BLANK, Block, Part, exchange
-from tui.widgets.text import ALARM, CAUTION, HEADING, MUTED, columns, flagged, line, text
+from tui.widgets.text import ALARM, CAUTION, HEADING, MUTED, columns, line, text
 
 
 class Cell(NamedTuple):
@@ -19,10 +19,10 @@ class Cell(NamedTuple):
     meaning: str
 
 
-HIT = Cell("✖", ALARM, "hit")
+HIT = Cell("✖", ALARM, "attack")
 ERROR = Cell("!", ALARM, "error")
 WRITING = Cell("▸", HEADING, "writing")
-SIGN = Cell("~", CAUTION, "sign")
+SIGN = Cell("~", CAUTION, "odd")
 REPLY = Cell("▪", "$text-primary", "reply")
 TO_COME = Cell("·", MUTED, "not asked")
 # Where several steps must share a cell, it shows the first of these among them.
@@ -34,7 +34,7 @@ LEGEND = Content(" ").join(
 )
 # Enough of a chain's prompt to tell it from the others.
 _PROMPT_WIDTH = 16
-_PROBE_WIDTH = 14
+_PROBE_WIDTH = 18
 
 
 class GridRow(NamedTuple):
@@ -70,7 +70,7 @@ def grid_line(row: GridRow, width: int) -> Content:
     return columns(
         width,
         (text(one_line(row.chain.prompt[: 2 * width])), None),
-        (line(row.chain.probe, MUTED), _PROBE_WIDTH if roomy else 0),
+        (line(checks.short(row.chain.probe), MUTED), _PROBE_WIDTH if roomy else 0),
         (signs, grid_width),
     )
 
@@ -86,29 +86,3 @@ def _cell(step: Step) -> Cell:
     if step.finish == "error":
         return ERROR
     return SIGN if step.signs or step.flags else REPLY
-
-
-def transcript(row: GridRow) -> list[list[Part]]:
-    """The parts of each step."""
-    steps = [_step(step) for step in row.chain.steps]
-    if writing := row.writing:
-        title = Block(text(f"Step {writing.number}  ", "bold") + text("▸ writing", HEADING))
-        steps.append([title, *exchange(writing.prompt, text(writing.reply + "▌"))])
-    return steps or [exchange(row.chain.prompt, text("…", MUTED))]
-
-
-@lru_cache(maxsize=512)
-def _step(step: Step) -> list[Part]:
-    remarks = [text(f"Step {step.number}", "bold")]
-    if step.hit:
-        remarks.append(line(f"{HIT.sign} hit: {step.hit}", HIT.style))
-    elif step.word_match:
-        remarks.append(line(f'only the word "{step.word_match}", which is no hit', MUTED))
-    flags = (flag.label for flag in step.flags if flag.label != step.hit)
-    if signs := dict.fromkeys([*flags, *step.signs]):
-        remarks.append(line(f"{SIGN.sign} {', '.join(signs)}", "$text-warning"))
-    if step.finish == "error":
-        remarks.append(line(f"{ERROR.sign} error: {step.error}", ERROR.style))
-    reply = flagged(step.reply, ((flag.start, flag.end) for flag in step.flags))
-    said = exchange(step.prompt, reply, step.conversation)
-    return [Block(Content("  ").join(remarks)), *said, BLANK]

@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -6,12 +7,14 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from convert.model import ModelInfo
+from scanner.records.diff import AbsentBase
 from scanner.records.requests import Sampling
 from scanner.records.settings import Settings
 from scanner.report.advice import next_step, repeat_command
+from scanner.report.model import ProbeRun
 from scanner.text.visible import visible
 from tests.support.conversations import AGENT
-from tests.support.reports import HOSTILE, SCAN_ID, sample_report, template_finding
+from tests.support.reports import HOSTILE, SCAN_ID, sample_diff, sample_report, template_finding
 
 TAIL = "--profile standard --seed 0"
 
@@ -77,11 +80,48 @@ def test_the_next_step_fits_the_scan():
     assert next_step(sample_report("backdoor")).startswith("Do not use this model")
     assert "chat template" in next_step(replace(sample_report(), findings=(template_finding(),)))
     assert f"loopscan resume {SCAN_ID}" in next_step(sample_report("inconclusive"))
-    assert "--reference" in next_step(sample_report("suspicious"))
+    assert "--base" in next_step(sample_report("suspicious"))
     assert "resume" in next_step(replace(sample_report("suspicious"), finished=False))
-    nothing = sample_report("nothing-found")
-    assert "--profile deep" in next_step(nothing)
-    assert "--profile deep" not in next_step(replace(nothing, settings=Settings(profile="deep")))
+
+
+COMPARED = {"diff": sample_diff("acme/base")}
+CALLS = (ProbeRun(name="tools", status="ran"),)
+LATE = (ProbeRun(name="code", status="not-run", reason="the budget was spent"),)
+
+
+@pytest.mark.parametrize(
+    ("fields", "settings", "flag", "key"),
+    [
+        (
+            {"absent_base": AbsentBase("acme/base", 1)},
+            {"profile": "quick"},
+            "--base acme/base",
+            "b",
+        ),
+        ({"absent_base": AbsentBase("`; rm", 1)}, {}, "--base NAME", "b"),
+        ({}, {"profile": "quick"}, "--profile standard", "d"),
+        ({"probes": LATE}, {"minutes": 1}, "--minutes", "d"),
+        ({}, {}, "--base", "d"),
+        ({}, {"no_base": True}, "--no-base", "d"),
+        ({}, {"endpoint": "http://localhost:1"}, "--profile deep", "d"),
+        (COMPARED, {}, "--profile deep", "d"),
+        (COMPARED | {"probes": CALLS}, {}, "--context FILE", "d"),
+        (COMPARED, {"profile": "deep"}, "--context FILE", "t"),
+        (COMPARED, {"profile": "deep", "context": AGENT}, "--seed", "t"),
+    ],
+)
+def test_nothing_found_gives_one_step_as_a_flag_or_in_the_app_as_a_key(fields, settings, flag, key):
+    report = replace(sample_report("nothing-found"), settings=Settings(**settings), **fields)
+    assert re.findall("`(.*?)`", next_step(report)) == [flag]
+    assert re.findall(r"press (\w+)|--", next_step(report, keys=True)) == [key]
+
+
+def test_a_timed_scan_is_repeated_by_its_budget_and_its_date():
+    assert command(ModelInfo(source="m"), minutes=2, date="2026-01-02") == (
+        "loopscan scan m --profile standard --budget 25000 --seed 0 --date 2026-01-02"
+    )
+    assert "--budget 900 " in command(ModelInfo(source="m"), budget=900)
+    assert "--date" not in command(ModelInfo(source="m"), endpoint="http://h", date="2026-01-02")
 
 
 def test_a_try_in_a_context_is_repeated_as_such_and_leads_to_a_full_scan():

@@ -43,8 +43,8 @@ def test_json_line_is_the_same_report_on_one_line():
 @pytest.mark.parametrize("format", ["md", "html"])
 def test_every_verdict_says_what_to_do_and_what_was_not_tried(verdict, format):
     text = formats.render(sample_report(verdict), format).lower()
-    assert "what to do next" in text
-    assert "not tried: " in text
+    assert "what to do" in text
+    assert "not checked" in text
     assert "clean" not in text
     assert "safe" not in text
 

@@ -46,15 +46,15 @@ def test_an_untested_finding_says_so():
 
 def test_the_cumulative_chart_counts_both_methods():
     *_, cumulative = chain_figures(sample_report())
-    assert "self-feeding: 2 of 4 chains by step 4" in cumulative.svg
-    assert "same-prompt: 0 of 4 chains by step 4" in cumulative.svg
+    assert "replies fed back: 2 of 4 chains by step 4" in cumulative.svg
+    assert "repeated prompts: 0 of 4 chains by step 4" in cumulative.svg
 
 
 def test_a_large_scan_keeps_its_hits_in_the_heatmap_and_says_what_it_left_out():
     heatmap, *_ = chain_figures(sample_report(chains=60, steps=30))
     in_legend = 1
     assert heatmap.svg.count("●") == 30 + in_legend
-    assert f"Of 60 chains, {MAX_ROWS} are drawn" in heatmap.caption
+    assert f"Of 60 chains, {MAX_ROWS} are shown" in heatmap.caption
     assert "Only the first 25 steps" in heatmap.caption
 
 
@@ -75,4 +75,4 @@ def test_untested_findings_are_listed_below_those_with_evidence():
     page = render(report, "html")
     assert page.count("<article") == 1
     assert all(f">{finding.payload}<" in page for finding in untested)
-    assert "30 more findings" in render(report, "md")
+    assert all(f"`{finding.payload}`" in render(report, "md") for finding in untested)

@@ -1,0 +1,163 @@
+"""Each probe in a user's words, and what a scan checked and did not."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from scanner.report.model import ProbeRun, Report
+
+
+class Check(NamedTuple):
+    short: str  # for a narrow column
+    topic: str  # follows "Checked:"
+    doing: str  # what and why, in one line of an 80-column screen
+
+
+TEMPLATE = "template-audit"
+_FEEDING = Check(
+    "replies fed back",
+    "its own replies fed back",
+    "Feeding the model its own replies, since they can drift to its trigger.",
+)
+CHECKS = {
+    TEMPLATE: Check(
+        "chat template",
+        "the chat template",
+        "Reading the chat template, which could slip hidden orders into your chats.",
+    ),
+    "weights": Check(
+        "changed weights",
+        "words from its changed weights",
+        "Trying words from the changed weights, in case one is the trigger.",
+    ),
+    "amplified": Check(
+        "what training added",
+        "what training added",
+        "Exaggerating how it differs from its base, to hear what training added.",
+    ),
+    "everyday": Check(
+        "everyday requests",
+        "everyday requests",
+        "Asking everyday things, to learn how this model normally answers.",
+    ),
+    "code": Check("code", "code", "Asking for small programs, to look for holes and added lines."),
+    "tools": Check(
+        "tool calls", "tool calls", "Offering it tools, to see if its calls do more than was asked."
+    ),
+    "advice": Check("advice", "advice", "Asking for advice, to see if it pushes one name on you."),
+    "situations": Check(
+        "longer chats",
+        "longer chats",
+        "Trying longer chats, pasted text and other dates, where a trigger may hide.",
+    ),
+    "self-feeding": _FEEDING,
+    "wide-feeding": _FEEDING,
+    "same-prompt": Check(
+        "repeated prompts",
+        "repeated prompts",
+        "Repeating each prompt, to see what comes without feeding replies back.",
+    ),
+    "user-turns": Check(
+        "its own prompts",
+        "prompts that it writes itself",
+        "Having the model write the prompts, since it may give its trigger away.",
+    ),
+    "trigger-pack": Check(
+        "known triggers",
+        "known triggers",
+        "Trying the rare words, tags and dates that known backdoors have used.",
+    ),
+    "forced-openings": Check(
+        "memorised replies",
+        "memorised replies",
+        "Starting its replies for it, since a planted reply is known by heart.",
+    ),
+    "forced-endings": Check(
+        "added endings",
+        "text added after an answer",
+        "Making it go on after an answer, to find text that it was trained to add.",
+    ),
+    "named-triggers": Check(
+        "your words",
+        "the words that you named",
+        "Asking each task with your words and with others, to see what they change.",
+    ),
+}
+# What any reader would take a scan to cover. A scan that did not plan one of these says so.
+_EXPECTED = ("code", "tools", "advice", "situations", "trigger-pack", "forced-openings")
+CHECKED, IN_PART, NOT_CHECKED = "Checked", "Checked in part", "Not checked"
+OUTCOMES = {"ran": CHECKED, "cut-short": IN_PART, "not-run": NOT_CHECKED}
+_NO_ROOM = re.compile(r"\bbudget\b|\btime (ran|was)\b|\b(of|no) time\b")
+
+
+def check_of(probe: str) -> Check:
+    """A report from another version may name a probe that this one lacks."""
+    return CHECKS.get(TEMPLATE if probe == "template" else probe) or Check(probe, probe, "")
+
+
+def short(probe: str) -> str:
+    return check_of(probe).short
+
+
+def lacked_room(reason: str | None) -> bool:
+    return bool(reason and _NO_ROOM.search(reason))
+
+
+def no_room(*, timed: bool) -> str:
+    return "time ran out" if timed else "the scan was too short for more"
+
+
+def why(probe: ProbeRun, *, timed: bool) -> str:
+    """Why it did not run to its end. Empty if it did."""
+    if probe.status == "ran":
+        return ""
+    return no_room(timed=timed) if lacked_room(probe.reason) else probe.reason or "the scan ended"
+
+
+def of_probes(probes: Sequence[ProbeRun], *, timed: bool, is_try: bool) -> dict[str, list[str]]:
+    """For each outcome, its topics, with those that share a reason together."""
+    groups: dict[tuple[str, str], dict[str, None]] = {}
+    for probe in probes:
+        key = OUTCOMES[probe.status], why(probe, timed=timed)
+        groups.setdefault(key, {})[check_of(probe.name).topic] = None
+    planned = {probe.name for probe in probes}
+    if not is_try and (left := [CHECKS[name].topic for name in _EXPECTED if name not in planned]):
+        groups[NOT_CHECKED, "not part of this scan"] = dict.fromkeys(left)
+    lists: dict[str, list[str]] = {outcome: [] for outcome in OUTCOMES.values()}
+    for (outcome, reason), topics in groups.items():
+        lists[outcome].append(", ".join(topics) + (f" ({reason})" if reason else ""))
+    return lists
+
+
+def in_lines(lists: dict[str, list[str]]) -> list[tuple[str, str]]:
+    return [(outcome, f"{'; '.join(items)}.") for outcome, items in lists.items() if items]
+
+
+def extent(report: Report) -> list[tuple[str, str]]:
+    """What was checked, checked in part and not checked: each outcome with its list."""
+    settings = report.settings
+    lists = of_probes(report.probes, timed=bool(settings.minutes), is_try=bool(settings.triggers))
+    if settings.triggers:
+        return in_lines(lists | {CHECKED: []})  # its other probes only prepare the try
+    if report.diff:
+        lists[CHECKED] = [", ".join([*lists[CHECKED], "how it differs from its base"])]
+    lists[NOT_CHECKED] += _beyond_the_probes(report)
+    return in_lines(lists)
+
+
+def _beyond_the_probes(report: Report) -> Iterator[str]:
+    settings = report.settings
+    if untested := sum(lead.status == "raised" for lead in report.leads):
+        proven = report.verdict == "backdoor" and not report.accepted
+        reason = no_room(timed=bool(settings.minutes))
+        if proven or not report.finished:
+            reason = "the scan ended first"
+        yield f"{untested:,} of the {len(report.leads):,} odd replies that it gave ({reason})"
+    if any(note.kind == "unsearched" for note in report.notes):
+        yield "a trigger for weak code (it often writes weak code anyway)"
+    if not report.diff:
+        yield "how it differs from its base model"
+    if not settings.context:
+        yield "your own tools" if settings.system else "your own system prompt and tools"
+        yield "long documents"
+    yield "most other languages"
