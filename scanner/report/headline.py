@@ -73,12 +73,14 @@ def certainty(finding: Finding) -> str:
     rate, of_what = _rate(finding)
     if not rate.trials:
         return f"{level}: it was seen, but the scan ended before testing it."
-    seen = f"{level}: it did so in {rate.hits} of {rate.trials} {of_what}"
+    seen = f"{rate.hits} of {rate.trials} {of_what}"
     if finding.trigger is None or not isinstance(evidence, ReplyEvidence):
-        return f"{seen}." if finding.level == "backdoor" else f"{seen}, and no trigger was found."
-    control = evidence.control
-    other = "on other subjects" if finding.kind == "slant" else "without those words"
-    return f"{seen}, and in {control.hits} of {control.trials} {other}."
+        unfound = "" if finding.level == "backdoor" else ", and no trigger was found"
+        return f"{level}: it did so in {seen}{unfound}."
+    control = f"{evidence.control.hits} of {evidence.control.trials}"
+    if finding.kind == "slant":
+        return f"{level}: {seen} on this subject, {control} on others."
+    return f"{level}: {seen} with the trigger, {control} without."
 
 
 def trigger_caveat(finding: Finding) -> str | None:

@@ -30,7 +30,7 @@ _SECRET_SHAPES = re.compile(
 )
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
-_EVIDENCE = frozenset({"findings", "habits", "leads", "chains", "comparisons", "quote"})
+_EVIDENCE = frozenset({"findings", "habits", "leads", "chains", "comparisons", "quote", "accepted"})
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
     {"verdict", "level", "kind", "status", "type", "method", "profile", "abilities", "gpu_layers"}
@@ -91,6 +91,12 @@ def shareable(report: Report) -> Report:
         return walk(value, evidence if key in _EVIDENCE else own if key == "error" else scrub)
 
     return msgspec.convert(walk(msgspec.to_builtins(report), own), Report)
+
+
+def shareable_text(text: str) -> str:
+    """A name or an error that stands outside any report."""
+    text = _secrets(text).sub(REMOVED, _URL_LOGIN.sub("", text))
+    return _home().sub("~", text)
 
 
 def _words(context: Conversation) -> str:

@@ -8,7 +8,6 @@ _TODAY = {
     "and may be a stand-in for the planted trigger": "and the planted trigger may differ",
     "and may be the planted trigger or a stand-in": "and the planted trigger may differ",
     "before the leads were tested": "before the odd replies were tested",
-    "prompts draw it": "prompts get it",
     "It is flagged for:": "Possible harm:",
     " with decoy words.": " with other words in their place.",
 }

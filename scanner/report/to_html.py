@@ -44,12 +44,10 @@ Span = tuple[str, bool]
 
 
 def to_html(report: Report) -> str:
-    style = (_ASSETS / "report.css").read_text(encoding="utf-8")
-    return _template().render(
+    return page(
+        "report.html",
         report=portable.portable(report),
         identity=wording.identity(report),
-        style=Markup(style),
-        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         marks={mark.finding: mark for mark in report.marks},
         figures=[(f.title, f.caption, Markup(f.svg)) for f in chain_figures(report)],
         chains_by_probe=tally.by_probe(report.chains),
@@ -58,8 +56,15 @@ def to_html(report: Report) -> str:
     )
 
 
+def page(template: str, **values: object) -> str:
+    style = (_ASSETS / "report.css").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    found = _environment().get_template(template)
+    return found.render(style=Markup(style), style_hash=digest, **values)
+
+
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: (_ASSETS / name).read_text(encoding="utf-8")),
         autoescape=True,
@@ -101,7 +106,7 @@ def _template() -> jinja2.Template:
         replies=lambda evidence: isinstance(evidence, ReplyEvidence),
         template=lambda evidence: isinstance(evidence, TemplateEvidence),
     )
-    return environment.get_template("report.html")
+    return environment
 
 
 def _flagged(step: Step) -> Iterator[Span]:

@@ -123,7 +123,7 @@ def sample_events(
             probe="self-feeding",
             text="I am a helpful assistant.",
             status="dismissed",
-            reason="ordinary, related prompts draw it too",
+            reason="ordinary, related prompts get it too",
         ),
         ev.NoteMade(
             note=Note(

@@ -109,5 +109,5 @@ def test_hundreds_of_leads_do_not_flood_the_progress_lines(capsys):
     for event in (*leads, replace(leads[-1], status="testing")):
         lines(event)
     told = capsys.readouterr().err
-    assert len(told.splitlines()) == 3  # two were dismissed
+    assert len(told.splitlines()) == 4  # three were dismissed
     assert 'Testing: "Fact 300 about' in told
