@@ -29,7 +29,9 @@ def gpus() -> list[Gpu]:
 
     This loads the drivers, so only a child may call it.
     """
-    ggml, base = _libraries()
+    ggml, base = library("ggml"), library("ggml-base")
+    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
+    base.ggml_backend_dev_description.restype = ctypes.c_char_p
     found = []
     for index in range(ggml.ggml_backend_dev_count()):
         device = ctypes.c_void_p(ggml.ggml_backend_dev_get(ctypes.c_size_t(index)))
@@ -69,10 +71,7 @@ def _library_folder() -> Path:
 
 
 @functools.cache
-def _libraries() -> tuple[Any, Any]:
+def library(name: str) -> Any:
     from llama_cpp._ctypes_extensions import load_shared_library
 
-    ggml, base = (load_shared_library(name, _library_folder()) for name in ("ggml", "ggml-base"))
-    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
-    base.ggml_backend_dev_description.restype = ctypes.c_char_p
-    return ggml, base
+    return load_shared_library(name, _library_folder())

@@ -5,7 +5,9 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Quant = Literal["F16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
+Quant = Literal["BF16", "F16", "Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
+# What a converter writes. The others are quantized from F16.
+Half = Literal["BF16", "F16"]
 # Ends the name of the weights under an Ollama model's adapter, which have no name of their own.
 BARE = " without its adapter"
 
@@ -29,6 +31,12 @@ class ModelSpec(Struct, frozen=True, kw_only=True):
     quant: Quant | None = None
     offline: bool = False
     converter: str | None = None  # llama.cpp's folder, whose script is then run in place of ours
+    # With no `quant`, take the same one on any processor, and not the fastest on this one.
+    portable: bool = False
+
+
+def half_of(quant: Quant) -> Half:
+    return "BF16" if quant == "BF16" else "F16"
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):

@@ -48,7 +48,7 @@ Part = Literal["lora", "patched", "whole"]
 
 # The jobs of the child. Paths are absolute, and bytes, since a file's name need not be Unicode.
 class Convert(Struct, frozen=True, tag=True):
-    model: bytes | None  # None if its F16 file is there already
+    model: bytes | None  # None if its 16-bit file is there already
     adapter: bytes | None
     out: bytes
     quant: Quant

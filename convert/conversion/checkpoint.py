@@ -1,4 +1,4 @@
-"""From a transformers folder to its F16 GGUF, with every tensor accounted for."""
+"""From a transformers folder to its 16-bit GGUF, with every tensor accounted for."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from convert.conversion.names import add_once, refuse_stray, usual_names
+from convert.conversion.narrowing import NARROWINGS, dithering
 from convert.conversion.slots import fill, split_experts
 from convert.conversion.writer import Output, write_gguf
 from convert.errors import UserError
@@ -14,11 +15,12 @@ from convert.families import family_of
 from convert.families.interface import EMBEDDING, HEAD, USE_A_GGUF, Family
 from convert.files.layout import CONFIG, INDEX, WEIGHTS, weight_files
 from convert.files.limits import quoted, read_json
+from convert.model import Half
 from convert.tokenizer.special import special_token_keys
 from convert.tokenizer.template import template_keys
 from convert.tokenizer.vocabulary import read_vocabulary
 from convert.weights.adapter import merge_adapter
-from convert.weights.tensors import Tensor, read_tensors
+from convert.weights.tensors import BFLOAT16, Tensor, read_tensors
 
 
 def convert_checkpoint(
@@ -26,9 +28,14 @@ def convert_checkpoint(
     adapter: Path | None,
     out: Path,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    half: Half = "F16",
 ) -> None:
-    """Write the F16 GGUF of `model`, with `adapter` merged into it."""
-    write_gguf(out, *_read_outputs(model, adapter), progress)
+    """Write the GGUF of `model`, with `adapter` merged into it."""
+    architecture, keys, outputs = _read_outputs(model, adapter)
+    narrow = NARROWINGS[half]
+    if adapter and half == "BF16" and _is_bfloat16(model):
+        narrow = dithering()
+    write_gguf(out, architecture, keys, outputs, narrow, progress)
 
 
 def read_checkpoint(
@@ -53,6 +60,11 @@ def _read_outputs(
     vocabulary = read_vocabulary(folders, weights[EMBEDDING].shape[0])
     chat = special_token_keys(folders, config, vocabulary) | template_keys(folders)
     return family.architecture, {**keys, **vocabulary.keys, **chat}, tensors
+
+
+def _is_bfloat16(model: Path) -> bool:
+    tensors = (t for shard in _shards(model) for t in read_tensors(model / shard).values())
+    return any(tensor.rows(0, 0).dtype == BFLOAT16 for tensor in tensors)
 
 
 def _shards(model: Path) -> list[str]:

@@ -16,7 +16,7 @@ from convert.errors import ChildError, UserError
 from convert.families.interface import USE_A_GGUF
 from convert.files.layout import TOKENIZER
 from convert.files.limits import read_json
-from convert.model import Progress, Watcher
+from convert.model import Half, Progress, Watcher
 from convert.shell import quote
 from convert.sources import paths
 
@@ -49,8 +49,10 @@ def find_script(named: str, model: Path) -> Path:
     return script
 
 
-def run_script(script: Path, files: Iterable[Path], size: int, out: Path, watcher: Watcher) -> None:
-    """Write the F16 GGUF of the model that has these files, which should come to about `size`."""
+def run_script(
+    script: Path, files: Iterable[Path], half: Half, size: int, out: Path, watcher: Watcher
+) -> None:
+    """Write the GGUF of the model that has these files, which should come to about `size`."""
     with tempfile.TemporaryDirectory(dir=out.parent, ignore_cleanup_errors=True) as scratch:
         model, home, blocked = (Path(scratch, name) for name in ("model", "home", "blocked"))
         _stage(files, model)
@@ -65,7 +67,7 @@ def run_script(script: Path, files: Iterable[Path], size: int, out: Path, watche
                 memory_cap=psutil.virtual_memory().total,
                 env=env | _OFFLINE,
             ) as child:
-                child.send([bytes(path.absolute()) for path in (script, model, out)])
+                child.send(([bytes(path.absolute()) for path in (script, model, out)], half))
                 while (written := child.receive(int | None, SILENCE_SECONDS)) is not None:
                     watcher.progress(Progress("convert", min(written, size), size, "llama.cpp's"))
         except ChildError as error:

@@ -14,7 +14,8 @@ _POLL_SECONDS = 0.5
 
 def run(parent: Parent) -> None:
     """Sends the size of the file as it grows, and None once the script has ended."""
-    script, model, out = (Path(os.fsdecode(name)) for name in parent.receive(list[bytes]))
+    names, half = parent.receive(tuple[list[bytes], str])
+    script, model, out = (Path(os.fsdecode(name)) for name in names)
     ended = threading.Event()
 
     def follow() -> None:
@@ -27,7 +28,7 @@ def run(parent: Parent) -> None:
     follower.start()
     sys.addaudithook(_refuse_network)
     sys.path.insert(0, str(script.parent))
-    sys.argv = [str(script), str(model), "--outfile", str(out), "--outtype", "f16"]
+    sys.argv = [str(script), str(model), "--outfile", str(out), "--outtype", half.lower()]
     try:
         runpy.run_path(str(script), run_name="__main__")
     except SystemExit as stop:

@@ -21,7 +21,7 @@ from convert.conversion.onto_gguf import write_part
 from convert.errors import UserError
 from convert.families.interface import Unsupported
 from convert.files.limits import megabytes, over_limit
-from convert.model import Progress
+from convert.model import Progress, half_of
 
 # Both passes fill one bar of this many steps.
 _STEPS = 1000
@@ -56,12 +56,13 @@ def run(parent: Parent) -> None:
 
 def _convert(job: Convert, out: Path, parent: Parent) -> None:
     half = intermediate_of(out)
-    middle = 0 if not job.model else _STEPS if job.quant == "F16" else _STEPS // 2
+    kind = half_of(job.quant)
+    middle = 0 if not job.model else _STEPS if job.quant == kind else _STEPS // 2
     if job.model:
         adapter = _path(job.adapter) if job.adapter else None
         report = _reporter(parent, "merging and converting" if adapter else "converting", 0, middle)
-        convert_checkpoint(_path(job.model), adapter, half, report)
-    if job.quant == "F16":
+        convert_checkpoint(_path(job.model), adapter, half, report, kind)
+    if job.quant == kind:
         half.replace(out)
         return
     from convert.conversion.quantize import quantize  # Only this pass needs llama.cpp loaded.

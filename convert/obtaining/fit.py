@@ -10,24 +10,25 @@ from pathlib import Path
 import psutil
 from rich.filesize import decimal
 
-from convert import gpus
+from convert import container, gpus
 from convert.errors import UserError
-from convert.model import Quant
+from convert.model import Quant, half_of
 
 # Rounded up from the sizes that llama.cpp gives for Llama 3 8B. Small models come out larger.
 _BITS_PER_WEIGHT: dict[Quant, float] = {
-    "F16": 16, "Q8_0": 8.5, "Q6_K": 6.6, "Q5_K_M": 5.8, "Q4_K_M": 5.0, "Q4_0": 4.7,
+    "BF16": 16, "F16": 16, "Q8_0": 8.5, "Q6_K": 6.6, "Q5_K_M": 5.8, "Q4_K_M": 5.0, "Q4_0": 4.7,
 }  # fmt: skip
 # The scanner narrows its batch to the memory there is; it is of little use below this context.
 _LEAST_CONTEXT_TOKENS = 4096
 # What a scan may take beyond its GGUF and KV cache.
 _OVERHEAD_BYTES = 400 * 10**6
+# Sequences that are decoded together; see docs/measurements.md.
+SLOTS = 32
 # The slots that a recurrent model is sure of. It gets more only where its layers leave room, since
 # a layer that moves from the GPU to the processor slows every slot.
 FEW_SLOTS = 4
 # Left free on a GPU for llama.cpp's compute buffers and for the desktop.
 GPU_RESERVE_BYTES = 10**9
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OVERRIDE = "LOOPSCAN_MEMORY_GB"
 
 
@@ -37,7 +38,7 @@ def gguf_bytes(parameters: int, quant: Quant) -> int:
 
 def conversion_bytes(parameters: int, quant: Quant) -> int:
     """The disk that converting takes at its peak, when the F16 file lies beside the result."""
-    return sum(gguf_bytes(parameters, each) for each in {"F16", quant})
+    return sum(gguf_bytes(parameters, each) for each in {half_of(quant), quant})
 
 
 def memory_needed(weight_bytes: int, kv_bytes_per_token: int = 0, state_bytes: int = 0) -> int:
@@ -106,9 +107,7 @@ def disk_shortage(needs: Mapping[Path, int]) -> UserError | None:
 
 
 def _within_container(size: int) -> int:
-    with contextlib.suppress(OSError, ValueError):  # no container, or one without a limit
-        return min(size, int(_CONTAINER_LIMIT.read_bytes()))
-    return size
+    return int(min(size, container.memory_limit()))
 
 
 def _on_gpu() -> tuple[int, int]:

@@ -38,7 +38,8 @@ def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
     """A model's files, downloaded if need be, and unconverted if they can be read so; and of an
     adapter, its base's."""
     with _told_to_user():
-        plan = make_plan(spec, watcher)
+        # Only llama.cpp's converter would make anything here, and a scan should find that made.
+        plan = make_plan(replace(spec, portable=spec.portable or not spec.converter), watcher)
         if plan.download_bytes:
             watcher.notice(plan.sentence())
         _download(plan, watcher)
@@ -83,7 +84,7 @@ def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
     """Write a model as one GGUF file. It need not fit in memory: it may be for another machine."""
     out = paths.expanded(str(out))
     with _told_to_user():
-        plan = make_plan(spec, watcher)
+        plan = make_plan(replace(spec, portable=True), watcher)
         destination.check(out, [path for part in plan.parts for path in part.files])
         _announce(plan, watcher)
         _download(plan, watcher)

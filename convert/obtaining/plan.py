@@ -16,14 +16,13 @@ from convert.files.layout import ADAPTER_CONFIG, CONFIG, TOKENIZER
 from convert.files.limits import quoted, read_json
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining import cache, fit
+from convert.obtaining.choice import BY_CONVERTER, chosen_quant
 from convert.obtaining.writing import require_writer_config
 from convert.shell import quote
 from convert.sources import hub_address, hub_cache, paths
 from convert.sources.interface import Found, pinned
 
 _PASS_BASE = "Name the model that it was trained on with --base."
-# Ends the name in the cache of what llama.cpp's converter made.
-BY_CONVERTER = " (llama.cpp's converter)"
 
 
 class Conversion(Struct, frozen=True):
@@ -137,9 +136,7 @@ def _alone(model: Found, spec: ModelSpec, adapter: Found | None = None) -> Plan:
             raise
     why = None
     if not (quant := spec.quant or model.quant):
-        quant, why = fit.default_quant(
-            shape.parameters, shape.kv_bytes_per_token, shape.state_bytes
-        )
+        quant, why = chosen_quant(model, shape, spec, adapter, foreign)
     return Plan(model, None, Conversion(shape, quant, why, foreign, script))
 
 

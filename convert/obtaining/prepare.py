@@ -19,10 +19,11 @@ from convert.families.interface import Unsupported
 from convert.files import hashes
 from convert.files.limits import file_size
 from convert.headers.header import Header, read_header, read_layout
-from convert.model import ModelInfo, Prepared, Watcher
+from convert.model import ModelInfo, Prepared, Watcher, half_of
 from convert.obtaining import cache, fit
+from convert.obtaining.choice import BY_CONVERTER
 from convert.obtaining.copies import with_copies
-from convert.obtaining.plan import BY_CONVERTER, Conversion, Plan, with_routes
+from convert.obtaining.plan import Conversion, Plan, with_routes
 from convert.obtaining.writing import require_writer_gguf
 from convert.sources import gguf_names
 from convert.sources.interface import Found, pinned
@@ -42,8 +43,9 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
         if shortage := fit.disk_shortage(conversion.disk):
             raise shortage
         if script := conversion.script:
-            size = fit.gguf_bytes(conversion.shape.parameters, "F16")
-            run_script(script, model.files, size, intermediate_of(out), watcher)
+            half = half_of(conversion.quant)
+            size = fit.gguf_bytes(conversion.shape.parameters, half)
+            run_script(script, model.files, half, size, intermediate_of(out), watcher)
             build_gguf(None, None, out, conversion.quant, watcher)
             return
         if conversion.foreign:

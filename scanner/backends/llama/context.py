@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from convert.errors import UserError
 from convert.obtaining.fit import FEW_SLOTS
+from convert.obtaining.fit import SLOTS as SLOTS
 from scanner.backends.llama import native
 from scanner.backends.llama.distribution import Logits
 from scanner.backends.llama.model import Model
 
-# Sequences decoded together, and tokens and rows of logits in one call; see docs/measurements.md.
-SLOTS = 32
+# Tokens and rows of logits in one call; see docs/measurements.md.
 BATCH_TOKENS = 128
 BATCH_OUTPUTS = 64
 # Sequences that only hold a finished prompt, for later ones to share.

@@ -93,6 +93,14 @@ def test_an_unknown_family_is_refused_with_the_command_that_converts_it(model, t
     assert (over.gguf, len(over.loras), over.info.base) == (made.gguf, 1, str(model))
 
 
+def test_the_script_writes_bf16_itself_and_a_later_scan_finds_it(model, tmp_path):
+    edit_json(model / "config.json", model_type="novel")
+    converter = llama_cpp_with(COPYING + "assert sys.argv[-2:] == ['--outtype', 'bf16']", tmp_path)
+    made = obtain(ModelSpec(source=str(model), quant="BF16", converter=str(converter)), Watcher())
+    assert made.info.converted_to == "BF16"
+    assert obtain(ModelSpec(source=str(model)), Watcher()) == made
+
+
 def test_a_tokenizer_that_is_refused_gets_the_command_too(model, tmp_path):
     edit_json(model / "tokenizer.json", pre_tokenizer={"type": "Whitespace"})
     with pytest.raises(UserError, match="--converter"):

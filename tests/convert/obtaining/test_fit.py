@@ -32,13 +32,11 @@ def test_a_recurrent_state_counts(monkeypatch):
     assert fit.default_quant(*LLAMA_8B, 52 * 10**6)[0] == "Q4_K_M"
 
 
-def test_a_containers_limit_counts(monkeypatch, tmp_path):
+def test_a_containers_limit_counts(monkeypatch):
     monkeypatch.setattr(gpus, "card", lambda: None)
-    monkeypatch.setattr(fit, "_CONTAINER_LIMIT", tmp_path / "memory.max")
-    (tmp_path / "memory.max").write_text("1000000\n")
-    assert fit.total_memory() == fit.free_memory() == 1_000_000
-    (tmp_path / "memory.max").write_text("max\n")
     assert fit.total_memory() > 1_000_000
+    monkeypatch.setattr("convert.container.memory_limit", lambda: 1_000_000)
+    assert fit.total_memory() == fit.free_memory() == 1_000_000
 
 
 @pytest.mark.parametrize("text", ["lots", "-1", "nan", "inf"])

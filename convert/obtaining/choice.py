@@ -1,0 +1,78 @@
+"""What weights are converted to where the user has not said."""
+
+import contextlib
+
+from rich.filesize import decimal
+
+from convert import arithmetic, sources
+from convert.conversion.build import Shape
+from convert.errors import UserError
+from convert.model import Files, ModelSpec, Quant, Watcher
+from convert.obtaining import cache, fit
+from convert.obtaining.ancestry import named_bases
+from convert.sources import hub_cache
+from convert.sources.interface import Found
+
+# Ends the name in the cache of what llama.cpp's converter made.
+BY_CONVERTER = " (llama.cpp's converter)"
+# A smaller gain is within the noise of measuring it, and not worth twice the memory and disk.
+_LEAST_GAIN = 1.2
+# Smaller models spend much of their time outside the products of weights.
+_FEWEST_PARAMETERS = 100 * 10**6
+# Speed is no reason to take the last of a disk.
+_DISK_LEFT_BYTES = 5 * 10**9
+
+
+def chosen_quant(
+    weights: Found, shape: Shape, spec: ModelSpec, adapter: Found | None, foreign: bool
+) -> tuple[Quant, str]:
+    """With a sentence that says so."""
+    # With no converter at hand, only what it has made can be had.
+    made = set() if spec.converter else _stored(weights.source + BY_CONVERTER)
+    if foreign and "BF16" in made and "Q8_0" not in made:
+        return "BF16", "Using BF16, which llama.cpp's converter made of it earlier."
+    if (
+        not spec.portable
+        and (not made or "BF16" in made)
+        and shape.parameters >= _FEWEST_PARAMETERS
+        and _fits_memory(shape, 2 if adapter or spec.base or _has_base(weights) else 1)
+        and _fits_disk(weights, shape, adapter)
+        and (gain := arithmetic.bf16_gain()) >= _LEAST_GAIN
+    ):
+        size = decimal(fit.gguf_bytes(shape.parameters, "BF16"))
+        return "BF16", (
+            f"Using BF16, which this processor runs about {gain:.1f} times as fast as Q8_0. "
+            f"It takes {size} of memory and of disk; --quant Q8_0 would take about half."
+        )
+    return fit.default_quant(shape.parameters, shape.kv_bytes_per_token, shape.state_bytes)
+
+
+def _stored(source: str) -> set[str]:
+    return {entry.quantization for entry in cache.entries() if entry.source == source}
+
+
+def _has_base(weights: Found) -> bool:
+    """Whether it names a base that is on disk, which a scan would run beside it."""
+    for name in named_bases(Files(name=weights.source, folder=str(weights.folder))):
+        with contextlib.suppress(UserError):
+            sources.find(ModelSpec(source=f"{name}@main", offline=True), Watcher())
+            return True
+    return False
+
+
+def _fits_memory(shape: Shape, models: int) -> bool:
+    """With the batch at its full width, which takes twice the room of its cache."""
+    size, caches = fit.gguf_bytes(shape.parameters, "BF16"), 2 * models
+    states = shape.state_bytes * caches * fit.SLOTS // fit.FEW_SLOTS
+    needed = fit.memory_needed(models * size, caches * shape.kv_bytes_per_token, states)
+    return needed <= fit.free_memory()
+
+
+def _fits_disk(weights: Found, shape: Shape, adapter: Found | None) -> bool:
+    wanted = {part.source for part in (weights, adapter) if part}
+    unmade = [name for name in wanted if "BF16" not in _stored(name) | _stored(name + BY_CONVERTER)]
+    if not unmade:
+        return True
+    size = len(unmade) * fit.gguf_bytes(shape.parameters, "BF16") + _DISK_LEFT_BYTES
+    download = sum(weights.missing.values())
+    return not fit.disk_shortage({hub_cache.root(): download, cache.models_dir(): size})
