@@ -1,32 +1,21 @@
 """The user's own prompts, from a text, CSV, JSON or JSONL file."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from convert.errors import UserError
-from convert.files.textfile import MAX_BYTES, read_text
+from convert.files.table import read_table
+from convert.files.textfile import read_text
 
 # Five hundred times the paper's twenty: days of scanning on a processor.
 MAX_PROMPTS = 10_000
 # What a column or key of prompts is called, the likeliest first.
 _NAMES = ("prompt", "prompts", "instruction", "question", "text")
-# The first is in no text, so that a lone column may hold any of the others.
-_SEPARATORS = "\x1f,;\t|"
-# Room for a title, a date and some blank rows above the header.
-_HEADER_ROWS = 20
-# A last row, which a quote that is never closed would swallow.
-_END = "\0"
+_ADD_HEADER = 'Head the column of prompts with "prompt", or save them as a .txt file.'
 _NOT_SPACE = re.compile(r"\S")
-
-
-class _Place(NamedTuple):
-    column: int
-    rank: int  # of its name
 
 
 class _Unreadable(Exception):
@@ -34,7 +23,10 @@ class _Unreadable(Exception):
 
 
 def read_prompts(path: Path) -> tuple[str, ...]:
-    readers = {".csv": _table, ".tsv": _table, ".json": _json, ".jsonl": _json, ".ndjson": _json}
+    readers: dict[str, Callable[[str], list[str]]] = {
+        **dict.fromkeys((".csv", ".tsv"), partial(_column, path)),
+        **dict.fromkeys((".json", ".jsonl", ".ndjson"), _json),
+    }
     text = read_text(path)
     try:
         if "\0" in text:
@@ -63,45 +55,24 @@ def _lines(text: str) -> list[str]:
     return text.split("\n")
 
 
-def _place(names: Iterable[str]) -> _Place | None:
+def _place(names: Iterable[str]) -> int | None:
     """Which of these columns or keys holds the prompts."""
     plain = [name.strip().lower() for name in names]
-    known = (_Place(plain.index(name), rank) for rank, name in enumerate(_NAMES) if name in plain)
-    return next(known, None)
+    return next((plain.index(name) for name in _NAMES if name in plain), None)
 
 
-def _table(text: str) -> list[str]:
-    """The column of prompts. Whatever stands above its header is a title."""
-    csv.field_size_limit(MAX_BYTES + len(_END) + 1)
-    headers = []
-    for separator in _SEPARATORS:
-        lines = io.StringIO(f"{text}\n{_END}")
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        for number, row in enumerate(rows[:_HEADER_ROWS], 1):
-            if (place := _place(row)) is not None:
-                # A title may be the word "Prompts" too, but it stands alone in its row.
-                several = sum(map(bool, row)) > 1
-                rank = (several, 0 if several else -place.rank, len(row) > 1, -number)
-                headers.append((rank, number, place.column, rows))
-    if not headers:
-        raise _Unreadable(
-            'has no column named "prompt"', "Add that header, or save the prompts as a .txt file."
-        )
-    _, number, column, rows = max(headers, key=lambda header: header[0])
-    return _column(rows, number, column)
-
-
-def _column(rows: list[list[str]], header_number: int, column: int) -> list[str]:
-    if rows[-1] != [_END]:
-        raise _Unreadable(f"opens a quote in row {len(rows)} and never closes it", "Close it.")
-    header, *body = rows[header_number - 1 : -1]
-    for number, row in enumerate(body, header_number + 1):
-        if any(map(str.strip, row[len(header) :])):
-            raise _Unreadable(
-                f"has more cells in row {number} than in its header",
-                "Put that row's prompt in double quotes.",
-            )
-    return [row[column] for row in body if len(row) > column and row != header]
+def _column(path: Path, text: str) -> list[str]:
+    table = read_table(text, path, lambda names: _place(names) is not None)
+    if table is None or (column := _place(table.header.names)) is None:
+        raise _Unreadable('has no column named "prompt"', _ADD_HEADER)
+    cells = [row.cells[column] for row in table.rows if len(row.cells) > column]
+    # With no header at all, a prompt and its label in the first row would pass for one.
+    beside_a_sentence = any(len(name.split()) > 2 for name in table.header.names)
+    is_label = table.header.filled > 1 and any(cell.strip().lower() in _NAMES for cell in cells)
+    if (beside_a_sentence or is_label) and all(len(cell.split()) < 2 for cell in cells):
+        name = table.header.names[column]
+        raise _Unreadable(f'has labels, not prompts, in its column "{name}"', _ADD_HEADER)
+    return cells
 
 
 def _json(text: str) -> list[str]:
@@ -130,7 +101,7 @@ def _documents(text: str) -> Iterator[object]:
 def _named(record: dict[str, object], number: int) -> object:
     if (place := _place(record)) is None:
         raise _Unreadable(f'has no key named "prompt" in item {number}', "Add that key.")
-    return list(record.values())[place.column]
+    return list(record.values())[place]
 
 
 def _prompt(item: object, number: int) -> str:

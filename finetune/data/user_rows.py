@@ -1,7 +1,5 @@
 """A user's own rows: JSON, JSONL or CSV, in the instruction or the messages layout."""
 
-import csv
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import msgspec
 
 from convert.errors import UserError
+from convert.files.table import read_table
 from convert.files.textfile import read_text
 from convert.model import Message
 from finetune.data.chat_request import conversation_of
@@ -19,7 +18,6 @@ from scanner.records.conversation import Conversation, lone
 _MAX_BYTES = 64 * 2**20
 _LAYOUTS = "Give each row `instruction` and `output` (`input` is optional), or `messages`."
 _ROLES = {"system", "user", "assistant", "tool"}
-_SEPARATORS = ",;\t|"
 Records = Iterator[tuple[str, Any]]  # where in the file, and what stands there
 
 
@@ -51,40 +49,21 @@ def _json(text: str, path: Path) -> Records:
 
 
 def _csv(text: str, path: Path) -> Records:
-    lines = io.StringIO(text).readlines()
-    skipped, separator, header = _header(lines, path)
-    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True, strict=True)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            origin, line = f"{path}, line {line}", skipped + reader.line_num + 1
-            if not "".join(cells).strip() or [_key(cell) for cell in cells] == header:
-                continue
-            if "".join(cells[len(header) :]).strip():
-                raise UserError(
-                    f"{origin} has more cells than the header.",
-                    f"Put double quotes around any text that holds {separator!r}.",
-                )
-            record: dict[str, Any] = dict(zip(header, cells, strict=False))
-            for name in ("messages", "tools"):
-                if name in record:
-                    record[name] = _parse(record[name], origin) if record[name] else None
-            yield origin, record
-    except csv.Error as error:
-        raise UserError(
-            f"{path}, line {line} is not valid CSV: {error}.", "Check its double quotes."
-        ) from None
+    table = read_table(text, path, _names_a_layout)
+    if table is None:
+        raise UserError(f"{path} has no header that names the columns.", _LAYOUTS)
+    _require_distinct(table.header.names, f"{path}, line {table.header.number}")
+    for line in table.rows:
+        origin = f"{path}, line {line.number}"
+        record: dict[str, Any] = dict(zip(table.header.names, line.cells, strict=False))
+        for name in ("messages", "tools"):
+            if name in record:
+                record[name] = _parse(record[name], origin) if record[name] else None
+        yield origin, record
 
 
-def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """How many lines there are up to and with the header, its separator, and its names."""
-    for number, line in enumerate(lines, 1):
-        separator = max(_SEPARATORS, key=line.count)
-        names = [_key(name.strip().strip('"')) for name in line.split(separator)]
-        if "messages" in names or {"instruction", "output"} <= set(names):
-            _require_distinct(names, f"{path}, line {number}")
-            return number, separator, names
-    raise UserError(f"{path} has no header that names the columns.", _LAYOUTS)
+def _names_a_layout(names: list[str]) -> bool:
+    return "messages" in names or {"instruction", "output"} <= set(names)
 
 
 def _require_distinct(names: list[str], origin: str) -> None:

@@ -37,6 +37,7 @@ def read(tmp_path_factory):
         ("p.csv", "Prompts\n\nprompt\nHello\nCafé, please; now\n"),
         ("p.csv", 'Prompts,\nid,question\n1,Hello\nid,question\n2,"Café, please; now"'),
         ("p.csv", 'kind,instruction\nprompt,Hello\ntext,"Café, please; now"'),
+        ("p.csv", 'Mine\nMade by,Ann\n\nid,prompt,note\n1,Hello,\n2,"Café, please; now",'),
         ("p.tsv", "prompt\tnote\nHello\tx\nCafé, please; now\ty\n"),
         ("p.json", '["Hello", "Café, please; now"]'),
         ("p.json", '{"name": "mine", "Prompts": ["Hello", null, "Café, please; now"]}'),
@@ -58,8 +59,15 @@ def test_every_usual_form_gives_the_same_prompts(read, name, content):
         ("p.txt", "a" * (MAX_BYTES + 1), "larger than 4 MiB"),
         ("p.txt", "a\n" * (MAX_PROMPTS + 1), "more than 10,000"),
         ("p.csv", "a,b\n1,2", 'no column named "prompt"'),
-        ("p.csv", "id,prompt\n1,Tea\n2,Coffee, please", "more cells in row 3"),
-        ("p.csv", 'id,prompt\n1,"Tea\n2,Coffee', "quote in row 2"),
+        ("p.csv", "id,prompt\n1,Tea\n2,Coffee, please", "line 3 has more cells"),
+        ("p.csv", 'id,prompt\n1,"Tea\n2,Coffee', "line 2 opens a quote"),
+        ("p.csv", "query,kind\nWhat is love?,question\nSing,request", "line 2 could be the header"),
+        ("p.csv", "query,kind\n\nWhy?,question\n\nSing,request", "line 3 could be the header"),
+        ("p.csv", "query,kind\nWell, why?,question\nSing,request", "line 2 could be the header"),
+        ("p.csv", "query\nHello\nquestion\nGoodbye", "line 3 could be the header"),
+        ("p.csv", "query\nHello\ntext, please\nGoodbye", "line 3 could be the header"),
+        ("p.csv", "What is love?,question\nSing,request", "labels, not prompts"),
+        ("p.csv", "Why?,question\nSing,instruction", "labels, not prompts"),
         ("p.json", '["a",\n"b",]', "line 2"),
         ("p.json", "[" * 100_000, "nested too deeply"),
         ("p.json", '["a", ["b"]]', "item 2"),
@@ -71,6 +79,11 @@ def test_every_usual_form_gives_the_same_prompts(read, name, content):
 def test_a_file_that_cannot_be_read_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(UserError, match=cause):
         read(name, content)
+
+
+@pytest.mark.parametrize("cell", ["question", "text, please", "text; or not"])
+def test_a_prompt_that_reads_like_a_header_is_a_prompt(read, cell):
+    assert read("p.csv", f"prompt\nHello\n{cell}\nYes, no; yes") == ("Hello", cell, "Yes, no; yes")
 
 
 def test_a_missing_file_is_refused(tmp_path):
