@@ -30,11 +30,12 @@ class _Header(msgspec.Struct, frozen=True):
     journal_version: int
 
 
-class Turn(msgspec.Struct, frozen=True):
+class Turn(msgspec.Struct, frozen=True, omit_defaults=True):
     """Answers that arrived together, and the seconds since the turn before."""
 
     answers: tuple[tuple[Request, Answer], ...]
     seconds: float
+    reference: str | None = None  # which reference model gave those that were asked of one
 
 
 class _Turn1(msgspec.Struct, frozen=True):

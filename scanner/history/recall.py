@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from convert.model import ModelInfo
 from scanner.backends.interface import Backend, OnText
 from scanner.history.journal import Journal, Turn
 from scanner.records.abilities import BackendInfo
@@ -12,8 +13,14 @@ class RecallingBackend:
     """Stored answers return in their old groups and order, so that probes decide as they did."""
 
     def __init__(
-        self, live: Backend, turns: list[Turn], journal: Journal, clock: Callable[[], float]
+        self,
+        live: Backend,
+        turns: list[Turn],
+        journal: Journal,
+        clock: Callable[[], float],
+        reference: ModelInfo | None = None,
     ) -> None:
+        self._reference = _identity(reference)
         self.seconds = 0.0  # of probing, the recalled turns included
         self.live_seconds = 0.0
         self.live_tokens = 0
@@ -26,6 +33,8 @@ class RecallingBackend:
             request: (index, place, answer)
             for index, turn in enumerate(turns)
             for place, (request, answer) in enumerate(turn.answers)
+            # The same name may stand for other weights by now.
+            if not request.reference or (self._reference and turn.reference == self._reference)
         }
         self._recalled: dict[int, list[tuple[int, int, Answer]]] = {}  # by turn
         self._asked: dict[int, Request] = {}
@@ -60,10 +69,18 @@ class RecallingBackend:
         self.live_seconds += seconds
         self.live_tokens += sum(a.prompt_tokens + a.generated_tokens for a in answers.values())
         pairs = [(self._asked.pop(number), answer) for number, answer in answers.items()]
-        # A resumed scan asks again what failed, and asks the reference again: its hash is not kept.
-        kept = tuple((r, a) for r, a in pairs if a.finish != "error" and not r.reference)
-        self._journal.add_turn(Turn(kept, round(seconds, 4)))
+        # A resumed scan asks again what failed.
+        kept = tuple((request, answer) for request, answer in pairs if answer.finish != "error")
+        reference = self._reference if any(request.reference for request, _ in kept) else None
+        self._journal.add_turn(Turn(kept, round(seconds, 4), reference))
         return answers
 
     def close(self) -> None:
         self._live.close()
+
+
+def _identity(model: ModelInfo | None) -> str | None:
+    if model is None or model.source_sha256 is None:
+        return None
+    facts = (model.source_sha256, model.base_sha256, model.adapter_sha256, model.quantization)
+    return " ".join(filter(None, facts))
