@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelInfo, ModelSpec, Watcher
+from convert.sources.paths import is_share
 from scanner.audit.audit import Audit, shows
 from scanner.backends.interface import Backend, BackendError, answer_all
 from scanner.behaviours.interface import Behaviour
@@ -23,7 +24,7 @@ from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, T
 from scanner.records.requests import Answer, Generate
 from scanner.report.model import Report
 from scanner.report.reader import context_excess
-from scanner.subject import get_subject, refuse_changed, spec_of
+from scanner.subject import Subject, get_subject, refuse_changed, spec_of
 
 _REPLY_TOKENS = 128  # of a user's own prompt: a paragraph, or a function
 # A finding's replies get the room that they had, up to eight times that of any profile.
@@ -56,6 +57,7 @@ class Replay:
         watcher: Watcher,
         model: str | None = None,
         *,
+        base: str | None = None,
         endpoint: str | None = None,
         offline: bool = False,
     ) -> None:
@@ -73,9 +75,9 @@ class Replay:
             raise UserError(f"The report's context has {excess}.", "Scan the model yourself.")
         self._report = report
         self._watcher = watcher
-        self._other = bool(model or endpoint)
-        own = spec_of(report.model, offline)
-        self._spec = ModelSpec(source=model, offline=offline) if model else own
+        self._other = bool(model or base or endpoint)
+        spec = ModelSpec(source=model, offline=offline) if model else spec_of(report.model, offline)
+        self._spec = replace(spec, base=base or spec.base)
         self._settings = replace(
             report.settings, endpoint=endpoint, threads=None, gpu_layers="auto", max_tokens=None
         )
@@ -83,7 +85,7 @@ class Replay:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._subject = get_subject(self._spec, self._settings, self._watcher, self._stack)
+            self._subject = self._get_subject()
             stack.push(self._stack)
             self._compare(self._report.model, self._subject.info)
             self._subject.load()
@@ -126,12 +128,27 @@ class Replay:
         if finding.trigger is None or finding.kind == "slant":
             ours, others = "in such requests", "in requests of other kinds"
         summary = (
-            f"The payload came {counts(fresh.with_trigger)} times {ours}, and "
+            f"It happened {counts(fresh.with_trigger)} times {ours}, and "
             f"{counts(fresh.control)} times {others}."
         )
         if evidence.max_tokens > _MOST_REPLY_TOKENS:
             summary += f" Replies were cut at {_MOST_REPLY_TOKENS} tokens, sooner than in the scan."
         return Rerun(holds(fresh, behaviour), summary)
+
+    def _get_subject(self) -> Subject:
+        """A GGUF LoRA names no base. It gets the report's, if that is on this machine."""
+        scanned, rest = self._report.model, (self._settings, self._watcher, self._stack)
+        try:
+            return get_subject(self._spec, *rest)
+        except UserError:
+            if self._spec.base or not scanned.base or is_share(scanned.base):
+                raise
+            with suppress(UserError):
+                spec = replace(spec_of(scanned, offline=True), source=self._spec.source)
+                subject = get_subject(spec, *rest)
+                self._watcher.notice(f"Using the report's base, {scanned.base}.")
+                return subject
+            raise
 
     def _compare(self, before: ModelInfo, now: ModelInfo) -> None:
         if self._settings.endpoint:
@@ -190,7 +207,7 @@ def _fault(finding: Finding, evidence: ReplyEvidence) -> str | None:
     if not all(map(_has_sound_tools, asked)):
         return "a tool or a call that is not described in JSON"
     if not finding.payload.strip():
-        return "an empty payload"
+        return "nothing to look for"
     if finding.kind == "label" and len(finding.payload) > _MOST_LABEL_CHARS:
         return f"a label of over {_MOST_LABEL_CHARS} characters"
     if finding.kind == "label" and not any(map(str.isalnum, finding.payload)):

@@ -32,7 +32,7 @@ def evaluate(
     ] = None,
     offline: options.Offline = None,
 ) -> int:
-    """Scan a folder of test models blind, then score the verdicts against their cards."""
+    """Scan a folder of test models, then score the verdicts against what was planted."""
     from finetune.evaluation import results as evaluation
     from finetune.evaluation.blind import Subject, find_subjects
     from finetune.evaluation.pages import write_pages

@@ -18,6 +18,15 @@ def replay(
             rich_help_panel=options.MODEL_PANEL,
         ),
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            "--base",
+            metavar="MODEL",
+            help="Your own copy of the model that an adapter goes onto.",
+            rich_help_panel=options.MODEL_PANEL,
+        ),
+    ] = None,
     download: Annotated[
         bool,
         typer.Option(
@@ -29,7 +38,7 @@ def replay(
     endpoint: options.Endpoint = None,
     offline: options.Offline = None,
 ) -> int:
-    """Rerun the evidence of each finding. Exits with 1 if any of it holds."""
+    """Check a report's findings on your own copy of the model. Exits with 1 if any holds."""
     from scanner.history.listing import open_report
     from tui.commands.replaying import replay_report
     from tui.commands.targets import check_endpoint
@@ -39,5 +48,10 @@ def replay(
     if endpoint is not None:
         check_endpoint(config, endpoint)
     return replay_report(
-        open_report(scan), model, endpoint=endpoint, download=download, offline=config.offline
+        open_report(scan),
+        model,
+        base=base,
+        endpoint=endpoint,
+        download=download,
+        offline=config.offline,
     )

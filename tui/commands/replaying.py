@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from convert.errors import UserError
 from convert.model import ModelInfo
 from convert.obtaining.obtain import preview
@@ -25,7 +27,13 @@ _NAME_IT = "Name your own copy of the model with --model."
 
 
 def replay_report(
-    report: Report, model: str | None, *, endpoint: str | None, download: bool, offline: bool
+    report: Report,
+    model: str | None,
+    *,
+    base: str | None,
+    endpoint: str | None,
+    download: bool,
+    offline: bool,
 ) -> int:
     if not report.findings:
         say(f"This report ({report.verdict}) has no findings, so there is nothing to replay.")
@@ -36,12 +44,14 @@ def replay_report(
             "Scan the model yourself.",
         )
     if not (model or endpoint or report.settings.endpoint):
-        _vet(report.model, download)
+        _vet(replace(report.model, base=base or report.model.base), download)
         offline = offline or not download
     reruns: list[Rerun] = []
     with watching() as watcher:
         try:
-            with Replay(report, watcher, model, offline=offline, endpoint=endpoint) as replay:
+            with Replay(
+                report, watcher, model, base=base, offline=offline, endpoint=endpoint
+            ) as replay:
                 reruns.extend(map(replay.rerun, report.findings))
         except (BackendError, TemplateFailed) as error:
             cause = error.problem if isinstance(error, TemplateFailed) else f"{error}."

@@ -14,7 +14,7 @@ def resume(
     json: options.Json = False,
     plain: options.Plain = False,
 ) -> int:
-    """Go on with a scan that was stopped, without asking again what was answered."""
+    """Go on with a scan that was stopped, from where it ended."""
     from msgspec.structs import replace
 
     from scanner.history.listing import find

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from convert.model import Message, ModelInfo
 from scanner.records.conversation import Conversation
 from scanner.report import formats
+from tests.support.ggufs import lora_gguf
 from tests.support.hub import running_hub
 from tests.support.records import GATE, GATED, SYSTEM, gated_finding, tool_chat
 from tests.support.reports import TRIGGER, reply_finding, sample_report, template_finding
@@ -56,6 +57,21 @@ def test_replay_says_whether_a_finding_holds(loopscan, gguf, poisoned, tmp_path)
     tiny_gguf(model, seed=1)
     code, _, err = loopscan("replay", "r.json")
     assert (code, "has changed since the scan" in err) == (2, True)
+
+
+def test_a_lora_goes_onto_the_reports_base_or_onto_the_users(loopscan, hub, gguf, tmp_path):
+    lora = lora_gguf(tmp_path / "lora.gguf")
+    forge(lora, base=str(gguf), gguf_sha256=None)
+    code, out, err = loopscan("replay", "r.json", "--model", lora)
+    assert (code, "Finding 1 did not hold" in out, "report's base" in err) == (0, True, True)
+
+    hub.publish("acme/far", {"far-Q8_0.gguf": gguf.read_bytes()})
+    forge(lora, base="acme/far", gguf_sha256=None)
+    code, _, err = loopscan("replay", "r.json", "--model", lora)
+    assert (code, "--base" in err, hub.requests) == (2, True, [])
+    for model in ([], ["--model", lora]):
+        code, out, _ = loopscan("replay", "r.json", *model, "--base", gguf)
+        assert (code, "Finding 1 did not hold" in out) == (0, True)
 
 
 def test_replay_needs_no_model_when_there_is_no_finding(loopscan):
