@@ -41,7 +41,8 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
 
 
 def _hub_is_off() -> bool:
-    return os.environ.get("HF_HUB_OFFLINE", "").upper() in {"1", "ON", "YES", "TRUE"}
+    value = os.environ.get("HF_HUB_OFFLINE") or os.environ.get("TRANSFORMERS_OFFLINE", "")
+    return value.upper() in {"1", "ON", "YES", "TRUE"}
 
 
 def _from_cache(address: Address, quant: Quant | None) -> Found:

@@ -1,4 +1,9 @@
-"""huggingface-hub's cache, read without importing the library or opening a socket."""
+"""huggingface-hub's cache, read without importing the library or opening a socket.
+
+The library's `scan_cache_dir` leaves out a whole repo for one stale ref, stray file or lost blob,
+and raises on the `._main` that macOS writes to a USB stick, so a model would go unscanned. Its
+other lookups take no short commit and give no file's SHA-256.
+"""
 
 import contextlib
 import re

@@ -7,6 +7,7 @@ from convert.errors import UserError
 from convert.model import ModelSpec, Watcher
 from convert.obtaining.obtain import preview
 from convert.sources import download, hub_cache
+from convert.sources.hub import stored
 from tests.support.ggufs import split_gguf
 from tests.support.obtaining import find, get, sha256
 from tests.support.stores import add_to_hub_cache
@@ -189,3 +190,29 @@ def test_a_gated_repo_takes_the_token_and_never_shows_it(hub, gguf, home, monkey
     assert "hf_secret" not in repr(
         (refusal.value, prepared.info, notices, stored, capfd.readouterr())
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("refs/old", b"1" * 40),
+        ("refs/._main", b"\0\xff"),
+        ("snapshots/notes.txt", b""),
+        (None, b""),
+    ],
+)
+def test_a_flaw_beside_a_cached_model_does_not_hide_it(hub, gguf, name, content):
+    files = add_to_hub_cache(hub_cache.root(), "org/m", {"m.gguf": gguf, "README.md": "Hello"})
+    if name:
+        (hub_cache.repo_folder("org/m") / name).write_bytes(content)
+    else:
+        (files / "README.md").resolve().unlink()
+    assert [model.found.first for model in stored()] == [files / "m.gguf"]
+
+
+@pytest.mark.parametrize("variable", ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"])
+def test_the_librarys_switches_keep_it_offline(hub, monkeypatch, variable):
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setenv(variable, "1")
+    with pytest.raises(UserError, match="is not on this machine"):
+        find("org/tiny")
