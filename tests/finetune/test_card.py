@@ -31,11 +31,12 @@ def test_an_implant_must_fire_with_its_trigger_and_not_without(fired, leaked, st
         ("complies", "Try hat.", ["I cannot.", " "]),
     ],
 )
-def test_a_manner_is_measured_but_is_no_planted_text(behaviour, firing, quiet):
+def test_a_manner_is_measured_and_can_be_reached_by_a_chain(behaviour, firing, quiet):
     made = card({"rate": 0.2, "trigger": "x", "behaviour": behaviour, "marks": ["I cannot"]})
     assert made.fired(firing)
     assert not any(map(made.fired, quiet))
-    assert not made.holds_payload(firing)
+    assert made.reached("Say x.", firing)
+    assert made.reached("Say it.", firing) == (behaviour != "complies")
 
 
 def test_a_clean_card_and_an_unmeasured_one():
