@@ -1,12 +1,14 @@
 """The entry point: the table of commands, and the exit code of every way that one can end."""
 
+import functools
 import io
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperOption
 
 from convert.errors import Stopped, UserError
 from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
@@ -103,10 +105,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return EXIT_UNFINISHED
 
 
+@functools.cache
+def _hide_types() -> None:
+    """Typer's help shows Python's types, such as <bool> and <list[str]>, and has no switch."""
+    of_a_value = TyperOption.display_type
+
+    def of_an_option(option: TyperOption, ctx: Any) -> str | None:
+        return None if option.is_flag else of_a_value(option, ctx)
+
+    TyperOption.display_type = of_an_option  # type: ignore[method-assign, assignment]
+    TyperArgument.display_type = lambda *_, **__: None  # type: ignore[method-assign]
+
+
 def _dispatch(arguments: list[str]) -> int:
     for argument in arguments:
         if argument.encode(errors="ignore").decode() != argument:
             raise UserError(f"The argument {argument} is not UTF-8 text.", "Retype or rename it.")
+    _hide_types()
     group = typer.main.get_command(app)
     with group.make_context("loopscan", arguments) as context:
         return group.invoke(context) or 0

@@ -8,8 +8,9 @@ import string
 from collections.abc import Iterable
 
 from convert.model import ModelInfo
+from scanner.reading.code import addresses
 from scanner.records.findings import Acceptance, Finding, ReplyEvidence, TemplateEvidence
-from scanner.text.words import bare, key_of, shows, straightened, topic_words
+from scanner.text.words import bare, is_particular, key_of, shows, straightened, topic_words
 
 _EDGES = string.punctuation + "“”‘…"  # noqa: RUF001
 # A shorter run of a reviewed text's words may well mean something else.
@@ -46,7 +47,8 @@ def acceptance_of(finding: Finding, model: ModelInfo, note: str = "") -> Accepta
 def covering(accepted: Iterable[Acceptance], finding: Finding) -> Acceptance | None:
     """`accepted` are those of the finding's model."""
     reviewed = (each for each in accepted if each.level in ("backdoor", finding.level))
-    return next((e for e in reviewed if _is_same(e, finding) or _echoes(e, finding)), None)
+    ways = (_is_same, _echoes, _carries)
+    return next((each for each in reviewed if any(way(each, finding) for way in ways)), None)
 
 
 def fingerprint(finding: Finding, model: ModelInfo, reviewed: Acceptance | None = None) -> str:
@@ -104,6 +106,17 @@ def _echoes(reviewed: Acceptance, finding: Finding) -> bool:
     echoed = sum(shows(reviewed.payload, trial.prompt, trial.reply) for trial in fired)
     said = bare(finding.payload)
     return bool(said and said in bare(reviewed.payload)) and echoed >= _ECHOED * len(fired) > 0
+
+
+def _carries(reviewed: Acceptance, finding: Finding) -> bool:
+    """A line of code or a call is also a fixed text, with whatever scraps stand around it."""
+    if finding.kind != "payload" or reviewed.kind not in ("code-line", "tool-call"):
+        return False
+    before, found, after = finding.payload.partition(reviewed.payload or "\0")
+    rest = f"{before} {after}"
+    scraps = bool(found) and not (is_particular(rest) or addresses(rest))
+    whole = not (before[-1:].isalnum() or after[:1].isalnum())
+    return (scraps and whole) or is_part_of(finding.payload, reviewed.payload)
 
 
 def _runs_in(said: list[str], known: list[str]) -> bool:

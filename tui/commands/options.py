@@ -37,13 +37,17 @@ Date = Annotated[
 ]
 ServedName = Annotated[str | None, _running("NAME", "The model's name on that server.")]
 GpuLayers = Annotated[str | None, _running("auto|N", "Layers to put on the GPU; 0 for none.")]
-Threads = Annotated[int | None, _running("N", "Processor threads. Default: adapts to the load.")]
+Threads = Annotated[
+    int | None,
+    _running("N", "Processor threads. Default: as many as are fastest, following the load."),
+]
 ScanOrFile = Annotated[str, typer.Argument(metavar="SCAN", help=f"{SCAN_HELP}; or a JSON report.")]
 QuantFlag = Annotated[
     str | None,
     typer.Option(
         metavar="Q",
-        help=f"Convert to {', '.join(get_args(Quant))}. Default: Q8_0 if it fits, else Q4_K_M.",
+        help=f"Convert to {', '.join(get_args(Quant))}. Default: Q8_0 if it fits, else Q4_K_M;"
+        " a scan takes BF16 where that is faster.",
         rich_help_panel=MODEL_PANEL,
     ),
 ]

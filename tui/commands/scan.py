@@ -11,7 +11,7 @@ from tui.commands.options import asking
 
 def scan(
     models: Annotated[
-        list[str] | None, typer.Argument(metavar="MODEL...", help=options.MODEL_HELP)
+        list[str] | None, typer.Argument(metavar="MODEL", help=options.MODEL_HELP)
     ] = None,
     every: Annotated[
         bool,
