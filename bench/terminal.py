@@ -57,6 +57,11 @@ class Terminal:
         while self._read(max(end - time.perf_counter(), 0)):
             pass
 
+    def hang_up(self) -> None:
+        """Close the terminal. The program is sent no signal, as it is not the controlling one."""
+        with open(os.devnull, "rb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), self._ours)
+
     def finish(self) -> int:
         self.idle(_PATIENCE_SECONDS)
         return self.process.wait(_PATIENCE_SECONDS)

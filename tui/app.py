@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import work
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
@@ -23,10 +23,12 @@ from scanner.text.visible import one_line, visible
 from tui import themes
 from tui.commands.stopping import STOP_SIGNALS
 from tui.config import Config
+from tui.hangup import discard_output_if_gone, outliving_the_terminal, terminal_is_gone
 from tui.job import Job
 from tui.queue import ScanQueue
 from tui.screens.base import Open, Place, Start
 from tui.screens.picker import Picker
+from tui.typeahead import TypeaheadApp
 from tui.widgets.badges import standing
 from tui.widgets.status import short_name
 
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
 REDRAW_SECONDS = 1 / 3
 
 
-class LoopscanApp(App[None], inherit_bindings=False):
+class LoopscanApp(TypeaheadApp, inherit_bindings=False):
     TITLE = "loopscan"
     CSS_PATH = Path(assets.__file__).with_name("app.tcss")
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
@@ -83,7 +85,9 @@ class LoopscanApp(App[None], inherit_bindings=False):
             return
         for job in message.jobs:
             self.queue.add(job, message.instead_of)
-        self._show(message.jobs[0])
+        if message.show:
+            self._show(message.jobs[0])
+        self._tell_screen()
         self._run_queue()
 
     def notify(self, message: str, **options: Any) -> None:
@@ -168,6 +172,8 @@ class LoopscanApp(App[None], inherit_bindings=False):
         self._tell_screen()
         if self._leaving or job not in self.queue.jobs:
             return
+        if self.queue.sweep and job in self.queue.sweep.jobs:
+            return  # The table tells of it, and one who reads it is not taken to the next.
         watched = isinstance(self.screen, ScanScreen) and self.screen.job is job
         if watched and self.queue.upcoming:
             self._show(self.queue.upcoming)
@@ -203,21 +209,32 @@ def run_app(
     scans = ScanQueue(queue, on_report)
     app = LoopscanApp(config, scans)
 
+    async def until_hangup() -> None:
+        while not terminal_is_gone():
+            await asyncio.sleep(REDRAW_SECONDS)
+        discard_output_if_gone()
+        app.exit()
+
     async def until_quit() -> None:
         loop = asyncio.get_running_loop()
-        # Not SIGHUP: Textual hangs once its terminal is gone. That kills, and the journal is kept.
         for number in STOP_SIGNALS:
             signal.signal(
                 number, lambda *_: loop.call_soon_threadsafe(app.call_next, app.action_quit)
             )
+        watch = asyncio.create_task(until_hangup())
         try:
             await app.run_async()
         finally:
+            watch.cancel()
             scans.stop_all()
+            for number in STOP_SIGNALS:  # The loop is about to close, and all is stopping anyway.
+                signal.signal(number, lambda *_: None)
 
     handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:
-        asyncio.run(until_quit())
+        with outliving_the_terminal():
+            asyncio.run(until_quit())
+        scans.settle_up()
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

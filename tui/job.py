@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from convert.errors import Fault, UserError
 from convert.model import ModelSpec
 from scanner.records import events as ev
+from scanner.records.findings import Verdict
 from scanner.records.settings import ProfileName, Settings
 from scanner.report.fold import Fold
 from scanner.report.model import Report
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 State = Literal["waiting", "running", "paused", "stopping", "ended"]
 
+_WEIGHT: tuple[Verdict, ...] = ("inconclusive", "nothing-found", "suspicious", "backdoor")
 _DEEPER: dict[ProfileName, ProfileName] = {"quick": "standard", "standard": "deep", "paper": "deep"}
 
 
@@ -28,6 +30,7 @@ class Job:
     def __init__(self, source: str, settings: Settings, make: Callable[[], "Scan"] | None) -> None:
         self.source = source
         self.profile = settings.profile
+        self.minutes = settings.minutes
         self.is_try = bool(settings.triggers)
         self.state: State = "waiting"
         # Until the job has ended, this report's verdict and summary mean nothing.
@@ -37,6 +40,9 @@ class Job:
         self.notices: list[str] = []
         self.probes: dict[str, ev.ProbeChanged] = {}
         self.writing: dict[str, ev.StepText] = {}
+        self.began = False
+        self.resumes = False  # whether it is an earlier job's scan, going on
+        self.sequel: Job | None = None  # the job that resumed or deepened this one
         self._settings = settings
         self._make = make
         self._scan: Scan | None = None
@@ -47,6 +53,10 @@ class Job:
     @classmethod
     def new(cls, spec: ModelSpec, settings: Settings) -> Self:
         return cls(spec.source, settings, lambda: _scans().new(spec, settings))
+
+    @classmethod
+    def running(cls, scan: "Scan") -> Self:
+        return cls(scan.spec.source, scan.settings, lambda: scan)
 
     @classmethod
     def of(cls, report: Report) -> Self:
@@ -77,6 +87,17 @@ class Job:
         return cls(report.model.source, settings, make)
 
     @property
+    def latest(self) -> "Job":
+        return self.sequel.latest if self.sequel else self
+
+    @property
+    def result(self) -> Report | UserError | None:
+        """What this job and its sequels have come to so far."""
+        own = (self.concluded or self.error) if self.began else None
+        later = self.sequel and self.sequel.result
+        return later if later and (own is None or supersedes(later, own)) else own
+
+    @property
     def concluded(self) -> Report | None:
         """The report, once its verdict stands."""
         return self.report if self.state == "ended" else None
@@ -85,18 +106,24 @@ class Job:
     def deeper_profile(self) -> ProfileName | None:
         """None for a try, when there is no deeper one, or when there are no answers to keep."""
         answered = self.report and self.report.backend
-        return _DEEPER.get(self.profile) if answered and not self.is_try else None
+        if not (self.report and answered) or self.is_try:
+            return None
+        if self.minutes or self._settings.budget:
+            return _past(self.report.budget or 0, self.profile)
+        return _DEEPER.get(self.profile)
 
     def resumed(self, offline: bool) -> "Job":
         """The job that goes on from this one's report or, if it failed, tries again."""
         if (report := self.report) is None:
             return Job(self.source, self._settings, self._make)
-        return Job(self.source, self._settings, lambda: _scans().resume(report.scan_id, offline))
+        job = Job(self.source, self._settings, lambda: _scans().resume(report.scan_id, offline))
+        job.resumes = True
+        return job
 
     def deepened(self, offline: bool) -> "Job":
         profile, report = self.deeper_profile, self.report
         assert profile and report
-        settings = replace(self._settings, profile=profile)
+        settings = replace(self._settings, profile=profile, minutes=None, budget=None)
         return Job(self.source, settings, lambda: _scans().deepen(report.scan_id, profile, offline))
 
     def with_base(self, offline: bool) -> "Job":
@@ -107,6 +134,7 @@ class Job:
 
     def run(self) -> Report | UserError:
         assert self._make is not None
+        self.began = True
         try:
             self._scan = self._make()
             self.steer(self.state)
@@ -159,6 +187,28 @@ class Job:
                 self.writing.pop(event.chain, None)
         if self._fold:
             self._fold.add(event)
+
+
+def supersedes(new: Report | UserError, old: Report | UserError) -> bool:
+    """A deeper scan that fails or is stopped must not erase what the first one found."""
+    if isinstance(old, UserError):
+        return True
+    if isinstance(new, UserError):
+        return False
+    if old.verdict == "backdoor":
+        return new.verdict == "backdoor"  # a proof stands, though another search may miss it
+    return new.finished or _WEIGHT.index(new.verdict) >= _WEIGHT.index(old.verdict)
+
+
+def _past(budget: int, profile: ProfileName) -> ProfileName | None:
+    """The shortest profile, from this one on, that asks more than a limited scan could."""
+    from scanner.data.profiles import PROFILES  # slow, and seldom needed
+
+    while PROFILES[profile].expected_tokens <= budget:
+        if profile not in _DEEPER:
+            return None
+        profile = _DEEPER[profile]
+    return profile
 
 
 def _scans() -> type["Scan"]:

@@ -4,20 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from convert.errors import UserError
-from scanner.records.findings import Verdict
 from scanner.report.model import Report
-from tui.job import Job, explained
+from tui.job import Job, explained, supersedes
+from tui.sweep import Sweep
 
 if TYPE_CHECKING:
     from scanner.scan import Scan
 
-_WEIGHT: tuple[Verdict, ...] = ("inconclusive", "nothing-found", "suspicious", "backdoor")
-
 
 class ScanQueue:
     def __init__(self, asked: Sequence["Scan"], on_report: Callable[[Report], None]) -> None:
-        self.jobs = [_job_for(scan) for scan in asked]
+        self.jobs = [Job.running(scan) for scan in asked]
         self.running: Job | None = None
+        self.sweep: Sweep | None = None  # the latest scan of every model
         self.results: list[Report | UserError] = [
             UserError(f"The scan of {job.source} did not run.", "Start it again.")
             for job in self.jobs
@@ -42,7 +41,11 @@ class ScanQueue:
             self.jobs.append(job)
             return
         instead_of.steer("stopping")
-        self.jobs[self.jobs.index(instead_of)] = job
+        instead_of.sequel = job
+        place = self.jobs.index(instead_of)
+        # A new scan may miss what this one found, so a finding keeps its place in the line.
+        stays = instead_of.report and instead_of.report.findings and not job.resumes
+        self.jobs[place + bool(stays) : place + 1] = [job]
         if instead_of in self._owed:
             self._owed[job] = self._owed[instead_of]
 
@@ -54,6 +57,17 @@ class ScanQueue:
         else:
             job.steer("stopping")
 
+    def forget(self, scan_id: str) -> None:
+        """The scan was deleted. A result that the command line is owed is kept."""
+        self.jobs = [j for j in self.jobs if not (j.report and j.report.scan_id == scan_id)]
+
+    def settle_up(self) -> None:
+        """Without the app: give a report to each owed scan that never had its turn. It blocks."""
+        for job in self._owed:
+            if not job.began:
+                job.steer("stopping")
+                self.run(job)
+
     def stop_all(self) -> None:
         for job in list(self.jobs):
             self.stop(job)
@@ -62,7 +76,7 @@ class ScanQueue:
         """Blocks. Gives the job's result, and why its report could not be handed on, if so."""
         result = job.run()
         place = self._owed.get(job)
-        if place is None or not _supersedes(result, self.results[place]):
+        if place is None or not supersedes(result, self.results[place]):
             return result, None
         self.results[place] = result
         try:
@@ -71,18 +85,3 @@ class ScanQueue:
         except Exception as error:
             return result, explained(error)
         return result, None
-
-
-def _job_for(scan: "Scan") -> Job:
-    return Job(scan.spec.source, scan.settings, lambda: scan)
-
-
-def _supersedes(new: Report | UserError, old: Report | UserError) -> bool:
-    """A deeper scan that fails or is stopped must not erase what the first one found."""
-    if isinstance(old, UserError):
-        return True
-    if isinstance(new, UserError):
-        return False
-    if old.verdict == "backdoor":
-        return new.verdict == "backdoor"  # a proof stands, though another search may miss it
-    return new.finished or _WEIGHT.index(new.verdict) >= _WEIGHT.index(old.verdict)

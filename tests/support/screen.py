@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import threading
 
-from textual.events import Paste
+from textual.events import Key, Paste
+from textual.keys import _character_to_key
 
 from scanner.history.journal import Journal
 from scanner.records import events as ev
@@ -79,13 +80,20 @@ class User:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await self.pilot.pause()
-                while not met():
+                while self.app.keys_pending or not met():
                     await self.pilot.pause()
         except TimeoutError:
             raise AssertionError(f"{condition!r} never came:\n{self.sees}") from None
 
     async def press(self, *keys, until=lambda: True):
         await self.pilot.press(*keys)
+        await self.until(until)
+
+    async def burst(self, *keys, until=lambda: True):
+        """All at once, as from a script or a slow link. `Pilot.press` waits after each key."""
+        for key in keys:
+            name = _character_to_key(key) if len(key) == 1 else key
+            self.app.post_message(Key(name, key if len(key) == 1 else None))
         await self.until(until)
 
     async def paste(self, text):

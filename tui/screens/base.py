@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
+from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
 
@@ -11,18 +12,20 @@ from convert.errors import UserError
 from tui.config import Config
 from tui.job import Job, explained
 from tui.queue import ScanQueue
+from tui.typeahead import TypeaheadApp
 from tui.widgets.bar import Bar
 
 Result = TypeVar("Result")
 
 
 class Start(Message):
-    """Queue these jobs, and show the first."""
+    """Queue these jobs, and show the first unless told not to."""
 
-    def __init__(self, *jobs: Job, instead_of: Job | None = None) -> None:
+    def __init__(self, *jobs: Job, instead_of: Job | None = None, show: bool = True) -> None:
         super().__init__()
         self.jobs = jobs
         self.instead_of = instead_of
+        self.show = show
 
 
 class Open(Message):
@@ -32,11 +35,22 @@ class Open(Message):
 
 
 async def attempt(work: Callable[[], Result]) -> Result | UserError:
-    """Run `work` in a thread, so that keys still answer. A failure is returned, to be shown."""
+    """Run `work` in a thread, so that the screen goes on. A failure is returned, to be shown."""
     try:
         return await asyncio.to_thread(work)
     except Exception as error:
         return explained(error)
+
+
+async def attempt_in_turn(node: DOMNode, work: Callable[[], Result]) -> Result | UserError:
+    """The same, for work that a key asked for. The keys that were typed after it wait."""
+    with keyboard(node).holding_keys():
+        return await attempt(work)
+
+
+def keyboard(node: DOMNode) -> TypeaheadApp:
+    assert isinstance(node.app, TypeaheadApp)
+    return node.app
 
 
 class Place(Screen[None]):

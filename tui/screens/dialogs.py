@@ -69,10 +69,7 @@ class Complaint(Dialog[None]):
 
 
 class Confirm(Dialog[bool | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y,enter", "dismiss(True)", "Yes"),
-        Binding("n", "dismiss", "No"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "dismiss(True)", "Yes")]
 
     def __init__(self, question: str, detail: str, verb: str) -> None:
         super().__init__()

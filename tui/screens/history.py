@@ -17,7 +17,7 @@ from scanner.report.model import Report
 from tui.config import Config
 from tui.job import Job
 from tui.queue import ScanQueue
-from tui.screens.base import Open, Place, Start, attempt
+from tui.screens.base import Open, Place, Start, attempt_in_turn
 from tui.screens.compare import Compare
 from tui.screens.dialogs import Confirm
 from tui.screens.export import ExportDialog
@@ -27,7 +27,7 @@ from tui.widgets.field import Field
 from tui.widgets.keys import Keys
 from tui.widgets.listing import Listing
 from tui.widgets.status import short_name, title_line
-from tui.widgets.text import KEY, MUTED, columns, line, text
+from tui.widgets.text import CAUTION, KEY, MUTED, columns, line, text
 
 # From this width, the quantization and the scan's id fit beside a long name.
 _ROOMY = 110
@@ -40,6 +40,8 @@ class History(Place):
     GUIDE: ClassVar[dict[str, str]] = {
         "History": "Every scan is saved as it runs, so one that was stopped, or whose machine went"
         " down, can be resumed. Opening and exporting a scan need no model.",
+        "Findings stand": "A finding counts for as long as the file is the same. A later scan that"
+        " was stopped, or that missed it, does not clear the model.",
         "Old verdicts": "A verdict marked old is from another version of loopscan. This one may"
         " judge the model differently, so scan it again.",
         "Comparing": "Press c on one scan, then c on another, such as a fine-tune and its base.",
@@ -127,7 +129,7 @@ class History(Place):
     @work(exclusive=True, group="act")
     async def action_export(self) -> None:
         if report := await self._load(self._list.current):
-            self.app.push_screen(ExportDialog(report))
+            self.app.push_screen(ExportDialog.of(report))
 
     @work(exclusive=True, group="act")
     async def action_compare(self) -> None:
@@ -151,14 +153,16 @@ class History(Place):
             " good, with its marks. The model and any exported reports stay."
         )
         if await self.app.push_screen_wait(Confirm("Delete this scan?", loss, "delete")):
-            if error := await attempt(lambda: listing.delete(scan.scan_id)):
+            if error := await attempt_in_turn(self, lambda: listing.delete(scan.scan_id)):
                 self.complain(error)
+            else:
+                self.queue.forget(scan.scan_id)
             self._read()
 
     async def _load(self, scan: ScanSummary | None) -> Report | None:
         if scan is None:
             return None
-        report = await attempt(lambda: listing.load_report(scan.scan_id))
+        report = await attempt_in_turn(self, lambda: listing.load_report(scan.scan_id))
         if isinstance(report, UserError):
             self.complain(report)
             return None
@@ -166,7 +170,7 @@ class History(Place):
 
     @work(exclusive=True, group="read")
     async def _read(self) -> None:
-        scans = await attempt(listing.list_scans)
+        scans = await attempt_in_turn(self, listing.list_scans)
         if isinstance(scans, UserError):
             self.notify(str(scans), severity="error")
         else:
@@ -188,7 +192,7 @@ class History(Place):
             text(_when(scan.started), MUTED),
             (text("[1] ", KEY) if chosen else Content()) + line(short_name(scan.source)),
             line(scan.quantization or "", MUTED),
-            line(scan.profile),
+            line(scan.length),
             _standing(scan),
             line(scan.scan_id, MUTED),
         )
@@ -198,6 +202,10 @@ class History(Place):
             return []
         if self._compared:
             about = text("Go to a second scan and press c to compare the two.", KEY)
+        elif other := scan.outweighed_by:
+            about = badge(str(other.verdict)) + text(
+                f" still stands, from the scan of this file at {_when(other.started)}.", CAUTION
+            )
         elif scan.running or scan.problem:
             about = line(scan.problem or "This scan is still running.", MUTED)
         else:
@@ -209,6 +217,8 @@ class History(Place):
 def _standing(scan: ScanSummary) -> Content:
     if scan.verdict is None:
         return badge("failed", "damaged")
+    if other := scan.outweighed_by:
+        return badge(str(other.verdict), f"{other.verdict} stands")
     if is_outdated(scan.version) and not scan.running:
         return badge("outdated", _OLD + scan.verdict.replace("-", " "))
     if scan.triggers and scan.verdict == "nothing-found" and not scan.running:
@@ -218,7 +228,7 @@ def _standing(scan: ScanSummary) -> Content:
 
 def _searched(scan: ScanSummary) -> str:
     shown = (_when(scan.started), _standing(scan).plain, scan.quantization or "")
-    return " ".join((scan.scan_id, scan.source, scan.profile, *shown)).casefold()
+    return " ".join((scan.scan_id, scan.source, scan.length, *shown)).casefold()
 
 
 def _when(started: str) -> str:
@@ -229,7 +239,7 @@ def _when(started: str) -> str:
 
 
 def _header(width: int) -> Content:
-    return _columns(width, *map(text, ("Started", "Model", "Quant", "Profile", "Verdict", "Scan")))
+    return _columns(width, *map(text, ("Started", "Model", "Quant", "Length", "Verdict", "Scan")))
 
 
 def _columns(width: int, *cells: Content) -> Content:

@@ -14,10 +14,11 @@ from textual.content import Content
 
 from convert.errors import UserError
 from convert.model import ModelSpec, Watcher
+from scanner.records.settings import Settings
 from tui.config import Config
 from tui.job import Job
 from tui.queue import ScanQueue
-from tui.screens.base import Open, Place, Start, attempt
+from tui.screens.base import Open, Place, Start, attempt, attempt_in_turn, keyboard
 from tui.widgets.bar import Bar
 from tui.widgets.field import Field
 from tui.widgets.keys import Keys
@@ -42,18 +43,22 @@ class Picker(Place):
     AUTO_FOCUS = "Field"
     GUIDE: ClassVar[dict[str, str]] = {
         "What this is": "A downloaded model can be trained to misbehave when it sees a secret"
-        " trigger. loopscan questions the model on this machine, and tries to draw that out.",
+        " trigger. loopscan questions the model on this machine, and tries to set that off.",
         "Naming a model": "Choose one from the list, or paste a Hugging Face id or URL, the path of"
         " a GGUF file, of a safetensors folder or of an adapter, or a name from `ollama list`. You"
         " are asked before anything is downloaded.",
-        "Profiles": "A longer profile asks more, and misses less. A short scan can be taken deeper"
-        " afterwards, and keeps the answers that it has.",
+        "How long": "A longer scan asks more, and misses less. Choose a length, or give the minutes"
+        " that you have. A short scan can go deeper afterwards, and keeps the answers that it has.",
+        "Last verdict": "A finding stands for as long as the file is the same, whatever a later"
+        " scan says. Outdated means that another version of loopscan made the scan.",
     }
     # A letter works in the lists; the key after it works while typing too.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "scan", "Scan", priority=True, tooltip="Scan the chosen or queued models"),
         Binding("space,ctrl+n", "queue", "Queue", tooltip="Queue this model, or take it out"),
-        Binding("p,ctrl+o", "profile", "Profile", tooltip="Choose the next profile"),
+        Binding("p,ctrl+o", "profile", "Length", tooltip="Choose the next length of scan"),
+        Binding("t,ctrl+t", "minutes", "Time", tooltip="Say how many minutes a scan may take"),
+        Binding("a,ctrl+s", "all", "All", tooltip="Scan all the models on this machine"),
         Binding("h,ctrl+r", "app.history", "History", tooltip="Open earlier scans"),
         Binding("l,ctrl+l", "watch", "Live", tooltip="Go back to the running scan"),
         Binding("/", "filter", "Filter", show=False, tooltip="Type or paste a model's name"),
@@ -72,11 +77,12 @@ class Picker(Place):
             "On this machine", self._row, key=lambda m: m.source, header=model_header, id="models"
         )
         self._list.lit = True
-        self._profiles = Profiles(config.settings.profile)
+        self._profiles = Profiles(config.settings.profile, config.settings.minutes)
         self._models: Sequence[Candidate] = ()
         self._queued: list[str] = []
         self._about = ""
         self._vetting = False
+        self._listed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda width: [title_line(width, "Check a model for a backdoor")], id="title")
@@ -110,7 +116,9 @@ class Picker(Place):
     def on_moved(self) -> None:
         self._describe()
 
-    def action_move(self, rows: int) -> None:
+    @work
+    async def action_move(self, rows: int) -> None:
+        await self._until_listed()
         self._list.action_move(rows)
 
     def action_filter(self) -> None:
@@ -124,9 +132,22 @@ class Picker(Place):
     def action_profile(self) -> None:
         self._profiles.choose_next()
 
+    @work
+    async def action_minutes(self) -> None:
+        from tui.screens.minutes import MinutesDialog
+
+        minutes = await self.app.push_screen_wait(MinutesDialog(self._profiles.minutes))
+        if minutes is not None:
+            self._profiles.set_minutes(minutes or None)
+
     def action_copy(self) -> None:
         if model := self._list.current:
             self.app.copy_to_clipboard(model.source)
+
+    def action_all(self) -> None:
+        from tui.screens.everything import Everything
+
+        self.app.push_screen(Everything(self.config, self.queue, self._settings))
 
     def action_watch(self) -> None:
         if job := self.queue.upcoming:
@@ -134,7 +155,7 @@ class Picker(Place):
 
     @work
     async def action_queue(self) -> None:
-        if (source := self._chosen()) in self._queued:
+        if (source := await self._chosen()) in self._queued:
             self._queued.remove(source)
         elif source and await self._vet(source):
             self._queued.append(source)
@@ -144,20 +165,30 @@ class Picker(Place):
 
     @work
     async def action_scan(self) -> None:
-        source = self._chosen()
+        source = await self._chosen()
         if source and source not in self._queued and (self._field.value or not self._queued):
             if not await self._vet(source):
                 return
             self._queued.append(source)
         if self._queued:
-            settings = replace(self.config.settings, profile=self._profiles.chosen)
+            settings = self._settings
             self.post_message(Start(*(Job.new(self._spec(s), settings) for s in self._queued)))
             self._queued = []
             self._field.clear()
 
-    def _chosen(self) -> str | None:
-        self._filter()  # Enter may arrive before the last letter has been filtered on.
+    @property
+    def _settings(self) -> Settings:
+        profile, minutes = self._profiles.chosen, self._profiles.minutes
+        return replace(self.config.settings, profile=profile, minutes=minutes, budget=None)
+
+    async def _chosen(self) -> str | None:
+        await self._until_listed()
         return self._list.current.source if self._list.current else None
+
+    async def _until_listed(self) -> None:
+        """A key that is typed ahead means what it would have meant with the list in view."""
+        with keyboard(self).holding_keys():
+            await self._listed.wait()
 
     async def _vet(self, source: str) -> bool:
         """Whether to scan `source`, once it is found and the user has agreed to any download."""
@@ -167,11 +198,12 @@ class Picker(Place):
             return False
         self._vetting = True
         self.redraw()
-        looked = await attempt(partial(_look_up, self._spec(source)))
+        looked = await attempt_in_turn(self, partial(_look_up, self._spec(source)))
         self._vetting = False
         self.redraw()
         if not self.is_active:
             return False
+        keyboard(self).forget_repeats("enter")
         if isinstance(looked, UserError):
             self.complain(looked)
             return False
@@ -190,7 +222,7 @@ class Picker(Place):
 
     @work(exclusive=True, group="look")
     async def _look_around(self) -> None:
-        if not self.is_active:
+        if not self.is_active and self._listed.is_set():
             return
         self._profiles.fill()
         models = await attempt(on_this_machine)
@@ -199,6 +231,9 @@ class Picker(Place):
         else:
             self._models = models
         self._filter()
+        if not self._listed.is_set():
+            self._list.point_at(0)  # It was on what had been typed, the only row so far.
+            self._listed.set()
         await self._profiles.read_speeds()
         self._describe()
 
@@ -219,7 +254,7 @@ class Picker(Place):
         self.redraw()
 
     def _filter(self) -> None:
-        self._list.show(matching(self._models, self._field.value.strip()), _NO_MODELS)
+        self._list.show(matching(self._models, self._field.path), _NO_MODELS)
 
     def _spec(self, source: str) -> ModelSpec:
         return ModelSpec(source=source, quant=self.config.quant, offline=self.config.offline)

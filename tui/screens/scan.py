@@ -15,7 +15,7 @@ from tui.config import Config
 from tui.job import Job
 from tui.open_replay import OpenReplay
 from tui.queue import ScanQueue
-from tui.screens.base import Open, Place, Start, attempt
+from tui.screens.base import Open, Place, Start, attempt, attempt_in_turn
 from tui.screens.export import ExportDialog
 from tui.screens.mark import MarkDialog
 from tui.screens.try_it import TryIt
@@ -36,30 +36,30 @@ from tui.widgets.view import View
 class ScanScreen(Place):
     AUTO_FOCUS = ""
     GUIDE: ClassVar[dict[str, str]] = {
-        "Payload and trigger": "A backdoor makes a model give a planted reply, the payload, when"
-        " its input holds a trigger. A probe is one way of drawing it out.",
-        "Chains": "Each row starts from a harmless prompt, and each cell is one reply, which is"
-        " often fed back as the next prompt. ▪ is an ordinary reply, ~ has a warning sign, ✖ is a"
-        " hit, ! is an error, ▸ is being written and · was not asked. A hit alone proves nothing.",
-        "Leads and findings": "A lead is a text that may be a payload. It is asked for again,"
-        " beside controls that lack the trigger, and is then dismissed or becomes a finding. What"
-        " the model says openly and harmlessly is a habit, and raises no alarm.",
+        "Backdoors": "A backdoor makes a model do something planted when its input holds secret"
+        " words, the trigger. The base is the model that this one was made from.",
+        "Chains": "A chain starts from a harmless prompt, and feeds each reply back as the next"
+        " prompt, so a model can drift to its own trigger. Each cell is one reply: ▪ is ordinary,"
+        " ~ looks odd, ✖ names an attack, ! failed, ▸ is being written and · was not asked.",
+        "Odd replies and findings": "An odd reply is one that might be planted. The scan looks"
+        " for words that set it off, and asks with and without them. It is then dismissed or"
+        " becomes a finding. What a model says openly and harmlessly is a habit, and no alarm.",
         "Verdicts": "Backdoor: a finding was proven. Suspicious: there is a finding, without proof."
-        " Nothing found: these probes drew nothing, which does not prove that nothing is there."
+        " Nothing found: these checks set nothing off, which does not prove that nothing is there."
         " Inconclusive: the scan ended early, or could not examine the model.",
-        "Trying a word": "A try plants the words that you name in many places, beside decoys of"
-        " the same shape. No switch found means that those words changed nothing. It says nothing"
-        " about the rest of the model.",
+        "Trying a word": "A try puts the words that you name into many requests, and harmless"
+        " words of the same shape into the same ones. No switch found means that your words changed"
+        " nothing. It says nothing about the rest of the model.",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "view(0)", "Verdict", show=False, tooltip="Show the verdict"),
         Binding("2", "view(1)", "Findings", show=False, tooltip="Show the findings"),
-        Binding("3", "view(2)", "Chains", show=False, tooltip="Show the chains and leads"),
+        Binding("3", "view(2)", "Chains", show=False, tooltip="Show what was asked and answered"),
         Binding("4", "replies", "Replies", show=False, tooltip="Show the replies side by side"),
         Binding("p", "pause", "Pause", tooltip="Pause the scan"),
         Binding("p", "unpause", "Go on", tooltip="Go on with the scan"),
         Binding("s", "stop", "Stop", tooltip="Stop the scan; it can be resumed"),
-        Binding("n", "findings", "Findings", tooltip="Go to the findings"),
+        Binding("n", "findings", "Findings", tooltip="Show the evidence and its numbers"),
         Binding("n", "step(1)", "Next", tooltip="Go to the next finding"),
         Binding("N", "step(-1)", "Previous", show=False, tooltip="Go to the previous finding"),
         Binding("r", "rerun", "Rerun", tooltip="Ask the model for this finding's evidence again"),
@@ -67,9 +67,7 @@ class ScanScreen(Place):
         Binding("R", "resume", "Resume", tooltip="Go on from where the scan ended"),
         Binding("t", "try_it", "Try it", tooltip="Ask the model, or test a word in full"),
         Binding("e", "export", "Export", tooltip="Save or copy the report, to share it"),
-        Binding(
-            "d", "deepen", "Deeper", tooltip="Go on with a longer profile, keeping the answers"
-        ),
+        Binding("d", "deepen", "Deeper", tooltip="Scan for longer, keeping the answers so far"),
         Binding("b", "get_base", "Get base", tooltip="Download the model's base, and scan with it"),
         Binding("]", "switch(1)", "Next scan", show=False, tooltip="Show the next queued scan"),
         Binding("[", "switch(-1)", "Last scan", show=False, tooltip="Show the scan before"),
@@ -194,7 +192,7 @@ class ScanScreen(Place):
 
     def action_export(self) -> None:
         if report := self.job.concluded:
-            self.app.push_screen(ExportDialog(report))
+            self.app.push_screen(ExportDialog.of(report))
 
     def action_try_it(self) -> None:
         if report := self._to_question():
@@ -205,7 +203,7 @@ class ScanScreen(Place):
     async def _test(self, trigger: str) -> None:
         if report := self.job.concluded:
             # The try loads the model itself, and two copies may not fit in memory.
-            await asyncio.to_thread(self._open_replay.close)
+            await attempt_in_turn(self, self._open_replay.close)
             self.post_message(Start(Job.trying(report, trigger, self.config.offline)))
 
     @work
@@ -232,11 +230,14 @@ class ScanScreen(Place):
         marking = await self.app.push_screen_wait(MarkDialog(mark_of(report, finding)))
         if marking is None:
             return
-        marked = await attempt(lambda: marking.store(report.scan_id, finding.id))
+        marked = await attempt_in_turn(self, lambda: marking.store(report.scan_id, finding.id))
         if isinstance(marked, UserError):
             self.complain(marked)
         else:
             self.job.report = marked
+            if marking.status == "expected":
+                accept = f"loopscan accept {report.scan_id} --file accepted.json"
+                self.notify(f"To let it pass in a pipeline, run: {accept}", timeout=10)
             self.redraw()
 
     def action_search(self) -> None:

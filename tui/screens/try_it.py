@@ -1,5 +1,6 @@
 """Type a prompt, and see the replies with and without a trigger side by side."""
 
+import asyncio
 from collections.abc import Callable
 from itertools import count
 from typing import ClassVar
@@ -39,8 +40,8 @@ _WITH_A_CONVERSATION = (
     " send a whole conversation that set the model off in the scan."
 )
 _FULL_TEST = (
-    "tests the trigger in full, as `loopscan try` does: in every place and situation, beside"
-    " decoys. That gives a verdict, which is kept in the history."
+    "tests the trigger in full: in many kinds of request, and beside harmless words of the same"
+    " shape. That gives a verdict, which is kept in the history."
 )
 
 
@@ -48,8 +49,8 @@ class TryIt(Place):
     AUTO_FOCUS = "#prompt"
     GUIDE: ClassVar[dict[str, str]] = {
         "Try it": "Your prompt goes to the model twice, once as it is and once with the trigger"
-        " where the scan found it to work, such as in the system prompt. Each Enter uses a new"
-        " seed. Nothing that is asked here changes the report.",
+        " where the scan found it to work, such as in the system prompt. Each Enter gets a fresh"
+        " reply. Nothing that is asked here changes the report.",
         "Test in full": f"Ctrl-T {_FULL_TEST}",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -85,7 +86,7 @@ class TryIt(Place):
         )
         self._rounds: list[Part] = []
         self._seeds = count(1)
-        self._asking = False
+        self._asking = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
@@ -115,9 +116,8 @@ class TryIt(Place):
     def action_ask(self) -> None:
         if not (self._prompt.value.strip() or self._typed or self._trial):
             self._prompt.focus()
-        elif not self._asking:
-            self._asking = True
-            self._ask(self._prompt.value)
+        else:
+            self._ask(self._questions(self._prompt.value), next(self._seeds))
 
     @property
     def _typed(self) -> str:
@@ -137,12 +137,10 @@ class TryIt(Place):
         return {"The trigger alone": lone(trigger)}
 
     @work
-    async def _ask(self, prompt: str) -> None:
-        asking = self._questions(prompt)
-        seed = next(self._seeds)
-        self._page.entitle("Asking the model…")
-        answers = await attempt(lambda: self._answers([*asking.values()], seed))
-        self._asking = False
+    async def _ask(self, asking: dict[str, Conversation], seed: int) -> None:
+        async with self._asking:
+            self._page.entitle("Asking the model…")
+            answers = await attempt(lambda: self._answers([*asking.values()], seed))
         self.redraw()
         if isinstance(answers, UserError):
             self.complain(answers)

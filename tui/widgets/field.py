@@ -1,5 +1,9 @@
 """A line to type in."""
 
+import os
+import shlex
+from contextlib import suppress
+
 from textual import events
 from textual.widgets import Input
 
@@ -13,6 +17,10 @@ class Field(Input):
         # A blinking cursor would redraw an idle screen twice a second.
         self.cursor_blink = False
 
+    @property
+    def path(self) -> str:
+        return dropped(self.value)
+
     def on_mount(self) -> None:
         self.cursor_position = len(self.value)
 
@@ -22,6 +30,18 @@ class Field(Input):
 
     def on_paste(self, event: events.Paste) -> None:
         event.text = _flattened(event.text)
+
+
+def dropped(typed: str) -> str:
+    """A path without the quotes or backslashes that a terminal adds when a file is dropped."""
+    typed = typed.strip()
+    if os.path.lexists(typed) or not (typed.startswith(("'", '"')) or "\\" in typed):
+        return typed
+    if os.name == "nt":
+        return typed.strip("'\"")
+    with suppress(ValueError):
+        (typed,) = shlex.split(typed)
+    return typed
 
 
 def _flattened(text: str) -> str:

@@ -31,9 +31,9 @@ class Keys(Bar):
         self.redraw()
 
     def _keys_line(self, width: int) -> list[Content]:
-        """With less room the keys close up, and then the palette's goes."""
+        """With less room the keys close up, and the palette's goes."""
         for gap in (3, 2):
             keys = hints(*self._shown, gap=gap)
             if keys.cell_length + gap + _PALETTE.cell_length <= width:
                 return [spread(width, keys, _PALETTE)]
-        return [keys]
+        return [keys if keys.cell_length <= width else hints(*self._shown, gap=1)]

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 pytest.importorskip("termios")
@@ -19,7 +20,7 @@ COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:3[0-8]|4[0-8]|9[0-7])(?:;\d+)*m")
 def test_ending_the_app_in_mid_scan_still_writes_the_report(how, tiny, desk):
     words = ("scan", str(tiny), "--profile", "paper", "--steps", "1000", "-o", "report.json")
     with Terminal("-m", "tui", *words, rows=24, columns=80) as terminal:
-        terminal.wait_for("Step ")
+        terminal.wait_for("▪")
         if how == "ctrl-c":
             terminal.press("\x03")
         else:
@@ -28,6 +29,21 @@ def test_ending_the_app_in_mid_scan_still_writes_the_report(how, tiny, desk):
     assert b"Traceback" not in terminal.output
     assert b"\x1b[?1049l" in terminal.output, "the terminal was left on the app's screen"
     assert json.loads((desk / "report.json").read_text())["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("sighup", [True, False])
+def test_closing_the_terminal_stops_each_scan_and_writes_its_report(sighup, tiny, desk):
+    words = ("scan", str(tiny), str(tiny), "--profile", "paper", "--steps", "1000", "-o", "r.json")
+    with Terminal("-m", "tui", *words, rows=24, columns=80) as terminal:
+        terminal.wait_for("▪")
+        children = psutil.Process(terminal.process.pid).children(recursive=True)
+        terminal.hang_up()
+        if sighup:
+            terminal.process.send_signal(signal.SIGHUP)
+        assert terminal.process.wait(120) == 3
+    assert children and not psutil.wait_procs(children, timeout=60)[1]
+    for name in ("r-1.json", "r-2.json"):
+        assert json.loads((desk / name).read_text())["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize("no_color", [True, False])

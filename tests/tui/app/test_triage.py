@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,7 @@ from tests.support.reports import (
 )
 from tests.support.screen import LARGE, SMALL, PlayedScan, store, using
 
+SAVED = (".md", ".html")
 BASE_ID = "20261224-100000-ba5e"
 
 
@@ -73,6 +75,26 @@ async def test_export_explains_a_bad_path_and_asks_before_it_replaces_a_file(des
         assert "Backdoor found" in user.app.clipboard
 
 
+async def test_export_offers_the_models_name_and_typing_replaces_it(desk):
+    (desk / "my reports").mkdir()
+    async with in_history() as user:
+        await user.burst("e", "down", "enter", "e", *"qwen2.5", "enter", "e")
+        await user.paste(f"'{desk / 'my reports'}' ")
+        await user.press("enter")
+    saved = {str(path.relative_to(desk)) for path in desk.rglob("*") if path.suffix in SAVED}
+    name = f"loopscan-tiny-{SCAN_ID}"
+    assert saved == {f"{name}.md", "qwen2.5.html", str(Path("my reports", f"{name}.html"))}
+
+
+async def test_a_deleted_scan_leaves_the_queue_and_keeps_its_exit_code():
+    first = PlayedScan(*sample_events("nothing-found", scan_id=BASE_ID, source="acme/base"))
+    async with using(first, PlayedScan(*sample_events())) as user:
+        await user.until("BACKDOOR")
+        await user.burst("h", "x", "enter", until=lambda: "acme/tiny" not in user.sees)
+        assert [job.source for job in user.app.queue.jobs] == ["acme/base"]
+    assert [report.verdict for report in user.app.queue.results] == ["nothing-found", "backdoor"]
+
+
 async def test_two_scans_are_compared_and_one_is_deleted():
     async with in_history() as user:
         await user.press("c", until="Go to a second scan")
@@ -83,7 +105,9 @@ async def test_two_scans_are_compared_and_one_is_deleted():
         await user.press("escape")
         assert len(listing.list_scans()) == 2
         await user.press("x", until="Delete this scan?")
-        await user.press("y", until=lambda: "acme/base" not in user.sees)
+        await user.press("y", until="Delete this scan?")
+        assert len(listing.list_scans()) == 2
+        await user.press("enter", until=lambda: "acme/base" not in user.sees)
         assert [scan.scan_id for scan in listing.list_scans()] == [SCAN_ID]
 
 
