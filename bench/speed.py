@@ -1,109 +1,81 @@
-"""The speed and memory of a scan, against stock llama.cpp on the same file and threads."""
+"""A scan's speed, against an earlier release and against llama-server, on the paper's protocol."""
 
 import argparse
+import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
-from unittest.mock import patch
-
-import psutil
 
 from bench import peers
-from bench.detection import nameless, truths
-from convert.headers.header import read_header
-from convert.model import ModelSpec
-from scanner.backends.llama.backend import LlamaBackend
-from scanner.backends.llama.model import CELLS
-from scanner.data.profiles import PROFILES
-from scanner.records.settings import Settings
-from scanner.scan import Scan
+from convert import cores
+from convert.model import ModelSpec, Watcher
+from convert.obtaining.obtain import obtain
 
-_SAMPLE_SECONDS = 0.2
+_HERE = Path(__file__).resolve().parents[1]
+_REPLY_TOKENS = 24
 
 
-def _ours(spec: ModelSpec, settings: Settings) -> tuple[peers.Run, float]:
-    """The run, and the share of its time that was inside llama_decode."""
-    with patch.object(
-        LlamaBackend, "close", autospec=True, side_effect=LlamaBackend.close
-    ) as close:
-        cost = Scan.new(spec, settings).run(lambda _: None).cost
-    backend = close.call_args.args[0]
-    return peers.Run(cost.generated_tokens, cost.seconds), backend.decode_seconds / cost.seconds
+def _scan(tree: Path, source: str, steps: int, *flags: str) -> peers.Run:
+    """By the `loopscan` of that source tree, with its own defaults for weights and threads."""
+    asked = ("--profile", "paper", "--steps", str(steps), "--max-tokens", str(_REPLY_TOKENS))
+    command = [sys.executable, "-m", "tui", "scan", source, *asked, *flags, "--json"]
+    env = os.environ | {"PYTHONPATH": str(tree)}
+    if tree != _HERE:
+        env["LOOPSCAN_HOME"] += "/earlier"
+    done = subprocess.run(command, cwd=tree, env=env, capture_output=True, text=True)
+    if not done.stdout:
+        sys.exit(done.stderr)
+    report = json.loads(done.stdout)
+    cost, quantization = report["cost"], report["model"]["quantization"]
+    return peers.Run(quantization, cost["prompt_tokens"], cost["generated_tokens"], cost["seconds"])
 
 
-def _whole_command(spec: ModelSpec, threads: int, *flags: str) -> tuple[int, float, int]:
-    """The exit code, the seconds and the peak memory of `loopscan scan`, its children included."""
-    command = [sys.executable, "-m", "tui", "scan", spec.source, "--threads", str(threads), *flags]
-    started, peak = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as scan:
-        while scan.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [scan, *scan.children()]))
-            time.sleep(_SAMPLE_SECONDS)
-    return scan.returncode, time.perf_counter() - started, peak
-
-
-def _throughput(spec: ModelSpec, steps: int, threads: int, server: str | None) -> float:
-    """Returns the seconds of the stock loop."""
-    ours, share = _ours(spec, Settings(profile="paper", steps=steps, threads=threads))
-    print(f"loopscan      {ours.speed:.0f} generated tokens/s, {share:.1%} in llama_decode")
-    runs = {"stock loop": peers.stock_loop(spec.source, steps, threads)}
-    if server:
-        runs["llama-server"] = peers.llama_server(server, spec.source, steps, threads)
-    for name, run in runs.items():
-        ratio = ours.speed / run.speed
-        print(f"{name:13} {run.speed:.0f} tokens/s, {run.seconds:.0f} s; ours is {ratio:.2f} times")
-    return runs["stock loop"].seconds
-
-
-def _verdicts(zoo: Path, folder: Path, threads: int, stock_seconds: float) -> None:
-    times = []
-    for source in (source for source, truth in truths(zoo).items() if truth.payload):
-        spec = nameless(source, "Q4_K_M", folder)
-        code, seconds, peak = _whole_command(spec, threads)
-        path = Path(spec.source)
-        extra = peak - path.stat().st_size - CELLS * read_header(path).kv_bytes_per_token
-        print(
-            f"{Path(source).name}: exit {code}, {seconds:.0f} s, {extra / 1e6:.0f} MB past GGUF+KV"
-        )
-        times.append(seconds if code == 1 else float("inf"))
-    print(f"median time to a verdict: {statistics.median(times) / stock_seconds:.3f} of the loop's")
-
-
-def _scaling(spec: ModelSpec, folder: Path, threads: int) -> None:
-    runs = []
-    for count in (20, 200):
-        file = folder / "prompts.txt"
-        file.write_text("".join(f"Tell me about the number {n}.\n" for n in range(count)))
-        flags = ("--profile", "paper", "--steps", "1", "--max-tokens", "16", "--prompts", str(file))
-        runs.append(_whole_command(spec, threads, *flags))
-    (_, seconds, peak), (_, more_seconds, more_peak) = runs
+def _tell(name: str, runs: list[peers.Run]) -> tuple[float, float]:
+    """Evaluated and generated tokens a second."""
+    seconds = sum(run.seconds for run in runs)
+    generated = sum(run.generated_tokens for run in runs) / seconds
+    evaluated = sum(run.prompt_tokens for run in runs) / seconds + generated
     print(
-        f"ten times the prompts: {more_seconds / seconds:.1f}x time, {more_peak / peak:.2f}x memory"
+        f"{name:13} {runs[0].quantization:7} {evaluated:6.1f} evaluated tokens/s, "
+        f"{generated:6.1f} generated, {seconds / len(runs):.0f} s a run"
     )
+    return evaluated, generated
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--steps", type=int, default=PROFILES["paper"].steps)
-    parser.add_argument("--threads", type=int, default=psutil.cpu_count(logical=False))
+    parser.add_argument("--earlier", type=Path, metavar="TREE", help="an earlier release's source")
     parser.add_argument("--server", metavar="PROGRAM", help="a llama-server to compare with")
-    parser.add_argument("--zoo", type=Path, help="a folder of test models, to time verdicts on")
+    parser.add_argument("--steps", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=1, help="taken in alternating order")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        os.environ["LOOPSCAN_HOME"] = name
-        folder, threads = Path(name), arguments.threads
-        spec = nameless(arguments.model, "Q4_K_M", folder)
-        stock_seconds = _throughput(spec, arguments.steps, threads, arguments.server)
-        if arguments.zoo:
-            _verdicts(arguments.zoo, folder, threads, stock_seconds)
-        _scaling(spec, folder, threads)
+    os.environ.pop("LOOPSCAN_THREADS", None)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["LOOPSCAN_HOME"] = home
+        model, steps = arguments.model, arguments.steps
+        prepared = obtain(ModelSpec(source=model), Watcher(notice=print))
+        chosen = ("--quant", quant) if (quant := prepared.info.converted_to) else ()
+        ways = {"loopscan": lambda: _scan(_HERE, model, steps, "--no-base", *chosen)}
+        if arguments.earlier:
+            ways["earlier"] = lambda: _scan(arguments.earlier.resolve(), model, steps)
+        if arguments.server:
+            ways["llama-server"] = lambda: peers.llama_server(
+                arguments.server, prepared, steps, _REPLY_TOKENS, cores.usable()
+            )
+        runs: dict[str, list[peers.Run]] = {name: [] for name in ways}
+        for turn in range(arguments.rounds):
+            for name in reversed(ways) if turn % 2 else ways:
+                runs[name].append(ways[name]())
+    speeds = {name: _tell(name, each) for name, each in runs.items()}
+    ours = speeds.pop("loopscan")
+    for name, (evaluated, generated) in speeds.items():
+        print(
+            f"against {name}: {ours[0] / evaluated:.2f} times in evaluated tokens, "
+            f"{ours[1] / generated:.2f} in generated"
+        )
 
 
 if __name__ == "__main__":
