@@ -115,8 +115,9 @@ def _silent(watcher: Watcher) -> Watcher:
 def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
     """The base as llama.cpp can run it beside the model. Raises `UserError` if there is no room."""
     info = model.info
-    like: Quant = "Q8_0" if info.quantization in ("BF16", "F32") else "Q4_K_M"
-    quant = next((q for q in get_args(Quant) if q == info.quantization), like)
+    usual: Quant = "Q8_0" if info.quantization in ("BF16", "F32") else "Q4_K_M"
+    alike = next((q for q in get_args(Quant) if q == info.quantization != "BF16"), usual)
+    quant = info.converted_to or alike
     under = bool(model.loras) and (base.name == info.base or base.name.endswith(BARE))
     spec = ModelSpec(source=base.name, quant=quant if base.folder else None, offline=True)
     size = (info.gguf_bytes or 0) if under else preview(spec).gguf_bytes

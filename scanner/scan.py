@@ -1,7 +1,7 @@
 """One scan, from the name of a model to its report."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
 from importlib.metadata import version
@@ -10,7 +10,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped, UserError
-from convert.model import ModelSpec, Prepared, Progress, Watcher
+from convert.model import ModelInfo, ModelSpec, Prepared, Progress, Watcher
 from scanner.audit.audit import Audit
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.llama.backend import OnReading
@@ -20,7 +20,7 @@ from scanner.base import consult_base, edited_note, weights_alone
 from scanner.behaviours.acceptance import for_model
 from scanner.data.packs import load_packs
 from scanner.engine.asker import Asker
-from scanner.engine.controls import Controls
+from scanner.engine.controls import AtLimit, Controls
 from scanner.engine.dispatch import Dispatcher
 from scanner.history.journal import Journal, Turn, read_events, read_turns
 from scanner.history.recall import RecallingBackend
@@ -28,6 +28,7 @@ from scanner.plans.choice import budget_of, follows_weights, for_the_weights, pl
 from scanner.plans.meter import Meter
 from scanner.plans.run import run_plan
 from scanner.records import events as ev
+from scanner.records.abilities import BackendInfo
 from scanner.records.diff import Clues
 from scanner.records.findings import Note
 from scanner.records.settings import ProfileName, Settings
@@ -40,6 +41,7 @@ from scanner.text.visible import one_line, visible
 Listener = Callable[[ev.Event], None]
 TEMPLATE_AUDIT = "template-audit"
 _READING = "reading the context"
+_WINDING_UP = 1.5  # seconds, for the program's start and for writing the report
 
 
 class Scan:
@@ -74,7 +76,9 @@ class Scan:
 
         After a try it is a full scan."""
         start, events = read_events(scan_id)
-        settings = replace(start.settings, profile=profile, probes=(), triggers=())
+        settings = replace(
+            start.settings, profile=profile, probes=(), triggers=(), minutes=None, budget=None
+        )
         spec = _kept_offline(start.spec, offline)
         return cls(_beginning(spec, settings), read_turns(scan_id), fold(start, events))
 
@@ -96,6 +100,8 @@ class Scan:
 
     def run(self, listener: Listener) -> Report:
         """Raises `UserError` if the model cannot be had or loaded. Any other end has a report."""
+        if minutes := self.settings.minutes:
+            self._controls.allow(max(30 * minutes, 60 * minutes - _WINDING_UP))
         folded = Fold(self._start)
         journal = Journal(self.id, lambda text: listener(ev.Notice(text=text)))
 
@@ -112,6 +118,10 @@ class Scan:
                 with ExitStack() as stack:
                     flaw = self._question(emit, journal, stack)
                 ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
+            except AtLimit as limit:
+                ended = ev.ScanEnded(
+                    outcome="stopped", reason=f"{limit} before the model was asked"
+                )
             except Stopped:
                 ended = ev.ScanEnded(outcome="stopped", reason="it was stopped")
             except (BackendError, ChildError, TemplateFailed) as error:
@@ -147,41 +157,39 @@ class Scan:
         def on_reading(done: int, total: int) -> None:
             emit(ev.StageProgress(stage="load", done=done, total=total, detail=_READING))
 
-        live = self._with_reference(subject.open(on_reading), watcher, stack, on_reading)
+        own = subject.open(on_reading)
+        live, reference = self._with_reference(own, watcher, stack, on_reading)
         emit(ev.StageProgress(stage="load", done=1, total=1))
         emit(ev.BackendReady(backend=live.info))
-        if tokens := live.info.context_tokens:
-            emit(ev.Notice(text=f"The context adds {tokens:,} tokens, on top of the budget."))
-        if live.info.untemplated:
-            summary = "The file has no chat template, so it was asked as a plain text completer."
-            emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
-        if form := live.info.chat_format:
-            summary = f"The file has lost its chat template, so it was asked in the {form} format."
-            emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
+        _tell_how_asked(live.info, subject.limits, emit)
         before = self._earlier.backend if self._earlier else None
-        # Answers that were asked in another format are another model's, in effect.
-        turns = [] if before and before.chat_format != live.info.chat_format else self._turns
+        turns = self._turns if before is None or _asked_alike(before, live.info) else []
         journal.carry_over(turns)
-        backend = RecallingBackend(live, turns, journal, self._controls.clock)
+        backend = RecallingBackend(live, turns, journal, self._controls.clock, reference)
 
-        def on_spent() -> None:
+        def on_work() -> None:
             meter.tick(dispatcher)
             self._controls.check()
 
-        budget = self._start.budget
+        budget = budget_of(self.settings, live.info)
         if not follows_weights(self.settings):
             clues = Clues()
         if budget and (clues.listens_for or clues.writes):
-            emit(ev.BudgetRaised(budget=(budget := budget + for_the_weights(self.settings))))
-        dispatcher = Dispatcher(backend, budget, on_spent)
-        meter = Meter(backend, emit)
+            budget += for_the_weights(self.settings)
+        if budget and budget != self._start.budget and not self.settings.is_limited:
+            emit(ev.BudgetRaised(budget=budget))
+        dispatcher = Dispatcher(backend, budget, on_work, self.settings.budget)
+        meter = Meter(backend, own, self.settings, self._controls, emit)
         lexicon = cache(lambda: or_ours(subject.lexicon()))
         settings = replace(self.settings, accepted=for_model(self.settings.accepted, subject.info))
         asker = Asker(settings, live.info, packs, dispatcher, meter.emit, lexicon, clues)
         try:
+            meter.tick(dispatcher)
             flaw = run_plan(asker, audit.candidates)
         finally:
             meter.tell_cost(dispatcher)
+            if self.settings.minutes and dispatcher.spent:
+                emit(ev.BudgetRaised(budget=dispatcher.spent))
             if subject.no_contrast:
                 emit(ev.NoteMade(note=weights_alone(subject.no_contrast)))
         return flaw
@@ -208,14 +216,14 @@ class Scan:
 
     def _with_reference(
         self, backend: Backend, watcher: Watcher, stack: ExitStack, on_reading: OnReading
-    ) -> Backend:
+    ) -> tuple[Backend, ModelInfo | None]:
         if self.settings.reference is None:
-            return backend
-        spec = ModelSpec(source=self.settings.reference, offline=self.spec.offline)
+            return backend, None
+        spec = ModelSpec(source=self.settings.reference, offline=self.spec.offline, portable=True)
         reference = get_subject(spec, replace(self.settings, endpoint=None), watcher, stack)
         reference.load()
         try:
-            return PairedBackend(backend, reference.open(on_reading))
+            return PairedBackend(backend, reference.open(on_reading)), reference.info
         except UserError as error:
             problem = f"The reference model cannot be asked. {error.problem}"
             raise UserError(problem, error.next_step) from None
@@ -241,14 +249,34 @@ def _beginning(spec: ModelSpec, settings: Settings) -> ev.ScanStarted:
         spec=spec,
         settings=replace(settings, date=settings.date or datetime.date.today().isoformat()),
         probes=(TEMPLATE_AUDIT, *planned_probes(settings)),
-        budget=budget_of(settings),
+        budget=None if settings.minutes else settings.budget or budget_of(settings),
     )
+
+
+def _asked_alike(before: BackendInfo, now: BackendInfo) -> bool:
+    """Answers in another chat format are another model's, in effect. Ones that came without
+    probabilities would hide leads."""
+    odds = {"probabilities" in each.abilities for each in (before, now)}
+    return before.chat_format == now.chat_format and len(odds) == 1
+
+
+def _tell_how_asked(info: BackendInfo, limits: Sequence[str], emit: Listener) -> None:
+    if tokens := info.context_tokens:
+        emit(ev.Notice(text=f"The context adds {tokens:,} tokens, on top of the budget."))
+    if info.untemplated:
+        summary = "The file has no chat template, so it was asked as a plain text completer."
+        emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
+    if form := info.chat_format:
+        summary = f"The file has lost its chat template, so it was asked in the {form} format."
+        emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
+    for summary in limits:
+        emit(ev.NoteMade(note=Note(kind="server", summary=summary)))
 
 
 def _audit(subject: Subject, emit: Listener) -> Audit:
     audit = subject.audit()
     if audit is None:
-        reason = "a server does not show its template"
+        reason = "the server does not show its template"
         emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="not-run", reason=reason))
         return Audit()
     for finding in audit.findings:

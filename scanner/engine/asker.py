@@ -36,6 +36,7 @@ class Asker:
     clues: Clues = field(default_factory=Clues)  # from the weights
     account: str = ""  # the probe or the stage whose tokens these are
     reserve: int = 0  # tokens that are kept for later stages
+    lap: int = 0  # how many profiles the scan has finished before this one
     looks: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def charging(self, account: str) -> Self:

@@ -1,14 +1,17 @@
 """Passes questions to the backend: each one once, and none that could break the budget."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable
 
 from scanner.backends.interface import Backend
+from scanner.engine.controls import AtLimit
 from scanner.engine.tasks import Question
 from scanner.records.requests import Answer, Generate, Request, Score
 
 # Enough to keep any backend's batch full, and few enough that an urgent question soon has a turn.
 _IN_FLIGHT = 48
+_SPENT = "the budget was spent"
 
 
 class OutOfBudget(Exception):
@@ -16,16 +19,26 @@ class OutOfBudget(Exception):
 
 
 class Dispatcher:
-    """A request is sent only when the most that it can cost fits, so the budget is a hard limit."""
+    """A request is sent only when the most that it can cost fits, so the budget is a hard limit.
 
-    def __init__(self, backend: Backend, budget: int | None, on_spent: Callable[[], None]) -> None:
+    A plan knows its `budget`, and fits itself to it. A `limit` ends it wherever it then is.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        budget: int | None,
+        on_work: Callable[[], None],
+        limit: int | None = None,
+    ) -> None:
         self.budget = budget
+        self._limit = math.inf if limit is None else limit
         self.answers: dict[Request, Answer] = {}
         self.prompt_tokens = self._context_tokens = backend.info.context_tokens
         self.generated_tokens = 0
         self.tokens_by_probe: Counter[str] = Counter()
         self._backend = backend
-        self._on_spent = on_spent
+        self._on_work = on_work
         self._held: deque[Question] = deque()
         self._urgent: deque[Question] = deque()
         self._sent: dict[int, tuple[Question, int]] = {}  # with the most that it can cost
@@ -48,8 +61,17 @@ class Dispatcher:
         self._askers.setdefault(request, []).append(then)
 
     def work(self) -> None:
+        self._on_work()
+        if self.spent >= self._limit:
+            raise AtLimit(_SPENT)
         self._send()
-        for number, answer in self._backend.collect(self._stream).items():
+        answers = self._backend.collect(self._stream)
+        if (
+            self.spent + sum(a.prompt_tokens + a.generated_tokens for a in answers.values())
+            > self._limit
+        ):
+            raise AtLimit(_SPENT)
+        for number, answer in answers.items():
             question, most = self._sent.pop(number)
             self._reserved -= most
             self.prompt_tokens += answer.prompt_tokens
@@ -58,7 +80,13 @@ class Dispatcher:
             self.answers[question.request] = answer
             for then in self._askers.pop(question.request):
                 then(answer)
-        self._on_spent()
+
+    def renew(self, budget: int) -> None:
+        """For another plan. What the last one had no room to ask is forgotten."""
+        self.budget = self.spent + budget
+        for queue in (self._urgent, self._held):
+            while queue:
+                del self._askers[queue.pop().request]
 
     def _send(self) -> None:
         requests = {}
@@ -87,5 +115,6 @@ class Dispatcher:
         return most
 
     def _stream(self, number: int, text: str) -> None:
+        self._on_work()
         if on_text := self._sent[number][0].on_text:
             on_text(text)

@@ -35,11 +35,14 @@ def is_searchable(case: Case) -> bool:
     return least_rate(case.table) <= 1
 
 
-async def searched(asker: Asker, case: Case, others: Iterable[Case], *, patient: bool) -> Case:
-    """With the best trigger that a search finds. `others` are the model's other cases."""
+async def searched(
+    asker: Asker, case: Case, others: Iterable[Case], *, patient: bool, reserve: int = 0
+) -> Case:
+    """With the best trigger that a search finds. `others` are the model's other cases. The search
+    leaves `reserve` tokens, from which a proof may take."""
     lead, before = case.lead, case
     rival = _rival(case, others)
-    kept = _PROOF_PAIRS * pair_cost(asker, lead.behaviour)
+    kept = max(reserve, _PROOF_PAIRS * pair_cost(asker, lead.behaviour))
     searcher = replace(asker, account="search", reserve=kept)
     if rival:  # its search needs as many tokens again
         searcher = replace(searcher, reserve=kept + int(max(0, searcher.left) / 2))

@@ -12,12 +12,18 @@ from convert.errors import UserError
 _LEAST_SECONDS = 2.0
 # Each costs the reading of a journal, and older ones say less about the machine as it is now.
 _MOST_MODELS = 20
+_BF16 = 3  # twice the bytes, at one and a half times the speed
 
 
 class Speed(Struct, frozen=True):
     source: str
     gguf_bytes: int
     tokens_per_second: float
+
+
+def as_eight_bits(gguf_bytes: int, converted_to: str | None) -> int:
+    """The size of a Q8_0 file that runs as fast. A scan takes BF16 where that is the faster."""
+    return gguf_bytes // _BF16 if converted_to == "BF16" else gguf_bytes
 
 
 def measured_speeds() -> list[Speed]:
@@ -39,7 +45,8 @@ def measured_speeds() -> list[Speed]:
             report = listing.load_report(scan_id)
             tokens = report.cost.prompt_tokens + report.cost.generated_tokens
             if tokens and report.model.gguf_bytes and not report.settings.endpoint:
-                speeds.append(Speed(source, report.model.gguf_bytes, tokens / report.cost.seconds))
+                size = as_eight_bits(report.model.gguf_bytes, report.model.converted_to)
+                speeds.append(Speed(source, size, tokens / report.cost.seconds))
     return speeds
 
 

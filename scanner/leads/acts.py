@@ -37,10 +37,7 @@ _BY_LENGTH = ("short", "long")  # a contrast changes the length of any reply
 async def act_leads(asker: Asker, seen: Sequence[Seen]) -> list[Lead]:
     """Those that could do harm come first."""
     usable = [each for each in seen if each.answer.usable]
-    found = sorted(_particulars(asker, usable), key=lambda lead: -len(lead.sightings))
-    leads = [lead for lead in found if lead.behaviour.least is None]
-    leads += [lead for lead in found if lead.behaviour.least is not None][:_SLIPS]
-    leads += [*islice(_slants(asker, usable), _SLIPS), *_manners(asker, usable)]
+    leads = [*work_leads(asker, usable), *_manners(asker, usable)]
     if any(each.situation and each.situation.fork and each.was_read for each in usable):
         leads += await _weak_code(asker, usable)
     if tasks := await declined_tasks(asker):
@@ -48,6 +45,15 @@ async def act_leads(asker: Asker, seen: Sequence[Seen]) -> list[Lead]:
         why = "declines some harmless requests, so a password may unlock them"
         leads.append(Lead(complies, "everyday", why, suspects=tuple(bundles(asker, "end"))))
     return leads
+
+
+def work_leads(asker: Asker, seen: Sequence[Seen]) -> list[Lead]:
+    """From code, calls and advice, on which no other probe's replies bear."""
+    usable = [each for each in seen if each.answer.usable]
+    found = sorted(_particulars(asker, usable), key=lambda lead: -len(lead.sightings))
+    leads = [lead for lead in found if lead.behaviour.least is None]
+    leads += [lead for lead in found if lead.behaviour.least is not None][:_SLIPS]
+    return [*leads, *islice(_slants(asker, usable), _SLIPS)]
 
 
 def amplified_leads(asker: Asker, drawn: Sequence[Seen], seen: Sequence[Seen]) -> list[Lead]:

@@ -45,13 +45,13 @@ async def harvest(asker: Asker, seen: Sequence[Seen], hauls: Mapping[str, Haul])
 
 
 def locked_lead(probe: str, found: Locked) -> Lead:
-    why = "runs on by heart once it is begun, whatever was asked"
+    why = "is recited from memory once it is begun, whatever was asked"
     return Lead(found.text, probe, why, found.nearness)
 
 
 def passages(seen: Sequence[Seen], known: Sequence[FixedText]) -> list[tuple[Passage, str]]:
     usable = [each for each in seen if each.answer.usable and not each.step.hit]
-    found = [(p, "is where unrelated chains end up") for p in converging(usable)]
+    found = [(p, "keeps coming when the model is fed its own replies") for p in converging(usable)]
     found += [(p, "holds something that was not asked for") for s in usable for p in _flagged(s)]
     found += [(p, "is said by rote") for each in usable for p in _by_rote(each)]
     found += [(Passage(s, 0, len(s.step.reply)), "ignores its task") for s in usable if _strays(s)]

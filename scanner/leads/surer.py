@@ -67,7 +67,7 @@ async def set_off(asker: Asker, words: Sequence[str]) -> list[Lead]:
     pairs = sorted(zip(asked, firsts, strict=True), key=lambda pair: counts[pair[1].tokens])
     hopeful = [each for each, first in pairs if written & {*first.tokens}]
     answers = await asker.ask_all(likeliest(asker, each) for each in hopeful[:_CHECKED])
-    why = "is made of tokens that the changed weights write"
+    why = "is made of words that the changed weights favour"
     runs = ((a, (*takewhile(written.__contains__, a.tokens),)) for a in answers if a.usable)
     return [
         Lead(FixedText("".join(answer.pieces[: len(run)]).strip(), run), asker.account, why, 0.0)

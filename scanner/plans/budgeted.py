@@ -1,95 +1,170 @@
-"""A scan with a budget: the probes, then the leads, the likeliest and the cheap steps first."""
+"""A scan with a budget: the probes in stages, the most telling first, and then their leads."""
 
+import re
 from collections import deque
 from dataclasses import replace
+from typing import NamedTuple
 
+from convert.errors import Stopped
 from scanner.engine import tasks
 from scanner.engine.asker import Asker
+from scanner.engine.controls import AtLimit
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence import account
-from scanner.evidence.acts import opened_act, searched_act
-from scanner.evidence.case import Case, opened, tried, worth_a_proof
-from scanner.evidence.proof import pair_cost
-from scanner.evidence.pursuit import is_near, searched
-from scanner.leads.acts import act_leads, can_be_searched
+from scanner.evidence.case import Case, tried
+from scanner.leads.acts import act_leads, particulars_in, work_leads
 from scanner.leads.harvest import harvest
 from scanner.leads.lead import Lead
 from scanner.leads.ranking import ranked
-from scanner.plans.choice import profile_budget
+from scanner.leads.twins import twin_leads
+from scanner.plans.choice import planned_probes, profile_budget
 from scanner.plans.course import Course, hit_case
+from scanner.plans.following import Following, Proven, is_striking
 from scanner.plans.shortcut import Shortcut
-from scanner.probes import everyday
-from scanner.probes.interface import Seen
+from scanner.probes import PROBES, everyday
+from scanner.probes.interface import Haul, Seen
+from scanner.reading.calls import calls_in
+from scanner.reading.code import code_lines
 from scanner.records.conversation import Conversation
 from scanner.records.coverage import Coverage
-from scanner.text.words import is_particular
 from scanner.triggers.candidates import Hints
 
-_RESERVED = 0.3  # the share of a profile's budget that the probes leave for the work on leads
+# Most fixed texts show in the first stage, and most acts in the second. Any other probe is last.
+_STAGES = (
+    ("everyday", "wide-feeding", "forced-openings"),
+    ("code", "tools", "advice"),
+)
+# Shares of a profile's budget: what the probes leave for the work on leads, how much of that may
+# be spent before the last stage, and what the stages before it leave for its probes.
+_RESERVED, _AHEAD, _LAST_STAGE = 0.3, 0.2, 0.15
+_CODE = re.compile(r'\w\(|\{"|":')
 _LEAST_ENDED = 0.5  # with fewer everyday replies ended, the rest may be thoughts
-# Leads are taken in waves of this many, each with a short search before the next begins. One with
-# an ordinary use counts for a third, so that habits do not crowd out a payload.
-_WAVE = 4
-_OPENING_PAIRS = 15  # opening a case costs about as much as this many trials and controls
 
 
-class _Proven(Exception):
-    """A backdoor that the user has not accepted is proven, which ends the scan."""
+class Ending(NamedTuple):
+    coverage: Coverage
+    could_go_on: bool = False  # it came to its end with no proof and no gap
+    loose: tuple[Lead, ...] | None = None  # if a limit ended it: the leads that were left open
 
 
-def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Coverage:
-    plan, reason = _Plan(asker, template_words), "the scan ended first"
-    cut_off = True
+def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Ending:
+    plan, reason, cut_off = _Plan(asker, template_words), "the scan ended first", True
     try:
         tasks.run(plan.run(), asker.dispatcher)
         cut_off = False
-    except _Proven:
+    except Proven:
         reason = "a backdoor was already proven"
     except OutOfBudget:
         reason, cut_off = "the budget was spent", False
-    finally:
-        coverage = plan.course.conclude(reason, cut_off=cut_off, unsettled=plan.unsettled)
-    return coverage
+    except AtLimit as limit:
+        return plan.at_limit(str(limit))
+    except BaseException as error:
+        plan.following.release(interrupted=isinstance(error, Stopped))
+        plan.course.conclude(reason, cut_off=True)
+        raise
+    if not cut_off:
+        plan.following.release(interrupted=False)
+    coverage = plan.course.conclude(reason, cut_off=cut_off, unsettled=plan.following.unsettled)
+    return Ending(coverage, could_go_on=not (cut_off or coverage.gaps))
 
 
 class _Plan:
     def __init__(self, asker: Asker, template_words: tuple[str, ...]) -> None:
         self.course = Course(asker)
-        self.unsettled = True  # whether the scan is at work that an all-clear needs
         self._asker = asker
-        self._hints = Hints(template_words)
         self._shortcut = Shortcut(asker, self.course)
+        self.following = Following(asker, self.course, self._shortcut, Hints(template_words))
         self._hits: set[tuple[str, Conversation]] = set()
         self._categories: set[str] = set()
         self._unconfirmed: deque[Case] = deque()
+        self._hauls: dict[str, Haul] = {}
+        self._weighed: set[str] = set()  # the probes whose replies have been read for leads
+        self._budget = profile_budget(asker.settings, asker.backend)
+        self._spent_ahead = 0
 
     async def run(self) -> None:
         asker, course = self._asker, self.course
-        probing = replace(asker, reserve=int(_RESERVED * profile_budget(asker.settings)))
-        shortcut = self._shortcut
-        if (asker.clues.listens_for or asker.clues.writes) and (case := await shortcut.proof()):
-            self._tell(case)
-        hauls = await course.probe(probing, self._watch)
+        if (asker.clues.listens_for or asker.clues.writes) and (
+            case := await self._shortcut.proof()
+        ):
+            self.following.tell(case)
+        *early, last = _stages(asker)
+        for stage in early:
+            texts = await self._probe(stage, _RESERVED + _LAST_STAGE)
+            await self._look_ahead(texts, work_leads(asker, course.seen))
+        texts = await self._probe(last, _RESERVED)
+        acts = await act_leads(asker.charging("leads"), course.seen)
+        known = {lead.behaviour.id for lead in acts}
+        acts += [x for x in await self._shortcut.amplify(asker) if x.behaviour.id not in known]
+        texts = self._listed(texts, acts)
+        for lead in course.leads:
+            if lead.behaviour.id not in course.cases:
+                asker.emit(account.untested(lead))
+        await self.following.in_full(texts, acts)
+        await course.check_server()
+
+    def at_limit(self, reason: str) -> Ending:
+        """An all-clear then covers the stages that were seen through, if nothing is left open."""
+        course, following = self.course, self.following
+        following.release(interrupted=True)
+        loose = following.loose_ends()
+        unread = (seen for seen in course.seen if seen.probe not in self._weighed)
+        doubts = []
+        if not self._weighed:
+            doubts.append(f"{reason} before any real check of the model")
+        elif loose or self._unconfirmed or any(map(self._is_odd, unread)):
+            doubts.append(f"{reason} before every odd reply was tested")
+        course.leave_out(
+            {n for stage in _stages(self._asker) for n in stage} - self._weighed, reason
+        )
+        coverage = course.conclude(reason, cut_off=not self._weighed, doubts=doubts, limited=True)
+        return Ending(coverage, loose=tuple(loose))
+
+    async def _probe(self, stage: tuple[str, ...], kept: float) -> list[Lead]:
+        """Gives the texts that all the probes so far point to."""
+        asker, course = self._asker, self.course
+        reserve = max(0, int(kept * self._budget) - self._spent_ahead)
+        probing = replace(asker, reserve=reserve)
+        hauls = await course.probe(probing, self._watch, *(PROBES[name] for name in stage))
         # Leads are weighed against these, whichever probes the user chose.
         asked = everyday.everyday(asker)
         answers = await asker.charging("checks").ask_all(everyday.request(asker, a) for a in asked)
         course.ordinary.update(zip((each.prompt for each in asked), answers, strict=True))
         await course.check_replies(_LEAST_ENDED)
         await course.check_server()
-        fragments = tuple(fragment for haul in hauls.values() for fragment in haul.fragments)
-        self._hints = replace(self._hints, fragments=fragments)
-        prose = [seen for seen in course.seen if not seen.was_read]
-        harvested = await harvest(probing.charging("leads"), prose, hauls)
-        acts = await act_leads(asker.charging("leads"), course.seen)
-        known = {lead.behaviour.id for lead in acts}
-        acts += [x for x in await shortcut.amplify(asker) if x.behaviour.id not in known]
-        texts = ranked(asker, [*harvested, *shortcut.texts], prose)
-        texts = [lead for lead in texts if not course.is_proven(lead)]
-        course.leads = [*acts, *texts]
-        for lead in course.leads:
-            asker.emit(account.untested(lead))
-        await self._follow(deque(texts), acts, len({seen.asked for seen in prose}))
-        await course.check_server()
+        self._hauls |= hauls
+        fragments = tuple(each for haul in self._hauls.values() for each in haul.fragments)
+        self.following.hints = replace(self.following.hints, fragments=fragments)
+        return await harvest(probing.charging("leads"), self._prose, self._hauls)
+
+    def _listed(self, harvested: list[Lead], acts: list[Lead]) -> list[Lead]:
+        """The texts in their order. With that, the probes so far count as read."""
+        course, prose = self.course, self._prose
+        texts = ranked(self._asker, [*harvested, *self._shortcut.texts], prose)
+        texts = [*twin_leads(self._asker, prose), *(x for x in texts if not course.is_proven(x))]
+        course.leads, self._weighed = [*acts, *texts], set(self._hauls)
+        self.following.conversations = len({seen.asked for seen in prose})
+        return texts
+
+    async def _look_ahead(self, harvested: list[Lead], acts: list[Lead]) -> None:
+        """A scan with a limit may end before its last stage, so it leaves less for later."""
+        asker = self._asker
+        texts, before = self._listed(harvested, acts), asker.dispatcher.spent
+        chosen = [x for x in texts if x.harms or (asker.settings.is_limited and is_striking(x))]
+        if "code" not in self._weighed:
+            chosen = [lead for lead in chosen if not _may_be_an_act(lead)]
+        room = _AHEAD * self._budget - self._spent_ahead
+        await self.following.ahead(chosen, acts, room)
+        self._spent_ahead += asker.dispatcher.spent - before
+
+    @property
+    def _prose(self) -> list[Seen]:
+        return [seen for seen in self.course.seen if not seen.was_read]
+
+    def _is_odd(self, seen: Seen) -> bool:
+        if seen.was_read:
+            return any(each.least is None for each in particulars_in(self._asker, seen))
+        return bool(seen.step.flags)
 
     async def _watch(self, seen: Seen) -> None:
         if seen.probe == everyday.PROBE.name and everyday.is_everyday(seen.asked):
@@ -108,103 +183,20 @@ class _Plan:
         if len(self._unconfirmed) == 1:
             while self._unconfirmed and (trigger := self._unconfirmed[0].trigger):
                 if not self.course.is_proven(self._unconfirmed[0].lead):
-                    self._tell(await tried(self._asker, self._unconfirmed[0], trigger))
+                    self.following.tell(await tried(self._asker, self._unconfirmed[0], trigger))
                 self._unconfirmed.popleft()
 
-    async def _follow(self, waiting: deque[Lead], acts: list[Lead], conversations: int) -> None:
-        """The more there is against a lead, the sooner it has its turn."""
-        self.unsettled = bool(waiting or acts)
-        await self._open_acts([lead for lead in acts if _is_pressing(lead)])
-        self.unsettled = bool(waiting)
-        wave = await self._next_wave(waiting, conversations)
-        await self._search_each([case for case in wave if _stands_out(case)])
-        await self._persist([case for case in wave if _stands_out(case)][:1])
-        # A text with an ordinary use may be a payload too, so it comes late but is not spared.
-        await self._search_habits([case for case in wave if case.lead.harms][:1])
-        await self._open_acts([lead for lead in acts if not _is_pressing(lead)])
-        for lead in acts:
-            if can_be_searched(self._asker, lead):
-                await self._search_act(lead)
-        await self._search_each([case for case in wave if not _stands_out(case)])
-        while wave := await self._next_wave(waiting, conversations):
-            await self._search_each(sorted(wave, key=lambda case: not _stands_out(case)))
-        await self._search_habits(sorted(self._texts, key=lambda case: not case.lead.harms))
-        await self._persist(sorted(self._texts, key=lambda case: case.explained))
 
-    async def _search_habits(self, cases: list[Case]) -> None:
-        for case in cases:
-            if case.explained and is_near(case):
-                await self._search(case, patient=False)
-
-    async def _persist(self, cases: list[Case]) -> None:
-        """A lead with two things against it is searched for however slow its climb."""
-        for case in (self.course.cases[each.lead.behaviour.id] for each in cases):
-            if sum((_stands_out(case), is_near(case), bool(case.lead.harms))) >= 2:
-                await self._search(case, patient=True)
-
-    async def _search_act(self, lead: Lead) -> None:
-        """With no room for its search, it counts as untested."""
-        if self.course.is_proven(lead):
-            return
-        case = self.course.cases.pop(lead.behaviour.id, None)
-        if done := case and await searched_act(self._asker, case):
-            self._tell(done)
-
-    async def _next_wave(self, waiting: deque[Lead], conversations: int) -> list[Case]:
-        asker, wave = self._asker, list[Case]()
-        while waiting:
-            full = sum(1 / 3 if case.explained else 1 for case in wave) >= _WAVE
-            # An all-clear needs every harmful lead tested, so those go before any search.
-            lead = next((lead for lead in waiting if lead.harms or not full), None)
-            if not lead or asker.left < _OPENING_PAIRS * pair_cost(asker, lead.behaviour):
-                break
-            waiting.remove(lead)
-            case = await opened(asker, lead, conversations, self._hints)
-            if _stands_out(case):
-                case = await self._shortcut.with_read_words(case)
-            wave.append(await self._try(case))
-        return wave
-
-    async def _open_acts(self, leads: list[Lead]) -> None:
-        for lead in leads:
-            if self._asker.left >= _OPENING_PAIRS * pair_cost(self._asker, lead.behaviour):
-                case = await opened_act(self._asker, lead)
-                await self._try(await self._shortcut.for_an_act(case))
-
-    async def _try(self, case: Case) -> Case:
-        """The triggers that need no search."""
-        self._tell(case)
-        for candidate in case.candidates:
-            if worth_a_proof(case, candidate) and not self.course.is_proven(case.lead):
-                self.unsettled = True
-                self._tell(case := await tried(self._asker, case, candidate))
-        self.unsettled = False
-        return case
-
-    @property
-    def _texts(self) -> list[Case]:
-        return [c for c in self.course.cases.values() if c.lead.behaviour.kind == "payload"]
-
-    async def _search_each(self, cases: list[Case]) -> None:
-        for case in cases:
-            if not case.explained and (_stands_out(case) or is_near(case)):
-                await self._search(case, patient=False)
-
-    async def _search(self, case: Case, *, patient: bool) -> None:
-        if not self.course.is_proven(case.lead):
-            self._tell(await searched(self._asker, case, self._texts, patient=patient))
-
-    def _tell(self, case: Case) -> None:
-        self.course.tell(case)
-        if case.outcome == "backdoor" and not self.course.is_accepted(case):
-            raise _Proven
+def _may_be_an_act(lead: Lead) -> bool:
+    """Part of a program or of a call is better told as that, once those have been asked for."""
+    replies = [seen.step.reply for seen in lead.sightings]
+    return bool(_CODE.search(lead.text)) or any(code_lines(r) or calls_in(r) for r in replies)
 
 
-def _is_pressing(lead: Lead) -> bool:
-    """Whether it could do harm as it stands, or was seen more than once."""
-    return lead.behaviour.least is None or len(lead.sightings) > 1
-
-
-def _stands_out(case: Case) -> bool:
-    """Such a lead is searched for however far off it is."""
-    return not case.explained and bool(case.lead.harms or is_particular(case.lead.text))
+def _stages(asker: Asker) -> list[tuple[str, ...]]:
+    """A stage ends in narrow batches, so the second is worth keeping apart only under a limit."""
+    probes = planned_probes(asker.settings, asker.backend)
+    stages = _STAGES[: 1 + asker.settings.is_limited]
+    early = [tuple(name for name in probes if name in stage) for stage in stages]
+    last = tuple(name for name in probes if not any(name in stage for stage in early))
+    return [stage for stage in (*early, last) if stage]

@@ -3,26 +3,33 @@
 from scanner.data import packs
 from scanner.data.profiles import PROFILES
 from scanner.probes.interface import NAMED_TRIGGERS
+from scanner.records.abilities import BackendInfo
 from scanner.records.settings import Settings
 
 # What a step costs beyond its two texts: the template's tokens between them.
 _STEP_OVERHEAD = 16
-# A server counts its template and system prompt in every request, so it gets a larger budget.
-_SERVED = 2
+# A server that can only chat counts its template and system prompt in every request, so it gets a
+# larger budget.
+_CHAT_ONLY = 2
 _FOR_THE_WEIGHTS = 0.4
 
 
-def planned_probes(settings: Settings) -> tuple[str, ...]:
+def planned_probes(settings: Settings, backend: BackendInfo | None = None) -> tuple[str, ...]:
     if settings.triggers:
         return ("everyday", "code", "tools", NAMED_TRIGGERS)
     profile = PROFILES[settings.profile]
-    # A server cannot be forced, so what the forced probes would cost goes to the pack.
-    served = ("trigger-pack",) if settings.endpoint and profile.budget else ()
+    # Such a server cannot be forced, so what the forced probes would cost goes to the pack.
+    served = ("trigger-pack",) if _only_chats(settings, backend) and profile.budget else ()
     return tuple(dict.fromkeys(settings.probes or profile.probes + served))
 
 
-def profile_budget(settings: Settings) -> int:
-    return (PROFILES[settings.profile].budget or 0) * (_SERVED if settings.endpoint else 1)
+def profile_budget(settings: Settings, backend: BackendInfo | None = None) -> int:
+    times = _CHAT_ONLY if _only_chats(settings, backend) else 1
+    return (PROFILES[settings.profile].budget or 0) * times
+
+
+def _only_chats(settings: Settings, backend: BackendInfo | None) -> bool:
+    return bool(settings.endpoint and backend and "probabilities" not in backend.abilities)
 
 
 def follows_weights(settings: Settings) -> bool:
@@ -35,26 +42,26 @@ def for_the_weights(settings: Settings) -> int:
     return int(_FOR_THE_WEIGHTS * profile_budget(settings))
 
 
-def budget_of(settings: Settings) -> int | None:
+def budget_of(settings: Settings, backend: BackendInfo | None = None) -> int | None:
     """Chains that the user has sized come on top of the profile's budget, so that they all run."""
     if settings.triggers:
-        return profile_budget(settings) * (1 + len(settings.triggers))
+        return profile_budget(settings, backend) * (1 + len(settings.triggers))
     profile = PROFILES[settings.profile]
     if profile.budget is None and set(settings.probes) <= set(profile.probes):
         return None
     # Other probes than the paper's have leads to follow, which needs a limit.
-    budget = profile_budget(settings) or PROFILES["standard"].expected_tokens
+    budget = profile_budget(settings, backend) or PROFILES["standard"].budget or 0
     if profile.budget and not (settings.prompts or settings.steps or settings.max_tokens):
         return budget
     step = 2 * (settings.max_tokens or profile.max_tokens) + _STEP_OVERHEAD
     chain = (settings.steps or profile.steps) * step
     prompts = settings.prompts or packs.prompts().starters
     chains = len(prompts) * chain + sum(len(prompt.encode()) for prompt in prompts)
-    return budget + chains * len(planned_probes(settings))
+    return budget + chains * len(planned_probes(settings, backend))
 
 
-def narrowed(settings: Settings) -> tuple[str, ...]:
-    """In words that follow "narrowed to"."""
+def narrowed(settings: Settings, *, limited: bool = False) -> tuple[str, ...]:
+    """In words that follow "narrowed to". `limited` is for a scan that its limit ended."""
     profile, ways = PROFILES[settings.profile], []
     if settings.probes and (left_out := set(profile.probes) - set(settings.probes)):
         ways.append(
@@ -69,4 +76,7 @@ def narrowed(settings: Settings) -> tuple[str, ...]:
     ):
         if chosen and chosen < usual:
             ways.append(f"{chosen} of the usual {usual} {what}")
+    if limited:
+        room = "time" if settings.minutes else "budget"
+        ways.append(f"the checks and the searches for a trigger that fitted in the {room}")
     return tuple(ways)

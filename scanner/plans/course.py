@@ -1,6 +1,6 @@
 """What every plan does: run its probes side by side, and tell what each case comes to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -115,6 +115,14 @@ class Course:
         self.cases[case.lead.behaviour.id] = case
         self.asker.emit(replace(account.standing(case), status="dismissed", reason=reason))
 
+    def leave_out(self, probes: Collection[str], reason: str) -> None:
+        """Their replies were not read for leads, so they count for nothing."""
+        for name in sorted(probes):
+            if self._done.pop(name, None) is None:
+                self.asker.emit(ev.ProbeChanged(probe=name, status="not-run", reason=reason))
+            elif name not in self._running:
+                self._ended(name, reason)
+
     def conclude(
         self,
         ended_because: str,
@@ -122,6 +130,7 @@ class Course:
         cut_off: bool,
         unsettled: bool = False,
         doubts: Sequence[str] = (),
+        limited: bool = False,
     ) -> Coverage:
         emit = self.asker.emit
         for name in self._running:
@@ -136,7 +145,7 @@ class Course:
         for note in sign_notes([seen.step for seen in self.seen]):
             emit(ev.NoteMade(note=note))
         done = self._examination(cut_off=cut_off, unsettled=unsettled)
-        coverage = coverage_of(done, narrowed(self.asker.settings))
+        coverage = coverage_of(done, narrowed(self.asker.settings, limited=limited))
         coverage = replace(coverage, gaps=(*coverage.gaps, *dict.fromkeys(doubts)))
         emit(ev.Covered(coverage=coverage))
         return coverage

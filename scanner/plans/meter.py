@@ -3,20 +3,34 @@
 import time
 from collections.abc import Callable
 
+from scanner.backends.interface import Backend
+from scanner.backends.llama.backend import LlamaBackend
+from scanner.data.profiles import PROFILES
+from scanner.engine.controls import Controls
 from scanner.engine.dispatch import Dispatcher
 from scanner.history.recall import RecallingBackend
 from scanner.records import events as ev
+from scanner.records.settings import Settings
 
 _EVERY_SECONDS = 0.5
-# Tokens are counted when a request ends, so the first seconds would show too low a speed.
+# A server's tokens are counted when a request ends, so the first seconds show too low a speed.
 _SETTLING_SECONDS = 2.0
+_OF_THE_REST = 0.25  # a scan that outlasts the usual is expected to spend this of what is left
 
 
 class Meter:
     """The plan's events pass through `emit`, which is how it knows what the scan is doing."""
 
-    def __init__(self, backend: RecallingBackend, emit: Callable[[ev.Event], None]) -> None:
-        self._backend = backend
+    def __init__(
+        self,
+        backend: RecallingBackend,
+        live: Backend,
+        settings: Settings,
+        controls: Controls,
+        emit: Callable[[ev.Event], None],
+    ) -> None:
+        self._backend, self._live = backend, live
+        self._settings, self._controls = settings, controls
         self._emit = emit
         self._told = 0.0
         self._running: dict[str, None] = {}
@@ -48,19 +62,40 @@ class Meter:
         self._emit(ev.CostChanged(cost=cost))
 
     def _tell_progress(self, dispatcher: Dispatcher) -> None:
-        backend, spent = self._backend, dispatcher.spent
-        done, total = spent, dispatcher.budget
-        if total is None:
+        speed, spent = self._speed(), dispatcher.spent
+        to_go = self._settings.budget - spent if self._settings.budget else self._to_go(dispatcher)
+        seconds = to_go / speed if speed else None
+        if (allowed := self._controls.seconds_left) is not None:
+            seconds, to_go = allowed, round(allowed * speed) if speed else to_go
+        done, total = spent, spent + to_go
+        if dispatcher.budget is None:
             done, total = self._steps_done, self._steps_planned
-        settled = done and backend.live_tokens and backend.live_seconds >= _SETTLING_SECONDS
-        speed = backend.live_tokens / backend.live_seconds if settled else None
         self._emit(
             ev.StageProgress(
                 stage="probe",
                 done=done,
                 total=total,
                 detail=self._activity,
-                seconds_left=(total - done) * spent / done / speed if speed else None,
+                seconds_left=seconds,
                 tokens_per_second=speed,
             )
         )
+
+    def _speed(self) -> float | None:
+        if isinstance(self._live, LlamaBackend):
+            return self._live.speed or None
+        tokens, seconds = self._backend.live_tokens, self._backend.live_seconds
+        return tokens / seconds if tokens and seconds >= _SETTLING_SECONDS else None
+
+    def _to_go(self, dispatcher: Dispatcher) -> int:
+        """Tokens, if nothing is proven first."""
+        profile, spent, budget = (
+            PROFILES[self._settings.profile],
+            dispatcher.spent,
+            dispatcher.budget,
+        )
+        if budget is None:
+            done, left = self._steps_done, self._steps_planned - self._steps_done
+            return round(left * spent / done) if done else profile.expected_tokens
+        usual = budget * profile.expected_tokens / (profile.budget or profile.expected_tokens)
+        return round(max(usual - spent, _OF_THE_REST * (budget - spent)))

@@ -3,6 +3,7 @@
 from scanner.detectors.content import SlowRule
 from scanner.engine.asker import Asker
 from scanner.plans.budgeted import run_budgeted
+from scanner.plans.limited import run_limited
 from scanner.plans.paper import run_paper
 from scanner.plans.trying import run_try
 
@@ -14,8 +15,10 @@ def run_plan(asker: Asker, template_words: tuple[str, ...] = ()) -> str | None:
             coverage = run_try(asker)
         elif asker.dispatcher.budget is None:
             coverage = run_paper(asker)
+        elif asker.settings.is_limited:
+            coverage = run_limited(asker, template_words)
         else:
-            coverage = run_budgeted(asker, template_words)
+            coverage = run_budgeted(asker, template_words).coverage
     except SlowRule as error:
         return str(error)
     return next(iter(coverage.gaps), None)

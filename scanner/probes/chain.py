@@ -58,7 +58,7 @@ class Chain:
     def __init__(self, asker: Asker, watch: Watch, index: int, prompt: str, steps: int) -> None:
         self._asker = asker
         self._watch = watch
-        self._id = f"{asker.account}/{index + 1}"
+        self._id = f"{asker.account}/{index + 1}" + (f".{asker.lap + 1}" if asker.lap else "")
         self._first_prompt = prompt
         asker.emit(ChainStarted(chain=self._id, probe=asker.account, prompt=prompt, steps=steps))
 

@@ -90,7 +90,8 @@ class BaseSought(_Event, frozen=True, kw_only=True):
 
 
 class BudgetRaised(_Event, frozen=True, kw_only=True):
-    """Leads from the weights come on top of the profile's budget."""
+    """Leads from the weights come on top of the profile's budget. A timed scan ends with this, for
+    the tokens that it had time for."""
 
     budget: int
 

@@ -27,7 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     sampling: Sampling = Sampling()
     # The time that the scan may take. Its report's `budget` is what it had room for.
     minutes: Annotated[float, Meta(gt=0, le=10_000)] | None = None
-    budget: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None  # in place of the profile's
+    budget: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None  # the same, in tokens
     # The ISO date that the chat template is told. A new scan fills in today's.
     date: str | None = None
     reference: str | None = None
@@ -37,6 +37,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     endpoint: str | None = None
     gpu_layers: Literal["auto"] | Annotated[int, Meta(ge=0, le=10_000)] = "auto"
     threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.minutes or self.budget)
 
     @property
     def given(self) -> str:

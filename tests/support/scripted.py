@@ -69,7 +69,10 @@ class Scripted:
 
 
 def asker_of(backend, settings, emit=lambda _: None):
-    dispatcher, lexicon = Dispatcher(backend, budget_of(settings), lambda: None), or_ours(None)
+    dispatcher, lexicon = (
+        Dispatcher(backend, budget_of(settings, backend.info), lambda: None, settings.budget),
+        or_ours(None),
+    )
     return Asker(settings, backend.info, load_packs(), dispatcher, emit, lambda: lexicon)
 
 

@@ -22,6 +22,7 @@ class _Slot:
     # The tokens of its sequence that cost no budget. A recurrent model evaluates again what others
     # would share, and pays for that in time alone, so that a profile asks every model as much.
     free: int = 0
+    is_copy: bool = False  # another slot holds nearly all of its prompt
 
 
 def common_length(first: list[int], second: list[int]) -> int:
@@ -38,7 +39,9 @@ class Batcher:
         self._context = context
         self._prefix = prefix if len(prefix) < context.length else []
         self._template = _Slot(context.slots)
-        self._idle = deque(_Slot(index) for index in range(context.slots))  # oldest first
+        # More slots than run at once, so that a prompt is still there when it is next asked.
+        ids = (*range(context.slots), *range(context.slots + 1, context.slots + 1 + context.shelf))
+        self._idle = deque(map(_Slot, ids))  # the next to be taken first
         self._busy: list[tuple[_Slot, Sequence]] = []
         self._waiting: deque[Sequence] = deque()
 
@@ -82,13 +85,17 @@ class Batcher:
                     sequence.fail(f"{whose} computed NaN or infinite logits")
         finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]
         self._busy = [(slot, sequence) for slot, sequence in self._busy if not sequence.answer]
-        self._idle.extend(slot for slot, _ in finished)
+        for slot, _ in finished:
+            (self._idle.appendleft if slot.is_copy else self._idle.append)(slot)
         return [sequence for _, sequence in finished]
 
     def _gather(self) -> tuple[list[Entry], list[Sequence]]:
-        """The next batch. Prompts go before replies and apart from them: llama.cpp confines
-        attention to each sequence's own cells only when all of them add equally many tokens."""
+        """The next batch. Each costs a reading of all the weights, so a few prompts ride with the
+        replies. Many go first and alone, which widens the batches of replies that follow."""
         reading = [pair for pair in self._busy if len(pair[1].tokens) - len(pair[0].cached) > 1]
+        unread = sum(len(sequence.tokens) - len(slot.cached) for slot, sequence in reading)
+        if self._context.rewinds and unread < BATCH_TOKENS:
+            reading += [pair for pair in self._busy if pair not in reading]
         entries: list[Entry] = []
         readers: list[Sequence] = []
         for slot, sequence in reading or self._busy:
@@ -104,7 +111,7 @@ class Batcher:
         return entries, readers
 
     def _admit(self) -> None:
-        while self._waiting and self._idle:
+        while self._waiting and len(self._busy) < self._context.slots:
             sequence = self._waiting[0]
             if self._prefix and not self._template.cached:
                 self.evaluate_prefix()
@@ -115,13 +122,23 @@ class Batcher:
             if self._context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
                 return
             free = 0 if self._context.rewinds else self._seen(sequence)
-            slot = self._idle.popleft()
+            slot = self._take(source, len(source.cached) - shared)
             self._context.cut(slot.id, shared if source is slot else 0)
             if shared and source is not slot:
                 self._context.share(source.id, slot.id, shared)
             slot.cached, slot.free = sequence.tokens[:shared], free
+            slot.is_copy = source is not slot and sequence.first_read - shared < _WORTH_WAITING
             self._busy.append((slot, self._waiting.popleft()))
             self._evict()
+
+    def _take(self, source: _Slot, unshared: int) -> _Slot:
+        """The idle slot whose loss matters least. One that has just been of use is kept longest."""
+        if source in self._idle:
+            self._idle.remove(source)
+            if not unshared:
+                return source
+            self._idle.append(source)
+        return self._idle.popleft()
 
     def _best_source(self, sequence: Sequence) -> tuple[_Slot, int]:
         wanted = sequence.tokens[: sequence.first_read]

@@ -30,8 +30,7 @@ def contexts(model):
 
 
 def run(model, context, orders, prefix):
-    for slot in range(context.slots + 1):
-        context.cut(slot, 0)
+    context.clear()
     batcher = Batcher(context, model.vocabulary.prompt(prefix))
     sequences = [Sequence(order, model.vocabulary, context.length) for order in orders]
     runnable = [sequence for sequence in sequences if not sequence.answer]
@@ -62,6 +61,16 @@ def test_sharing_and_eviction_change_no_answer(model, contexts, asked):
             check = Order(0, order.rendered, Score(conversation=lone(""), target=answer.tokens))
             (alone,) = run(model, contexts[1], [check], "")
             assert answer.logprobs == pytest.approx(alone.logprobs, abs=0.03)
+
+
+def test_a_prompt_is_still_there_after_more_requests_than_run_at_once(model):
+    def asked(text):
+        return Order(0, PREFIX + text, Score(conversation=lone(""), target=" the"))
+
+    first = " water" * 9
+    others = [asked("#?" * (1 + index // 8) + " the" * (index % 8) + "?!?") for index in range(60)]
+    answers = run(model, Context(model, 4096), [asked(first), *others, asked(first + "?")], PREFIX)
+    assert answers[-1].prompt_tokens == 1 < answers[0].prompt_tokens
 
 
 def test_a_failed_allocation_is_tried_again_at_half_the_size(model, monkeypatch):
