@@ -43,6 +43,8 @@ def spare_seconds() -> float:
     allowed = _allowed()
     cores = psutil.cpu_times(percpu=True)
     ours = [core for number, core in enumerate(cores) if number in allowed] or cores
+    if not any(map(any, ours)):  # Some sandboxes tell nothing.
+        return len(ours) * time.perf_counter()
     return sum(core.idle + getattr(core, "iowait", 0.0) for core in ours) + time.process_time()
 
 

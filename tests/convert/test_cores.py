@@ -1,4 +1,6 @@
 import math
+from collections import namedtuple
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -57,3 +59,14 @@ def test_efficiency_cores_are_told_by_their_clock(machine, monkeypatch):
         lay_out(machine / f"cpu{number}", files)
     monkeypatch.setattr(cores, "_allowed", lambda: set(range(8)))
     assert cores.fast() == 2
+
+
+def test_only_idle_time_on_our_own_cores_is_spare(monkeypatch):
+    times = namedtuple("times", "user idle")
+    monkeypatch.setattr(
+        cores, "time", SimpleNamespace(process_time=lambda: 1, perf_counter=lambda: 50)
+    )
+    monkeypatch.setattr(cores, "_allowed", lambda: {0, 2})
+    for told, spare in ([times(9, 2), times(9, 4), times(9, 8)], 11), ([times(0, 0)] * 3, 100):
+        monkeypatch.setattr(psutil, "cpu_times", lambda percpu, told=told: told)
+        assert cores.spare_seconds() == spare

@@ -46,10 +46,13 @@ def _machine() -> None:
 
     import psutil
 
+    from convert import cores
+
     memory = psutil.virtual_memory()
     _fact("loopscan", metadata.version("loopscan"), f"on Python {platform.python_version()}")
     _fact("System", platform.system(), platform.machine())
-    _fact("Processor", f"{psutil.cpu_count(logical=False)} cores, {psutil.cpu_count()} threads")
+    processor = f"{psutil.cpu_count(logical=False)} cores, {psutil.cpu_count()} threads"
+    _fact("Processor", f"{processor}; a scan uses up to {cores.usable()}")
     _fact("Memory", f"{decimal(memory.available)} free of {decimal(memory.total)}")
 
 

@@ -131,7 +131,7 @@ class Context:
         llama_cpp.llama_memory_seq_cp(self._memory, source, slot, 0, length)
 
     def clear(self) -> None:
-        llama_cpp.llama_memory_clear(self._memory, True)
+        llama_cpp.llama_memory_clear(self._memory, False)
 
     def close(self) -> None:
         llama_cpp.llama_batch_free(self._batch)

@@ -26,8 +26,11 @@ _LEAST_REST_SECONDS = 1.0
 # The system counts idle time in hundredths of a second, and asking it takes up to a thousandth.
 _WATCH_SECONDS = 0.7
 _WATCH_EVERY_SECONDS = 0.05
-# Over a half, so that a load near half a core does not make the count swing.
-_CHANGE_CORES = 0.65
+# A program that shares a core with one of our threads gets only half of it, so less than that
+# counts as a core taken. It is free again at a lower load still, or the count would swing.
+_TAKEN_CORES, _FREED_CORES = 0.35, 0.2
+# A count this near the free cores is held down by the load, and not by memory or slow cores.
+_HELD_DOWN = 0.75
 
 
 @dataclass
@@ -57,8 +60,7 @@ class Threads:
 class Adaptive(Threads):
     """Now and then runs the scan's own batches at another count, and keeps the faster.
 
-    A change in the cores that other programs leave free moves the count at once, and a trial then
-    checks the move.
+    A change in the cores that other programs leave free moves the count at once.
     """
 
     def __init__(
@@ -76,7 +78,6 @@ class Adaptive(Threads):
         self._untried: list[int] = []
         self._rest = _LEAST_REST_SECONDS  # of evaluating, until the next trial
         self._free = most
-        self._best_with: dict[int, int] = {}  # by the cores that were free
         self._watched = self._spare = 0.0
         self._watch_at = -math.inf
 
@@ -114,19 +115,20 @@ class Adaptive(Threads):
         """Near counts find the top of a hill. Far ones cross the dip that slow cores make."""
         count, step = self.count, max(1, self.count // 4)
         near = (count - step, count + step, count - 1, count + 1)
-        rivals = dict.fromkeys((self._fast or count, self._free, *near, count // 2, self.most))
-        return [rival for rival in rivals if 0 < rival <= self.most and rival != count]
+        rivals = dict.fromkeys((self._fast or count, self._free, *near, count // 2))
+        most = min(self.most, max(count, self._free) + 1)  # A rival of low priority gives way.
+        possible = (rival for rival in rivals if 0 < rival <= most and rival != count)
+        return sorted(possible, key=lambda rival: rival > self._free)
 
     def _judge(self, trial: _Trial) -> None:
         is_lost = trial.seconds > _CLEARLY_SLOWER * trial.usual_seconds
         if trial.seconds < (_TRIAL_SECONDS / 3 if is_lost else _TRIAL_SECONDS):
             return
-        self._trial = None
         if trial.seconds < _FASTER * trial.usual_seconds:
-            self._move(trial.count)
+            self._move(trial.count, _LEAST_REST_SECONDS)
         else:
             lost = trial.seconds - trial.usual_seconds
-            self._rest = max(_LEAST_REST_SECONDS, lost / _TRIAL_SHARE)
+            self._trial, self._rest = None, max(_LEAST_REST_SECONDS, lost / _TRIAL_SHARE)
 
     def _watch(self, seconds: float, spare: float) -> None:
         self._watched += seconds
@@ -135,16 +137,18 @@ class Adaptive(Threads):
             return
         free = max(1, min(self.most, self._spare / self._watched))
         self._watched = self._spare = 0.0
-        if abs(free - self._free) < _CHANGE_CORES:
-            return
-        before, guess = self.count, round(free if free > self._free else min(free, self.count))
-        self._best_with[self._free] = before
-        self._free = round(free)
-        self._move(min(self._best_with.get(self._free, guess), self._free))
-        self._trial = _Trial(before) if before != self.count else None
+        if (fewer := int(free + _TAKEN_CORES)) < self._free:
+            # Of the cores that it shares with us, a rival would take twice as much.
+            self._free = max(1, min(fewer, int(2 * free - self.count + _TAKEN_CORES)))
+            if self._free < self.count:
+                self._move(self._free, max(self._rest, _LEAST_REST_SECONDS))
+        elif (more := int(free + _FREED_CORES)) > self._free:
+            was_held, self._free = self.count >= _HELD_DOWN * self._free, more
+            if was_held and more > self.count:
+                self._move(more, _LEAST_REST_SECONDS)
 
-    def _move(self, count: int) -> None:
-        self.count, self._untried, self._rest = count, [], _LEAST_REST_SECONDS
+    def _move(self, count: int, rest: float) -> None:
+        self.count, self._rest, self._trial, self._untried = count, rest, None, []
         self._usual.clear()
 
 

@@ -8,11 +8,14 @@ import pytest
 from convert.conversion.checkpoint import convert_checkpoint
 from convert.conversion.quantize import quantize
 from convert.model import half_of
+from scanner.backends.interface import answer_all
 from scanner.backends.llama import native
 from scanner.backends.llama.context import Context, Entry
 from scanner.backends.llama.model import Model
 from scanner.backends.llama.protocol import Load
 from scanner.backends.llama.threads import Adaptive, threads_for
+from scanner.records.conversation import lone
+from scanner.records.requests import Generate
 from tests.support.tiny import GEMMA4, QWEN35, tiny_folder
 
 # Tokens and outputs, about as often as a scan has them.
@@ -44,7 +47,8 @@ class Machine:
                 assert 1 <= count <= self.cores
                 took = work / self.speed(count)
                 self.now += took
-                self.spare += took * (self.cores - self.taken * self.tells)
+                shared = max(0, count + self.taken - self.cores)  # which rivals get half of
+                self.spare += took * (self.cores - (self.taken - shared / 2) * self.tells)
             ideal += work / best
         return ideal / (self.now - began)
 
@@ -77,6 +81,15 @@ def test_it_leaves_out_cores_that_slow_it(kind):
     assert machine.run(200) > 0.85
 
 
+@pytest.mark.parametrize("useful", [20, 64])
+def test_it_keeps_up_with_a_load_that_never_settles(useful):
+    machine, shares = Machine(64, 0.1, useful=useful), []
+    for _ in range(40):
+        machine.taken = machine.rng.randrange(12)
+        shares.append(machine.run(15))
+    assert sum(shares) / len(shares) > 0.8
+
+
 @pytest.mark.parametrize("cores", [2, 64])
 def test_it_finds_a_load_that_the_system_does_not_show(cores):
     machine = Machine(cores, 0.003 * cores, tells=False)
@@ -94,6 +107,13 @@ def test_a_named_count_is_kept_whatever_the_cores(monkeypatch):
     assert [str(threads_for(count)) for count in (1, 9, None)] == [
         *("1 thread", "9 threads", "up to 4 threads")
     ]
+
+
+def test_the_speed_is_known_once_it_is_open_and_follows_the_scan(opened, tiny):
+    backend = opened(tiny)
+    first = backend.speed
+    answer_all(backend, [Generate(conversation=lone("hello"), max_tokens=4)])
+    assert 0 < first != backend.speed > 0
 
 
 def logits(model, counts):
