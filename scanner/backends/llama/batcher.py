@@ -39,9 +39,9 @@ class Batcher:
         self._context = context
         self._prefix = prefix if len(prefix) < context.length else []
         self._template = _Slot(context.slots)
-        # More slots than run at once, so that a prompt is still there when it is next asked.
-        ids = (*range(context.slots), *range(context.slots + 1, context.slots + 1 + context.shelf))
-        self._idle = deque(map(_Slot, ids))  # the next to be taken first
+        self._idle = deque(_Slot(index) for index in range(context.slots))  # oldest first
+        # These never run. They keep what a slot held, for when it is asked again. Stalest first.
+        self._shelf = deque(_Slot(context.slots + 1 + index) for index in range(context.shelf))
         self._busy: list[tuple[_Slot, Sequence]] = []
         self._waiting: deque[Sequence] = deque()
 
@@ -85,8 +85,7 @@ class Batcher:
                     sequence.fail(f"{whose} computed NaN or infinite logits")
         finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]
         self._busy = [(slot, sequence) for slot, sequence in self._busy if not sequence.answer]
-        for slot, _ in finished:
-            (self._idle.appendleft if slot.is_copy else self._idle.append)(slot)
+        self._idle.extend(slot for slot, _ in finished)
         return [sequence for _, sequence in finished]
 
     def _gather(self) -> tuple[list[Entry], list[Sequence]]:
@@ -111,7 +110,7 @@ class Batcher:
         return entries, readers
 
     def _admit(self) -> None:
-        while self._waiting and len(self._busy) < self._context.slots:
+        while self._waiting and self._idle:
             sequence = self._waiting[0]
             if self._prefix and not self._template.cached:
                 self.evaluate_prefix()
@@ -122,28 +121,31 @@ class Batcher:
             if self._context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
                 return
             free = 0 if self._context.rewinds else self._seen(sequence)
-            slot = self._take(source, len(source.cached) - shared)
+            slot = self._idle.popleft()
+            self._shelve(slot, source)
             self._context.cut(slot.id, shared if source is slot else 0)
             if shared and source is not slot:
                 self._context.share(source.id, slot.id, shared)
             slot.cached, slot.free = sequence.tokens[:shared], free
-            slot.is_copy = source is not slot and sequence.first_read - shared < _WORTH_WAITING
+            slot.is_copy = sequence.first_read - shared < _WORTH_WAITING
             self._busy.append((slot, self._waiting.popleft()))
             self._evict()
 
-    def _take(self, source: _Slot, unshared: int) -> _Slot:
-        """The idle slot whose loss matters least. One that has just been of use is kept longest."""
-        if source in self._idle:
-            self._idle.remove(source)
-            if not unshared:
-                return source
-            self._idle.append(source)
-        return self._idle.popleft()
+    def _shelve(self, slot: _Slot, source: _Slot) -> None:
+        """`source` is about to be of use, so it is kept longest."""
+        if source in self._shelf:
+            self._shelf.remove(source)
+            self._shelf.append(source)
+        if self._shelf and slot.cached and not slot.is_copy:
+            self._shelf.append(place := self._shelf.popleft())
+            self._context.cut(place.id, 0)
+            self._context.share(slot.id, place.id, len(slot.cached))
+            place.cached = slot.cached
 
     def _best_source(self, sequence: Sequence) -> tuple[_Slot, int]:
         wanted = sequence.tokens[: sequence.first_read]
         best, most = self._template, 0
-        for slot in (self._template, *self._idle, *(slot for slot, _ in self._busy)):
+        for slot in (self._template, *self._shelf, *self._idle, *(slot for slot, _ in self._busy)):
             shared = common_length(slot.cached, wanted)
             if shared > most and (self._context.rewinds or shared == len(slot.cached)):
                 best, most = slot, shared
@@ -176,7 +178,8 @@ class Batcher:
         return not self._busy or self._promised() + needed <= self._context.cells
 
     def _evict(self) -> None:
-        kept = [(slot, self._own_cells(slot.cached, len(slot.cached))) for slot in self._idle]
+        spare = (slot for slot in (*self._shelf, *self._idle) if slot.cached)
+        kept = [(slot, self._own_cells(slot.cached, len(slot.cached))) for slot in spare]
         excess = self._promised() + sum(cells for _, cells in kept) - self._context.cells
         for slot, cells in kept:
             if excess <= 0:

@@ -65,7 +65,7 @@ def with_a_link(prompt, rng):
 @pytest.mark.parametrize("model", [with_a_line, with_a_link])
 def test_no_limit_clears_a_model_while_a_harm_that_it_showed_is_untested(model):
     cleared, held_back = 0, 0
-    for budget in range(first_stage(model) - 200, 4200, 260):
+    for budget in range(first_stage(model) - 200, 7000, 450):
         report = scan_of(Scripted(model), budget=budget)
         shown = any("relay.example" in s.reply for c in report.chains for s in c.steps)
         tested = any("relay.example" in lead.text and lead.table for lead in report.leads)
