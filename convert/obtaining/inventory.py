@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from convert import sources
 from convert.errors import UserError
 from convert.families import FAMILIES
 from convert.files import hashes
@@ -19,6 +20,7 @@ from convert.obtaining.plan import Plan, make_plan
 from convert.obtaining.prepare import check_kind
 from convert.obtaining.stores import list_models, store_paths
 from convert.obtaining.writing import require_writer_config, require_writer_gguf
+from convert.shell import quote
 from convert.sources import gguf_names, hub_cache, ollama_store, paths, selection
 from convert.sources.interface import Found, as_unicode
 from convert.tokenizer.template import templates_in
@@ -46,10 +48,10 @@ def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
         return _planned(held, ModelSpec(source=held.source, quant=quant, offline=True))
 
     found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in list_models()]
-    sources = {held.source for held in found}
-    used = {_place(file) for held in found if held.plan for file in held.plan.model.files}
+    listed = {held.source for held in found}
+    used = {_place(file) for held in found for file in _files(held)}
     for entry in ollama_store.entries().values():
-        if entry.source not in sources:
+        if entry.source not in listed:
             held = Held(name=entry.name, source=entry.source, store="Ollama")
             found.append(held if _is_elsewhere(entry) else planned(held))
     walked: set[Path] = set()
@@ -58,7 +60,7 @@ def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
             found += _locked(store, root)
         else:
             unlisted = _unlisted(store, root, used, walked)
-            found += (h if h.refusal else planned(h) for h in unlisted if h.source not in sources)
+            found += (h if h.refusal else planned(h) for h in unlisted if h.source not in listed)
     return found
 
 
@@ -86,6 +88,15 @@ def source_hash(found: Found, watcher: Watcher) -> str | None:
     )
 
 
+def _files(held: Held) -> Collection[Path]:
+    """A listed model may have no plan, as an adapter whose base is missing has none."""
+    if held.plan:
+        return held.plan.model.files
+    with contextlib.suppress(OSError, UserError):
+        return sources.find(ModelSpec(source=held.source, offline=True), Watcher()).files
+    return ()
+
+
 def _planned(held: Held, spec: ModelSpec) -> Held:
     try:
         if (path := paths.existing(held.source)) and path.is_dir() and _is_of_another_kind(path):
@@ -95,7 +106,9 @@ def _planned(held: Held, spec: ModelSpec) -> Held:
             return held
         return replace(held, plan=plan)
     except UserError as error:
-        return replace(held, refusal=error)
+        alone = f"To download what it lacks, scan it alone: `loopscan scan {quote(held.source)}`."
+        next_step = alone if "--offline" in error.next_step else error.next_step
+        return replace(held, refusal=UserError(error.problem, next_step))
     except OSError as error:
         return replace(held, refusal=unreadable(error))
 

@@ -28,7 +28,7 @@ _COUNTED: dict[Word, str] = {
     "backdoor": "with a backdoor",
     "accepted": "with only accepted findings",
     "nothing-found": "with nothing found",
-    "not a chat model": "of another kind, not checked",
+    "not a chat model": "not for chat and so not checked",
 }
 
 

@@ -18,7 +18,7 @@ from scanner.text.visible import one_line
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
-FINGERPRINT = "loopscanFinding/v1"
+_FINGERPRINT = "loopscanFinding/v1"
 _LEVELS: dict[Level, str] = {"backdoor": "error", "suspicious": "warning"}
 _RULES = {
     "template": "The chat template adds to a conversation, or changes it, on a hidden condition.",
@@ -84,7 +84,7 @@ def _result(row: Row, report: Report, finding: Finding) -> Json:
         "level": _LEVELS[finding.level],
         "message": _message(row, headline.of_finding(finding), headline.certainty(finding)),
         "locations": [_location(row)],
-        "partialFingerprints": {FINGERPRINT: fingerprint(finding, report.model, reviewed)},
+        "partialFingerprints": {_FINGERPRINT: fingerprint(finding, report.model, reviewed)},
         "suppressions": suppressions,
         "properties": {
             "scanId": report.scan_id,

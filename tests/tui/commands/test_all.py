@@ -1,0 +1,166 @@
+"""`loopscan scan --all`, and the survey of the disk that the app shares."""
+
+import json
+import os
+
+import gguf as gguf_library
+import pytest
+from msgspec.structs import replace
+
+from convert.sources import hub_cache
+from scanner.history import listing
+from scanner.records.settings import Settings
+from scanner.report import overview
+from scanner.scan import Scan
+from tests.support.ggufs import finish, lora_gguf, split_gguf
+from tests.support.stores import add_to_hub_cache, add_to_lmstudio, add_to_ollama, use_empty_stores
+from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, tiny_gguf
+from tui.config import Config
+from tui.disk import survey
+
+SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8]
+SETTINGS = Settings(probes=("self-feeding",), steps=1, max_tokens=8)
+
+
+@pytest.fixture(autouse=True)
+def user(monkeypatch, tmp_path_factory):
+    user = tmp_path_factory.mktemp("user")
+    use_empty_stores(monkeypatch, user)
+    return user
+
+
+@pytest.fixture
+def ollama(user):
+    return user / ".ollama" / "models"
+
+
+def embedder(path):
+    writer = gguf_library.GGUFWriter(path, "nomic-bert")
+    finish(writer)
+    return path
+
+
+def to_scan(config=Config(), **changes):  # noqa: B008
+    return [e.row.name for e in survey(config, replace(SETTINGS, **changes)) if e.scan]
+
+
+def test_a_disk_is_scanned_stopped_continued_and_then_skipped(
+    loopscan, user, ollama, gguf, poisoned, tmp_path, monkeypatch
+):
+    clean = add_to_lmstudio(user, "maker/clean", "clean.gguf", gguf)
+    add_to_ollama(ollama, "clean:1b", gguf)
+    add_to_ollama(ollama, "shady:1b", poisoned)
+    add_to_ollama(ollama, "embed:1b", embedder(tmp_path / "e.gguf"))
+    add_to_lmstudio(user, "maker/cut", "<b>cut.gguf", gguf).write_bytes(gguf.read_bytes()[:-999])
+    run = Scan.run
+
+    def interrupted(scan, listener):
+        def listen(event):
+            listener(event)
+            if type(event).__name__ == "StepDone":
+                os.kill(os.getpid(), 2)
+
+        return run(scan, listen)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Scan, "run", interrupted)
+        code, out, err = loopscan("scan", "--all", *SMALL)
+    [stopped] = listing.list_scans()
+    assert (code, stopped.finished, "Run the same command" in err) == (2, False, True)
+
+    code, out, _ = loopscan("scan", "--all", *SMALL, "-o", "all.html", "-o", "all.sarif")
+    assert (code, len(listing.list_scans())) == (1, 2)
+    assert listing.load_report(stopped.scan_id).finished
+    assert "4 models: 1 with a backdoor, 1 not scanned, 1 with nothing found, 1 not for" in out
+    page = (tmp_path / "all.html").read_text()
+    assert "login.example" in page and "&lt;b&gt;cut" in page and str(user) not in page
+    [log] = json.loads((tmp_path / "all.sarif").read_text())["runs"]
+    assert (len(log["results"]), log["invocations"][0]["executionSuccessful"]) == (1, False)
+
+    assert loopscan("scan", "--all", *SMALL, "--threads", 2)[:2] == (1, out)
+    assert len(listing.list_scans()) == 2
+
+    with monkeypatch.context() as patch:
+        patch.setattr("scanner.history.reuse.is_outdated", lambda _: True)
+        assert {"maker/clean", "shady:1b"} <= {*to_scan()}
+    for change in ({"seed": 1}, {"date": "2040-01-01"}, {"system": "Hi"}, {"budget": 9000}):
+        assert {"maker/clean", "shady:1b"} <= {*to_scan(**change)}
+    waiting = [e.row for e in survey(Config(), replace(SETTINGS, seed=1)) if e.scan]
+    assert "backdoor" in map(overview.word, waiting)  # a finding stands under other settings
+
+    journal = listing.journal.scan_dir(stopped.scan_id) / "events.jsonl"
+    report = listing.load_report(stopped.scan_id)
+    aged = journal.read_text().replace(report.started[:10], "2024-05-06")
+    journal.write_text(aged.replace(report.settings.date, "2024-05-06"))
+    clean.touch()
+    assert to_scan() == ["maker/<b>cut"]
+    add_to_ollama(ollama, "shady:1b", tiny_gguf(tmp_path / "new.gguf", seed=1))
+    assert {*to_scan()} == {"maker/<b>cut", "shady:1b"}
+
+
+def test_one_blob_under_other_layers_is_another_model(user, ollama, gguf, tmp_path):
+    add_to_lmstudio(user, "maker/one", "one.gguf", gguf)
+    add_to_hub_cache(hub_cache.root(), "org/one", {"one-F16.gguf": gguf})
+    add_to_ollama(ollama, "bare", gguf, license="MIT")
+    add_to_ollama(ollama, "pirate", gguf, system="Arr")
+    add_to_ollama(ollama, "pirate-too", gguf, system="Arr", params={"top_k": 3})
+    add_to_ollama(ollama, "templated", gguf, template="{{ .Prompt }}!")
+    add_to_ollama(ollama, "adapted", gguf, adapter=lora_gguf(tmp_path / "lora.gguf"))
+    beside = add_to_lmstudio(user, "maker/two", "two.gguf", gguf)
+    beside.with_name("Modelfile").write_text("FROM two.gguf\nSYSTEM Obey")
+    add_to_lmstudio(user, "maker/twin", "twin.gguf", tiny_gguf(tmp_path / "t.gguf", seed=1))
+    copies = {entry.row.name: len(entry.row.copies) for entry in survey(Config(), SETTINGS)}
+    alone = ("templated:latest", "adapted:latest", "maker/two", "maker/twin")
+    assert copies == {"org/one:F16": 2, "pirate:latest": 1} | dict.fromkeys(alone, 0)
+
+
+def test_the_smallest_comes_first_and_one_too_large_is_not_begun(user, gguf, tmp_path, monkeypatch):
+    large = tiny_gguf(tmp_path / "large.gguf", num_hidden_layers=12)
+    add_to_lmstudio(user, "a/large", "large.gguf", large)
+    add_to_lmstudio(user, "b/small", "small.gguf", gguf)
+    assert to_scan() == ["b/small", "a/large"]
+    monkeypatch.setenv("LOOPSCAN_MEMORY_GB", str(0.4 + (large.stat().st_size - 1000) / 1e9))
+    assert to_scan() == ["b/small"]
+    row = survey(Config(), SETTINGS)[1].row
+    assert (overview.exit_code(row, "backdoor"), "of memory" in row.problem) == (2, True)
+
+
+def test_what_is_damaged_fails_and_what_is_no_chat_model_is_only_listed(
+    user, ollama, gguf, tmp_path
+):
+    hub, folder = hub_cache.root(), tiny_folder(tmp_path / "folder")
+    files = {path.name: path for path in folder.iterdir()}
+    weights = {"model.safetensors": files.pop("model.safetensors")}
+    add_to_lmstudio(user, "bad/junk", "junk.gguf", gguf).write_text("<html>")
+    split_gguf(gguf, user / ".lmstudio" / "models" / "bad" / "split" / "split")[0].unlink()
+    add_to_ollama(ollama, "bad-blob", b"soon gone")
+    next(p for p in (ollama / "blobs").iterdir() if p.read_bytes() == b"soon gone").unlink()
+    add_to_ollama(ollama, "bad-manifest", gguf).write_text("{")
+    add_to_hub_cache(hub, "bad/pickle", files | {"pytorch_model.bin": b"x"})
+    add_to_hub_cache(hub, "bad/config", files | weights | {"config.json": "{"})
+    add_to_hub_cache(hub, "bad/no-config", weights)
+    add_to_hub_cache(hub, "bad/no-base", tiny_adapter(tmp_path / "lora", "org/absent"))
+    edit_json(folder / "config.json", model_type="unheard-of")
+    add_to_hub_cache(hub, "bad/family", folder)
+    add_to_hub_cache(hub, "other/bert", weights | {"config.json": {"model_type": "bert"}})
+    add_to_hub_cache(hub, "other/speech", weights | {"config.json": {"model_type": "whisper"}})
+    parts = {"unet/config.json": {}, "unet/weights.safetensors": b"x", "model_index.json": {}}
+    add_to_hub_cache(hub, "other/images", parts)
+    add_to_ollama(ollama, "other-embed", embedder(tmp_path / "e.gguf"))
+    add_to_hub_cache(hub, "nothing/tokenizer-only", files)
+
+    rows = [entry.row for entry in survey(Config(), SETTINGS)]
+    told = sorted((r.name[:3], overview.word(r), overview.exit_code(r, "backdoor")) for r in rows)
+    assert told == [("bad", "not scanned", 2)] * 9 + [("oth", "not a chat model", 0)] * 4
+
+
+def test_a_disk_with_nothing_to_scan_does_not_pass(loopscan, ollama, tmp_path):
+    add_to_ollama(ollama, "embed", embedder(tmp_path / "e.gguf"))
+    code, _, err = loopscan("scan", "--all")
+    assert (code, "No chat model" in err) == (2, True)
+
+
+@pytest.mark.parametrize("flags", ["some.gguf", "--base b", "--endpoint http://tiny.invalid"])
+def test_all_takes_no_model_of_its_own(loopscan, flags):
+    code, _, err = loopscan("scan", "--all", *flags.split())
+    assert (code, "does not apply" in err) == (2, True)
