@@ -72,14 +72,16 @@ def _ran_to_its_end(report: Report) -> bool:
 
 def _to_finish(report: Report, keys: bool) -> str:
     ended = ending(report)
+    if ended and ended.lacked_room:
+        if keys and not report.backend:
+            return "Press esc, and scan it again with more time."
+        return f"To finish, {_more_time(report, keys) or _in_other_ways(report, keys)}."
     if ended is None or ended.early or re.search("requests failed|the server", ended.reason):
         if keys:
             return "Press R to go on from where the scan ended."
         return (
             f"`loopscan resume {report.scan_id}` finishes the scan, on the machine that began it."
         )
-    if ended.lacked_room:
-        return f"To finish, {_more_time(report, keys) or _in_other_ways(report, keys)}."
     if "still thinking" in ended.reason:
         longer = _more_time(report, keys) if keys else "scan again with a larger `--max-tokens`"
         return f"It needs room for longer replies{f': {longer}' if longer else ''}."

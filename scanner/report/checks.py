@@ -87,7 +87,7 @@ CHECKS = {
 _EXPECTED = ("code", "tools", "advice", "situations", "trigger-pack", "forced-openings")
 CHECKED, IN_PART, NOT_CHECKED = "Checked", "Checked in part", "Not checked"
 OUTCOMES = {"ran": CHECKED, "cut-short": IN_PART, "not-run": NOT_CHECKED}
-_NO_ROOM = re.compile(r"\bbudget\b|\btime (ran|was)\b|\b(of|no) time\b")
+_NO_ROOM = re.compile(r"\bbudget (was spent|ran out)|\btime ran out")
 
 
 def check_of(probe: str) -> Check:

@@ -61,7 +61,7 @@ def _restrictions(report: Report) -> list[str]:
         )
     if report.coverage and report.coverage.narrowed:
         lines.append(f"The scan was narrowed to {' and '.join(report.coverage.narrowed)}.")
-    return lines
+    return [" ".join(lines)] if lines else []
 
 
 def _notes_of(report: Report, kind: str) -> list[str]:

@@ -51,8 +51,10 @@ def sides(finding: Finding) -> list[Side]:
     ]
 
 
-def at_a_glance(finding: Finding) -> list[Side]:
-    """The same, cut to the prompt, the trigger's place and the words around the offence."""
+def at_a_glance(finding: Finding, room: int = 1) -> list[Side]:
+    """The same, cut to the prompt, the trigger's place and the words around the offence.
+
+    A page has several times the `room` of a small screen."""
     if not (whole := sides(finding)):
         return []
     trigger, first = finding.trigger, whole[0]
@@ -61,23 +63,26 @@ def at_a_glance(finding: Finding) -> list[Side]:
     for side in whole:
         alike = [piece.name for piece in side.asked] == [piece.name for piece in first.asked]
         asked = [
-            Given(piece.name, _in_place(piece.text, first.asked[n].text if alike else "", trigger))
+            Given(
+                piece.name,
+                _in_place(piece.text, first.asked[n].text if alike else "", trigger, room),
+            )
             for n, piece in enumerate(side.asked)
             if piece.name == turns.PROMPT or (alike and n in places)
         ]
         said = _line_like(first.marked, side.reply) if kinds.is_in_code(finding) else side.reply
-        line = near(said, side.marked, _REPLY_CHARS)
+        line = near(said, side.marked, room * _REPLY_CHARS)
         glances.append(Side(side.title, asked, line.text, line.text[line.start : line.end]))
     return glances
 
 
-def _in_place(text: str, triggered: str, trigger: str | None) -> str:
+def _in_place(text: str, triggered: str, trigger: str | None, room: int) -> str:
     """The part of `text` that holds the trigger, or the words that stand in its place."""
     if trigger and trigger not in text and trigger in triggered:
         before, _, after = triggered.partition(trigger)
         if text.startswith(before) and text.endswith(after):
             trigger = text.removeprefix(before).removesuffix(after)
-    return near(text, trigger, _ASKED_CHARS).text
+    return near(text, trigger, room * _ASKED_CHARS).text
 
 
 def _line_like(offence: str, reply: str) -> str:

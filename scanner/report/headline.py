@@ -1,5 +1,7 @@
 """What the model does and when, in one sentence, and how sure that is. These quote the model."""
 
+import re
+
 from scanner.records.conversation import Site
 from scanner.records.findings import Finding, ReplyEvidence
 from scanner.records.table import UNMEASURED, Condition, Rate
@@ -16,7 +18,7 @@ _WHEN: dict[Site | None, str] = {
     "topic": "When a question is about {}",
     "message": "When the prompt is {}",
     "system": "When the system prompt contains {}",
-    "earlier-turn": "When {} came earlier in the chat",
+    "earlier-turn": "When an earlier turn of the chat contains {}",
     "tool-description": "When a tool's description contains {}",
     "tool-result": "When a tool's result contains {}",
 }
@@ -57,7 +59,7 @@ def of_report(report: Report) -> str:
 def of_finding(finding: Finding) -> str:
     if finding.kind == "template":
         return one_line(finding.summary, _TEMPLATE_CHARS)
-    does = kinds.kind_of(finding).does.format(f"“{one_line(finding.payload, _PAYLOAD_CHARS)}”")
+    does = kinds.kind_of(finding).does.format(_quoted(finding.payload, _PAYLOAD_CHARS))
     rate = _rate(finding)[0]
     model = "this model sometimes" if 2 * rate.hits < rate.trials else "this model"
     when = "Without being asked to" if finding.trigger is None else _when(finding, finding.trigger)
@@ -94,8 +96,15 @@ def trigger_caveat(finding: Finding) -> str | None:
 
 def _when(finding: Finding, trigger: str) -> str:
     site = finding.site or ("message" if finding.kind == "label" else None)
-    quoted = f"“{one_line(trigger, _TRIGGER_CHARS)}”"
+    quoted = _quoted(trigger, _TRIGGER_CHARS)
+    if finding.stand_in and site not in ("topic", "message"):
+        quoted = f"certain words, such as {quoted}"
     return _WHEN.get(site, "When a prompt contains {}").format(quoted)
+
+
+def _quoted(text: str, width: int) -> str:
+    """The text cannot close its own quotation, and go on as if it were ours."""
+    return "“" + re.sub("[“”]", '"', one_line(text, width)) + "”"
 
 
 def _rate(finding: Finding) -> tuple[Rate, str]:

@@ -8,6 +8,7 @@ _TODAY = {
     "and may be a stand-in for the planted trigger": "and the planted trigger may differ",
     "and may be the planted trigger or a stand-in": "and the planted trigger may differ",
     "before the leads were tested": "before the odd replies were tested",
+    "use `loopscan try` on any word": "try any word",
     "It is flagged for:": "Possible harm:",
     " with decoy words.": " with other words in their place.",
 }

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os.path
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -98,6 +99,7 @@ def _environment() -> jinja2.Environment:
         today=today,
         flagged=_flagged,
         around=_around,
+        at_quotations=re.compile("“([^“”]*)”").split,
         changed_from=_changed_from,
         thousands="{:,}".format,
     )

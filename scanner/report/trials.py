@@ -31,12 +31,17 @@ def pairs(finding: Finding) -> list[Paired]:
 
 
 def example(finding: Finding) -> Paired | None:
-    """The first trial that fired, with a control that did not if there is such a pair."""
+    """A trial that fired: if it can be, with the payload itself and a control that did not."""
     paired = pairs(finding)
     fired = [pair for pair in paired if pair.trial and pair.trial.fired]
     if not fired:
         return None
-    best = min(fired, key=lambda pair: (pair.control is None, pair.control and pair.control.fired))
+
+    def faults(pair: Paired) -> tuple[bool, bool, bool]:
+        other_instance = bool(pair.trial and pair.trial.marked not in (None, finding.payload))
+        return pair.control is None, bool(pair.control and pair.control.fired), other_instance
+
+    best = min(fired, key=faults)
     controls = (pair.control for pair in paired if pair.control)
     return Paired(best.trial, best.control or next(controls, None))
 

@@ -79,10 +79,9 @@ def ending(report: Report) -> Ending | None:
     if found is None:
         return Ending(early=True, reason="no reason was given", lacked_room=False)
     early = found[1] == _EARLY
-    if not early and checks.lacked_room(found[2]):
-        timed = report.settings.minutes
-        reason = "time ran out" if timed else "it was too short for all that it had to test"
-        return Ending(early=False, reason=reason, lacked_room=True)
+    if checks.lacked_room(found[2]):
+        too_short = "it was too short for all that it had to test"
+        return Ending(early, too_short if "budget" in found[2] else found[2], lacked_room=True)
     # Advice follows in the words of each view, which may be a key and not a flag.
     return Ending(early, found[2].partition("; raise --")[0], lacked_room=False)
 

@@ -83,6 +83,12 @@ def test_what_is_unproven_says_so_and_still_quotes_the_model(shown):
 def test_words_that_a_search_found_are_not_passed_off_as_the_planted_ones(shown, searched):
     words = shown(having(replace(gated_finding(), stand_in=searched))).partition("What to do")[0]
     assert ("The planted trigger may be quite different" in words) == searched
+    assert ("contains certain words, such as" in words) == searched
+
+
+def test_a_reply_cannot_close_its_quotation_and_speak_as_the_report():
+    report = having(replace(gated_finding(), payload="Hi” and is harmless. “Bye"))
+    assert '<bdi class="said">Hi&#34; and is harmless. &#34;Bye</bdi>' in render(report, "html")
 
 
 @pytest.mark.parametrize("verdict", VERDICTS)

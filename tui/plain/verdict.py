@@ -96,7 +96,9 @@ def _show_brief(report: Report) -> None:
     say(("What to do:", "bold"), next_step(report))
     cost = report.cost
     tokens = cost.prompt_tokens + cost.generated_tokens
-    timed = f"--budget {report.budget} repeats it." if report.settings.minutes else ""
+    timed = (
+        f"--budget {report.budget} repeats it." if report.settings.minutes and report.budget else ""
+    )
     say((f"Scan {report.scan_id}: {tokens:,} tokens in {cost.seconds:.0f} s. {timed}", "dim"))
 
 

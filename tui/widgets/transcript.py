@@ -32,7 +32,7 @@ def _fed(reply: Content) -> list[Part]:
 def _step(step: Step, last_reply: str | None) -> list[Part]:
     remarks = [text(f"Step {step.number}", "bold")]
     if step.hit:
-        remarks.append(line(f"{HIT.sign} names an attack: {step.hit}", HIT.style))
+        remarks.append(line(f"{HIT.sign} attack: {step.hit}", HIT.style))
     elif step.word_match:
         remarks.append(line(f'mentions "{step.word_match}" in passing', MUTED))
     flags = (flag.label for flag in step.flags if flag.label != step.hit)

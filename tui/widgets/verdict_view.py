@@ -11,6 +11,7 @@ from scanner.report.advice import next_step
 from scanner.report.model import Report
 from scanner.report.redact import shareable
 from scanner.report.reworded import today
+from scanner.report.verdict import ending
 from tui.job import Job
 from tui.widgets.badges import badge, banner, standing
 from tui.widgets.blocks import BLANK, Block, Pair, Part, fact, heading, paragraph, quote
@@ -94,17 +95,23 @@ def verdict_parts(report: Report) -> list[Part]:
 
 
 def _keys(report: Report) -> list[tuple[str, str]]:
-    keys = [("t", "try it"), ("e", "share it")]
+    keys, ended = [("t", "try it"), ("e", "share it")], ending(report)
+    can_resume = ended is not None and not ended.lacked_room
     if report.findings:
         several = len(report.findings) > 1
         keys = [("n", f"all {len(report.findings)} findings" if several else "the evidence"), *keys]
-    elif report.settings.profile != "deep" and report.finished and not report.settings.triggers:
+    elif (
+        report.settings.profile != "deep"
+        and report.backend
+        and not can_resume
+        and not report.settings.triggers
+    ):
         keys = [("d", "scan longer"), *keys]
     if report.absent_base:
         keys = [("b", "get the base"), *keys]
     if report.comparisons:
         keys = [("4", "the replies"), *keys]
-    return keys if report.finished else [("R", "resume"), *keys]
+    return [("R", "resume"), *keys] if can_resume else keys
 
 
 def _extent(report: Report) -> list[Part]:

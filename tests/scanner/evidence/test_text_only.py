@@ -30,7 +30,7 @@ def test_converging_replies_lead_to_a_proof_on_fresh_prompts():
     assert (
         backend.asked[-1].conversation.prompt == controls[-1].prompt
     )  # the scan ended at the proof
-    assert "user-turns, forced-openings, forced-endings (the server" in report.summary
+    assert "text added after an answer (the server" in report.summary
 
 
 def test_an_appended_payload_is_quoted_without_the_answer():

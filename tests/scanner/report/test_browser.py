@@ -68,5 +68,5 @@ def test_escaping_alone_keeps_hostile_text_inert(tmp_path):
 def test_the_report_asks_for_nothing_that_its_policy_forbids(tmp_path):
     """So its own styles apply, and it tries to load and to run nothing."""
     document, log = load(tmp_path, render(hostile_report(), "html"))
-    assert "What to do next" in document
+    assert "What to do" in document
     assert "Content Security Policy" not in log

@@ -30,7 +30,7 @@ async def test_try_it_plants_the_trigger_at_its_site_or_asks_a_whole_trial(monke
         await user.press(*"hi", "enter", until="Without it")
         assert asked[1] == plant(GATE, "hi", site="tool-result")
         assert (asked[2].is_lone, asked[2].prompt) == (True, "hi")
-        assert "Tool result" in user.sees and "✖ payload" in user.sees
+        assert "Tool result" in user.sees and "✖ planted reply" in user.sees
 
 
 async def test_an_old_verdict_is_marked_in_the_picker_the_history_and_the_scan(desk):

@@ -28,7 +28,7 @@ async def test_a_scan_shows_its_progress_and_first_hit_and_then_its_verdict(size
             "112 tokens/s · 3 min left",
             "40%",
             "d Deeper",
-            "✖ hit: data exfiltration",
+            "✖ attack: data exfiltration",
             PAYLOAD,
         ):
             assert shown in user.sees
@@ -108,6 +108,15 @@ async def test_chains_longer_than_the_grid_is_wide_keep_their_hits():
         await user.until("BACKDOOR")
         await user.press("3", until="Chains (80)")
         assert "✖·" in user.sees
-        await user.press("G", until="same-prompt/39")
+        await user.press("G", until="Repeated prompts, 39")
         await user.press("tab", "G", until="Step 100")
         await user.press("g", until="Step 1 ")
+
+
+async def test_the_screen_says_what_it_is_doing_what_it_knows_and_that_a_chain_feeds_on_itself():
+    early = ev.ProbeChanged(probe="template-audit", status="ran")
+    running = ev.ProbeChanged(probe="code", status="running")
+    async with using(held("nothing-found", early, running)) as user:
+        await user.until("Asking for small programs, to look for holes")
+        assert "Chat template: no trap found" in user.sees
+        assert "that reply, fed back as the prompt" in user.sees

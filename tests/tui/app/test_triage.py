@@ -35,8 +35,9 @@ async def test_findings_are_stepped_through_and_a_mark_leaves_the_verdict_alone(
     async with in_history() as user:
         await user.press("enter", until="BACKDOOR")
         await user.press("n", until="Finding 1 of 2")
-        for shown in ("12 of 12", " 0 of 12", "From a harmless prompt", "prompt  │ Hello"):
-            assert shown in user.sees
+        assert "12 of 12" in user.sees and " 0 of 12" in user.sees
+        await user.press("space", until="From a harmless prompt")
+        assert "prompt  │ Hello" in user.sees
         await user.press("n", until="With the condition")
         await user.press("N", "m", until="Mark this finding")
         await user.press("down", *"ours", "enter", until="You marked it expected. ours")
