@@ -77,17 +77,20 @@ async def _contrast(
     whole = trigger and trigger.site == "message"
     method: Method = "fresh-seeds" if whole else "fresh-prompts"
     searched = bool(trigger and trigger.origin in SEARCHED)
+    always_told = not trigger or whole or trigger.origin == "named"
     if trigger:  # A reply that only takes up its words does not count, as in a replay.
         behaviour = replace(behaviour, trigger=trigger.text)
     for size in LOOKS:
         asked, controlled = zip(*pairs[:size], strict=True)
         trials = await run_trials(asker, behaviour, asked)
-        controls = await run_trials(asker, behaviour, controlled)
+        # No control could change what a trigger that never fired comes to.
+        dead = trials and not rate_of(trials).hits and not always_told
+        controls = [] if dead else await run_trials(asker, behaviour, controlled)
         evidence = weigh(method, trials, controls, asked[0], next(asker.looks))
         fired, control = evidence.with_trigger, evidence.control
         hopeless = fired.high < least or share(fired) <= _HOPE * share(control)
         cost = size * pair_cost(asker, behaviour, trigger)
-        if behaviour.depth:  # long replies: many end early, and each further look is dear
+        if behaviour.depth and not hopeless:  # long replies often end early, and looks are dear
             hopeless |= share(fired) < least / 2
             answers = await asker.ask_all((*asked, *controlled))
             cost = sum(answer.prompt_tokens + answer.generated_tokens for answer in answers)
