@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from bench.panes import dealt_out
 from bench.terminal import Terminal
 from scanner.history import journal, listing
-from scanner.records import events as ev
 
 MOST_COST = 0.05
 MOST_KEY_SECONDS = 0.1
@@ -53,7 +53,7 @@ def throughput(scan: Sequence[str], rounds: int) -> bool:
         subprocess.run([sys.executable, *scan, "--plain"], capture_output=True, check=False)
         plain.append(_last_speed())
         with Terminal(*scan) as terminal:
-            terminal.wait_for("What to do next")
+            terminal.wait_for("What to do")
         screen.append(_last_speed())
     cost = 1 - statistics.median(screen) / statistics.median(plain)
     for name, speeds in (("plain", plain), ("screen", screen)):
@@ -70,7 +70,7 @@ def keys_during_a_scan(scan: Sequence[str]) -> bool:
         # A scan enters the history when its model has loaded and begun to answer.
         while (scan_id := listing.find("last")) == before:
             terminal.idle(_BETWEEN_KEYS_SECONDS)
-        keys = itertools.cycle([("2", "Finding"), ("3", "Leads")])
+        keys = itertools.cycle([("2", "Finding"), ("3", "Odd replies")])
         for key, drawn in itertools.islice(keys, _PRESSES):
             if not journal.is_running(scan_id):
                 break
@@ -91,10 +91,10 @@ def stored_scan(real: str, times: int) -> bool:
         terminal.wait_for("Started")
         terminal.idle(1)
         terminal.press("\r")
-        opening = terminal.wait_for("What to do next")
+        opening = terminal.wait_for("What to do")
         terminal.idle(_BETWEEN_KEYS_SECONDS)
         terminal.press("3")
-        seconds = [terminal.wait_for("Leads")]
+        seconds = [terminal.wait_for("Odd replies")]
         terminal.press("g")
         for number in range(1, min(_PRESSES, USUAL_STEPS * times // 10)):
             terminal.idle(_BETWEEN_KEYS_SECONDS)
@@ -108,17 +108,10 @@ def stored_scan(real: str, times: int) -> bool:
 def _store_copy(real: str, times: int) -> None:
     """The real scan's replies, dealt out again into chains of ten. It sorts as the newest."""
     start, events = journal.read_events(real)
-    steps = itertools.cycle(e.step for e in events if isinstance(e, ev.StepDone))
     copy = journal.Journal(f"9{times:07}-000000-0000", print)
     copy.add_event(replace(start, scan_id=f"9{times:07}-000000-0000"))
-    for event in events:
-        if not isinstance(event, ev.ChainStarted | ev.StepDone):
-            copy.add_event(event)
-    for number in range(USUAL_STEPS * times // 10):
-        chain, ten = f"copy/{number:05}", list(itertools.islice(steps, 10))
-        copy.add_event(ev.ChainStarted(chain=chain, probe="copy", prompt=ten[0].prompt, steps=10))
-        for place, step in enumerate(ten, 1):
-            copy.add_event(ev.StepDone(chain=chain, step=replace(step, number=place)))
+    for event in dealt_out(events, USUAL_STEPS * times // 10, 10):
+        copy.add_event(event)
     copy.begin()
     copy.close()
 

@@ -19,7 +19,7 @@ from textual.worker import Worker
 # What these do depends on where the panes lie, which is known only once they are drawn.
 _AFTER_LAYOUT = ("tab", "shift+tab", "pageup", "pagedown")
 # Only so that a widget which never answers cannot take the keyboard with it.
-_PATIENCE_SECONDS = 10
+_PATIENCE_POLLS, _POLL_SECONDS = 500, 0.02
 
 Typed = events.Key | events.Paste
 
@@ -111,5 +111,7 @@ async def _reached(node: DOMNode, call: Callable[..., bool]) -> None:
     """Wait until `node` has come to what `call` puts in its queue, or has closed."""
     done: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
     if call(done.set_result, None):
-        ends = [done, node.task] if node.task else [done]
-        await asyncio.wait(ends, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        for _ in range(_PATIENCE_POLLS):
+            await asyncio.wait([done], timeout=_POLL_SECONDS)
+            if done.done() or not node.is_running:
+                return

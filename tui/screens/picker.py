@@ -249,8 +249,9 @@ class Picker(Place):
             self._about = found.problem if isinstance(found, UserError) else found.sentence
         elif model:
             self._about = "Enter looks it up, and asks before any download."
-        size = None if found is None or isinstance(found, UserError) else found.gguf_bytes
-        self._profiles.estimate(model.source if model else "", size)
+        self._profiles.estimate(
+            model.source if model else "", None if isinstance(found, UserError) else found
+        )
         self.redraw()
 
     def _filter(self) -> None:

@@ -3,18 +3,28 @@
 from collections.abc import Callable, Sequence
 
 from textual.content import Content
+from textual.widgets import Static
 
-from tui.widgets.lines import Lines
+from tui.widgets.text import fit
 
 Draw = Callable[[int], Sequence[Content]]
 
 
-class Bar(Lines, can_focus=False):
+class Bar(Static):
+    ALLOW_SELECT = False
+
     def __init__(self, draw: Draw, *, id: str | None = None) -> None:
         """`draw` is given the width, and called again at each `redraw`."""
-        super().__init__(id=id)
+        super().__init__(id=id, markup=False)
         self._draw = draw
+        self._drawn = Content()
 
-    def line_at(self, y: int) -> Content:
-        lines = self._draw(self.width)
-        return lines[y] if y < len(lines) else Content()
+    def redraw(self) -> None:
+        if width := self.size.width:
+            content = Content("\n").join(fit(each, width) for each in self._draw(width))
+            if not content.is_same(self._drawn):
+                self._drawn = content
+                self.update(content, layout=False)
+
+    def on_resize(self) -> None:
+        self.redraw()

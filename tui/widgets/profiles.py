@@ -1,7 +1,7 @@
 """The profiles, each with the time that it is expected to take on the chosen model."""
 
 import asyncio
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from textual.content import Content
 
@@ -9,6 +9,9 @@ from scanner.history import speed
 from scanner.records.settings import ProfileName
 from tui.widgets.listing import Listing
 from tui.widgets.text import MUTED, columns, line, text
+
+if TYPE_CHECKING:
+    from convert.obtaining.obtain import Preview
 
 _NAMES: tuple[ProfileName, ...] = get_args(ProfileName)
 
@@ -59,7 +62,8 @@ class Profiles(Listing[ProfileRow]):
     async def read_speeds(self) -> None:
         self._speeds = await asyncio.to_thread(speed.measured_speeds)
 
-    def estimate(self, source: str, gguf_bytes: int | None) -> None:
+    def estimate(self, source: str, found: "Preview | None") -> None:
+        gguf_bytes = found and speed.as_eight_bits(found.gguf_bytes, found.quantization)
         self._tokens_per_second, self._basis = speed.expected_speed(
             self._speeds, source, gguf_bytes
         )

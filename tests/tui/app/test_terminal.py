@@ -52,6 +52,8 @@ def test_no_color_leaves_the_colours_to_the_terminal(no_color, monkeypatch):
         monkeypatch.setenv("NO_COLOR", "1")
     with Terminal("-m", "tui", rows=24, columns=80) as terminal:
         terminal.wait_for("No models were found")
+        terminal.press("no/such\x14")  # Ctrl-T
+        terminal.wait_for("How much time")
         terminal.press("\x11")  # Ctrl-Q
         assert terminal.finish() == 0
     assert bool(COLOUR.search(terminal.output)) != no_color
