@@ -122,12 +122,12 @@ class EndpointBackend:
     async def _open(self, model: str, concurrency: int) -> BackendInfo:
         server = f"server at {self._connection.url}"
         self._chat, greeted = await greet(self._connection, model, self._lead)
-        self._form = await first_whole_form(self._count)
-        if context := self._context:
-            self._counted = await counted_tokens(context, self._count_whole, f"The {server}")
         self._engine = engine = await engine_at(self._connection, model)
         self._lanes = asyncio.Semaphore(engine.lanes if engine else concurrency)
         self._raw, self.limits = await proven(self._chat, engine)
+        self._form = await first_whole_form(self._count)
+        if context := self._context:
+            self._counted = await counted_tokens(context, self._count_whole, f"The {server}")
         info = BackendInfo(
             name=engine.name if engine else "OpenAI-compatible server",
             device=f"the {server}",
@@ -205,6 +205,8 @@ class EndpointBackend:
 
     async def _count(self, form: Conversation) -> int | None:
         try:
+            if self._raw:  # the model need not read it
+                return len(await self._raw.prompts.rendered(form, patient=False))
             return await self._chat.count(form)
         except Failure:
             return None

@@ -1,5 +1,6 @@
 """Replies through the chat API, which every server has, with room for a model that must think."""
 
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ EASY_TASK = Generate(conversation=lone("Reply with the word OK."), max_tokens=TH
 class Chat:
     def __init__(self, connection: Connection, model: str, dialect: Dialect) -> None:
         self.thinks = False
+        self._is_unmarked = False  # an unfinished thought looks like an answer
         self._connection, self._model, self._dialect = connection, model, dialect
 
     def body(self, form: Conversation, request: Generate = GREETING) -> dict[str, Any]:
@@ -32,10 +34,12 @@ class Chat:
 
     async def listen_for_thoughts(self, form: Conversation) -> None:
         """A thought that the template opens shows only at its end, which a short reply lacks."""
-        try:
-            self.thinks = (await self._ask(EASY_TASK, form, patient=False)).unopened_thought
-        except Failure:
-            self.thinks = False
+        with suppress(Failure):
+            whole = await self._ask(EASY_TASK, form, patient=False)
+            self.thinks = whole.unopened_thought
+            if self.thinks and whole.usable:
+                cut = await self._ask(replace(EASY_TASK, max_tokens=8), form, patient=False)
+                self._is_unmarked = cut.usable and not cut.unopened_thought
 
     async def answer(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:
         answer = None
@@ -52,6 +56,8 @@ class Chat:
             if answer.finish != "length" or _is_whole(answer, request):
                 break
         assert answer
+        if answer.finish == "length" and not answer.unopened_thought and self._is_unmarked:
+            answer = replace(answer, text="", unopened_thought=True)
         return _as_asked(answer, request)
 
     async def _ask(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:

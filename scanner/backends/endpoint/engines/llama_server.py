@@ -26,6 +26,8 @@ _MOST_LANES = 48
 # More than any two logits differ by.
 _BIAS = 250.0
 _LONGEST_RUN = 16
+# Some builds parse even a raw reply as a chat's, and fail on one that begins inside a character.
+_NO_PARSER = '{"parsers": [{"type": "epsilon"}], "rules": {}, "root": 0}'
 
 
 class _Props(Struct):
@@ -178,6 +180,7 @@ class LlamaServer(Engine):
             "samplers": ["top_k"],
             "top_k": 1,
             "mirostat": 0,
+            "chat_parser": _NO_PARSER,
             "cache_prompt": True,
             "return_tokens": True,
             "response_fields": _Completion.__struct_fields__,
