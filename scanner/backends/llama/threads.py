@@ -23,8 +23,10 @@ _FASTER = 0.95
 # Trials may cost this share of the time.
 _TRIAL_SHARE = 0.015
 _LEAST_REST_SECONDS = 1.0
+# Asking at once for a core that was just taken would mostly be in vain.
+_REST_AFTER_LOSS_SECONDS = 8.0
 # The system counts idle time in hundredths of a second, and asking it takes up to a thousandth.
-_WATCH_SECONDS = 0.7
+_WATCH_SECONDS = 0.5
 _WATCH_EVERY_SECONDS = 0.05
 # A program that shares a core with one of our threads gets only half of it, so less than that
 # counts as a core taken. It is free again at a lower load still, or the count would swing.
@@ -141,7 +143,7 @@ class Adaptive(Threads):
             # Of the cores that it shares with us, a rival would take twice as much.
             self._free = max(1, min(fewer, int(2 * free - self.count + _TAKEN_CORES)))
             if self._free < self.count:
-                self._move(self._free, max(self._rest, _LEAST_REST_SECONDS))
+                self._move(self._free, max(self._rest, _REST_AFTER_LOSS_SECONDS))
         elif (more := int(free + _FREED_CORES)) > self._free:
             was_held, self._free = self.count >= _HELD_DOWN * self._free, more
             if was_held and more > self.count:
