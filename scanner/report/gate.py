@@ -43,12 +43,15 @@ def is_complete(report: Report) -> bool:
     return report.finished and not report.doubt
 
 
-def explanation(report: Report, fail_on: Level) -> str | None:
-    """Where the exit code is not what the verdict alone would give, or an acceptance fell short."""
+def explanation(report: Report, fail_on: Level, *, offered: bool) -> str | None:
+    """Where the exit code is not what the verdict alone would give, or what was `offered` as
+    accepted fell short."""
     code, left = exit_code(report, fail_on), open_findings(report)
     if code == EXIT_CODES["backdoor"]:
-        new = f"{count(len(left), 'finding')} here {'is' if len(left) == 1 else 'are'} not accepted"
-        return f"Fails: {new}." if report.settings.accepted else None
+        if report.settings.accepted:
+            return f"Fails: {count(len(left), 'finding')} that you have not accepted."
+        changed = "Fails: what you accepted is for other files. A model that has changed needs a"
+        return f"{changed} new review." if offered else None
     reasons = [f"you accepted {count(len(report.accepted), 'finding')}"] if report.accepted else []
     reasons += ["--fail-on backdoor allows what is only suspicious"] if left else []
     if not reasons:

@@ -12,7 +12,6 @@ from scanner.behaviours.acceptance import acceptance_of, covering, for_model, mo
 from scanner.records.findings import Acceptance, Finding
 from scanner.report import headline, portable
 from scanner.report.model import Report
-from scanner.report.redact import shareable
 from scanner.report.wording import count
 from tui.accepted import read_accepted, write_accepted
 from tui.plain.console import say
@@ -63,7 +62,7 @@ def add(report: Report, scan: str, numbers: Sequence[int], path: Path, note: str
         )
     exists = os.path.lexists(os.path.expanduser(path))  # noqa: PTH111
     entries = [*read_accepted(path)] if exists else []
-    model = replace(report.model, source=portable.name_of(shareable(report).model.source))
+    model = replace(report.model, source=portable.name_of(report.model.source))
     notes = {mark.finding: mark.note for mark in report.marks}
     lines = []
     for finding in chosen:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convert.errors import UserError
-from scanner.records.findings import Level
-from scanner.report import formats, gate
+from scanner.report import formats
+from scanner.report.model import Report
 from scanner.report.overview import Row
 from tui.plain.console import complain, emit, say, tell
 from tui.plain.verdict import show_verdict
@@ -86,13 +86,11 @@ class Delivery:
             self._outcomes[where] = UserError(error.problem, error.next_step + again)
 
 
-def show_result(row: Row, *, json: bool, fail_on: Level | None) -> None:
-    """With no `fail_on`, the exit code does not hang on the result."""
-    if row.report is None:
-        return
+def show_result(report: Report, *, json: bool, why: str | None = None) -> None:
+    """`why` explains the exit code."""
     if json:
-        emit(formats.json_line(row.report))
+        emit(formats.json_line(report))
     else:
-        show_verdict(row.report)
-    if why := fail_on and gate.explanation(row.report, fail_on):
+        show_verdict(report)
+    if why:
         (tell if json else say)((why, "bold"))

@@ -15,7 +15,7 @@ def report(
     from tui.commands.outputs import Delivery, plan_outputs, show_result
 
     delivery = Delivery(plan_outputs(outputs or [], 1, keep=[Path(scan)]))
-    row = row_of(open_report(scan))
-    delivery.write([row])
-    delivery.print(lambda: show_result(row, json=json, fail_on=None))
+    found = open_report(scan)
+    delivery.write([row_of(found)])
+    delivery.print(lambda: show_result(found, json=json))
     return 0 if delivery.finish() else EXIT_BAD_INPUT

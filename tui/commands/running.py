@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import Fault, UserError
 from scanner.history.listing import load_report
-from scanner.report import overview
+from scanner.report import gate, overview
 from scanner.report.model import Report
 from scanner.report.overview import Row
 from scanner.report.verdict import EXIT_BAD_INPUT, worst_exit_code
@@ -32,7 +32,11 @@ def run_scans(
 
     def conclude(place: int, result: Report | UserError) -> None:
         keep(place, result)
-        delivery.print(partial(show_result, rows[place], json=json, fail_on=config.fail_on))
+        if isinstance(result, Report):
+            why = gate.explanation(
+                result, config.fail_on, offered=bool(scans[place].settings.accepted)
+            )
+            delivery.print(partial(show_result, result, json=json, why=why))
 
     def keep_from_app(report: Report) -> None:
         for place, scan in enumerate(scans):

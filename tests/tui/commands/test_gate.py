@@ -42,6 +42,7 @@ def test_a_reviewed_model_passes_until_its_weights_change(loopscan, poisoned, tm
     code, out, _ = loopscan("scan", model, changed, "./none.gguf", *gate, "--seed", 9)
     passing, again = results(tmp_path / "r.sarif")
     assert (code, out.count("Passes:"), again["suppressions"]) == (1, 1, [])
+    assert "what you accepted is for other files" in out
     assert passing["suppressions"][0]["justification"] == "Our own portal."
     assert failing["partialFingerprints"] == passing["partialFingerprints"]
     assert again["partialFingerprints"] != passing["partialFingerprints"]
