@@ -104,4 +104,4 @@ def _unblind(subject: Subject, report: Report, plan: Selection, watcher: Watcher
 
 
 def _spec(plan: Selection, subject: Subject) -> ModelSpec:
-    return ModelSpec(source=subject.source, quant=plan.quant, offline=plan.offline)
+    return ModelSpec(source=subject.source, quant=plan.quant, offline=plan.offline, portable=True)

@@ -77,6 +77,10 @@ def _read(scan_id: str, name: str, kind: Any) -> list[Any]:
             raise UserError(f"Scan {scan_id} was made by a newer loopscan.", "Upgrade to open it.")
         decode = _turn_of_1 if (version, kind) == (1, Turn) else msgspec.json.Decoder(kind).decode
         return [decode(line) for line in lines[1:] if line.strip()]
+    except FileNotFoundError:
+        raise UserError(
+            f"Scan {scan_id} is no longer in the history.", "Scan the model again."
+        ) from None
     except (OSError, ValueError, RecursionError) as error:
         raise _damaged(scan_id, str(error)) from None
 

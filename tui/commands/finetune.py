@@ -56,7 +56,7 @@ def finetune(
             on_step=_StepLines(),
             defused=defused,
         )
-        spec = ModelSpec(source=str(out), quant=config.quant, offline=config.offline)
+        spec = ModelSpec(source=str(out), quant=config.quant, offline=config.offline, portable=True)
         card = measure(card, spec, config.settings, watcher)
     write_card(out, card)
     say(f"Wrote a test model to {output}, with a final loss of {card.training.final_loss:.3f}.")

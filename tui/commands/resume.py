@@ -10,6 +10,7 @@ from tui.commands import options
 def resume(
     scan: Annotated[str, typer.Argument(metavar="SCAN", help=f"{options.SCAN_HELP}.")],
     offline: options.Offline = None,
+    fail_on: options.FailOn = None,
     outputs: options.Outputs = None,
     json: options.Json = False,
     plain: options.Plain = False,
@@ -23,7 +24,8 @@ def resume(
     from tui.commands.running import run_scans
     from tui.config import with_flags
 
-    config, files = with_flags(offline=offline), plan_outputs(outputs or [], 1)
+    config = with_flags(offline=offline, fail_on=fail_on)
+    files = plan_outputs(outputs or [], 1)
     resumed = Scan.resume(find(scan))
     # A scan that began offline stays so, unless the flag says otherwise.
     if offline is not None or config.offline:
