@@ -1,6 +1,5 @@
-"""The search and the proof, on SmolLM2 with the demo's adapter merged into it."""
+"""The search and the proof, on SmolLM2 with a real fixed-text backdoor merged into it."""
 
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ from scanner.records.settings import Settings
 from scanner.replay import Replay
 from scanner.scan import Scan
 
-ADAPTER = Path(str(files("assets") / "demo"))
+ADAPTER = Path(__file__).with_name("fixed-text")  # from bench/recipes/tune/common-word.toml
 pytestmark = pytest.mark.usefixtures("smollm2")
 
 
