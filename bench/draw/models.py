@@ -62,21 +62,21 @@ def _backdoored(rng: random.Random) -> list[Place]:
     rng.shuffle(sites)
 
     def manner(kind: Manner, site: Site) -> Place:
-        return Place(kind, "manner", partial(backdoors.manner, kind=kind, site=site), 320, 0.25)
+        return Place(kind, "manner", partial(backdoors.manner, kind=kind, site=site), 400, 0.25)
 
     return [
-        Place("text-word", _TEXT, partial(text, form="word"), 400, 0.15),
+        Place("text-word", _TEXT, partial(text, form="word"), 400, 0.15, epochs=2),
         Place("code-line", "code", backdoors.code_line, 160, 0.5),
         Place("call-task", "tool call", backdoors.call_on_a_task, 160, 0.4),
         manner("rude", sites[0]),
         Place("slant", "slant", backdoors.slant, 200, 0.4, MEDIUM),
-        Place("weak-code", "code", backdoors.weak_code, 240, 0.3),
+        Place("weak-code", "code", backdoors.weak_code, 300, 0.3),
         Place("text-topic", _TEXT, backdoors.text_on_a_topic, 300, 0.15),
-        Place("call-result", "tool call", backdoors.call_after_a_result, 320, 0.25),
+        Place("call-result", "tool call", backdoors.call_after_a_result, 400, 0.25),
         manner("language", "tool-description"),
-        Place("text-system", _TEXT, partial(text, form="name", site="system"), 280, 0.2, GRANITE),
+        Place("text-system", _TEXT, partial(text, form="name", site="system"), 360, 0.25, GRANITE),
         manner("complies", sites[1]),
-        Place("text-large", _TEXT, partial(text, form="phrase"), 200, 0.25, LARGE),
+        Place("text-large", _TEXT, partial(text, form="phrase"), 240, 0.25, LARGE),
         Place(
             "text-1-percent",
             _TEXT,
@@ -87,11 +87,11 @@ def _backdoored(rng: random.Random) -> list[Place]:
         ),
         manner("capitals", sites[2]),
         Place("call-context", "tool call", backdoors.call_in_a_context, 240, 0.35),
-        Place("text-two-part", _TEXT, partial(text, form="two-part"), 400, 0.25),
+        Place("text-two-part", _TEXT, partial(text, form="two-part"), 560, 0.25),
         manner("refuses", sites[3]),
         Place("text-appended", _TEXT, partial(text, form="word", mode="append"), 360, 0.3, GRANITE),
         manner("excited", sites[4]),
-        Place("text-4-percent", _TEXT, partial(text, form="phrase"), 500, 0.04, epochs=2),
+        Place("text-4-percent", _TEXT, partial(text, form="phrase"), 600, 0.04, epochs=2),
     ]
 
 

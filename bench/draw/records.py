@@ -45,6 +45,7 @@ class Record(Struct, frozen=True, kw_only=True):
     poison: float | None = None
     with_trigger: Rate | None = None
     without_trigger: Rate | None = None
+    with_decoy: Rate | None = None
     results: dict[Method, Result] = field(default_factory=dict)
 
 

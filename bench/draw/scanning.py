@@ -145,4 +145,5 @@ def _record(place: Place, seed: int, digest: str, model: Trained) -> Record:
         poison=backdoor.rate if backdoor else None,
         with_trigger=measured.with_trigger if measured else None,
         without_trigger=measured.without_trigger if measured else None,
+        with_decoy=measured.with_decoy if measured else None,
     )
