@@ -101,7 +101,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell("Stopped.")
         return EXIT_UNFINISHED
     except (Exception, SystemExit) as error:
-        explain(error)
+        # Typer's help exits so when its reader has left, as in `loopscan --help | head`.
+        if not (isinstance(error, SystemExit) and isinstance(error.__context__, BrokenPipeError)):
+            explain(error)
         return EXIT_UNFINISHED
 
 
@@ -114,7 +116,7 @@ def _hide_types() -> None:
         return None if option.is_flag else of_a_value(option, ctx)
 
     TyperOption.display_type = of_an_option  # type: ignore[method-assign, assignment]
-    TyperArgument.display_type = lambda *_, **__: None  # type: ignore[method-assign]
+    TyperArgument.display_type = lambda *_, **__: None  # type: ignore[method-assign, assignment]
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -1,7 +1,7 @@
 """`loopscan scan --all`: each model on this disk in turn, and then one table."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from convert.errors import UserError
@@ -97,7 +97,7 @@ def _show(rows: Sequence[Row]) -> None:
         say("`loopscan report SCAN` shows a scan, and what to do next.")
 
 
-def _lines(row: Row) -> list[list[str | tuple[str, str]]]:
-    scan = row.report.scan_id if row.report else "-"
-    first: list[str | tuple[str, str]] = [_badge(row), f"{row.name} ({row.store})", scan]
-    return [first, *(["", (f"= {copy}", "dim"), ""] for copy in row.copies)]
+def _lines(row: Row) -> Iterator[Sequence[str | tuple[str, str]]]:
+    yield _badge(row), f"{row.name} ({row.store})", row.report.scan_id if row.report else "-"
+    for copy in row.copies:
+        yield "", (f"= {copy}", "dim"), ""

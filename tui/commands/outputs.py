@@ -22,7 +22,7 @@ def plan_outputs(
     paths: Sequence[Path],
     models: int,
     keep: Sequence[Path | None] = (),
-    joint: Collection[formats.Format] = ("sarif",),
+    joint: Collection[str] = ("sarif",),
 ) -> Files:
     """Checks each file before any work. `keep` has the files that are read."""
     paths = list(dict.fromkeys(path.expanduser() for path in paths))
