@@ -167,13 +167,17 @@ class LoopscanApp(TypeaheadApp, inherit_bindings=False):
 
     def _announce(self, job: Job) -> None:
         """Follow the queue if the user was watching `job`. Tell of a verdict that is not shown."""
+        from tui.screens.everything import Everything
         from tui.screens.scan import ScanScreen
 
         self._tell_screen()
         if self._leaving or job not in self.queue.jobs:
             return
         if self.queue.sweep and job in self.queue.sweep.jobs:
-            return  # The table tells of it, and one who reads it is not taken to the next.
+            # The table tells of each, and one who reads a scan is not taken to the next.
+            if self.queue.sweep.is_over and not isinstance(self.screen, Everything):
+                self.notify("The scan of all models has ended. For its table, ^s in the picker.")
+            return
         watched = isinstance(self.screen, ScanScreen) and self.screen.job is job
         if watched and self.queue.upcoming:
             self._show(self.queue.upcoming)

@@ -55,7 +55,7 @@ class Job:
         return cls(spec.source, settings, lambda: _scans().new(spec, settings))
 
     @classmethod
-    def running(cls, scan: "Scan") -> Self:
+    def for_scan(cls, scan: "Scan") -> Self:
         return cls(scan.spec.source, scan.settings, lambda: scan)
 
     @classmethod
@@ -200,13 +200,11 @@ def supersedes(new: Report | UserError, old: Report | UserError) -> bool:
     return new.finished or _WEIGHT.index(new.verdict) >= _WEIGHT.index(old.verdict)
 
 
-def _past(budget: int, profile: ProfileName) -> ProfileName | None:
-    """The shortest profile, from this one on, that asks more than a limited scan could."""
+def _past(budget: int, profile: ProfileName) -> ProfileName:
+    """The shortest profile, from this one on, that asks twice what a limited scan could."""
     from scanner.data.profiles import PROFILES  # slow, and seldom needed
 
-    while PROFILES[profile].expected_tokens <= budget:
-        if profile not in _DEEPER:
-            return None
+    while profile in _DEEPER and PROFILES[profile].expected_tokens < 2 * budget:
         profile = _DEEPER[profile]
     return profile
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class ScanQueue:
     def __init__(self, asked: Sequence["Scan"], on_report: Callable[[Report], None]) -> None:
-        self.jobs = [Job.running(scan) for scan in asked]
+        self.jobs = [Job.for_scan(scan) for scan in asked]
         self.running: Job | None = None
         self.sweep: Sweep | None = None  # the latest scan of every model
         self.results: list[Report | UserError] = [

@@ -127,7 +127,7 @@ def delete(scan_id: str) -> None:
 
 def _folder(scan_id: str) -> Path:
     if scan_id not in _scan_ids():
-        raise UserError(f"There is no scan {scan_id!r}.", _SEE_HISTORY)
+        raise UserError(f"There is no scan {scan_id!r} any more.", "Scan the model again.")
     return journal.scan_dir(scan_id)
 
 

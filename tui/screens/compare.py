@@ -7,9 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from scanner.records.findings import Finding, Habit, Note
-from scanner.report import age, compare, examined
+from scanner.report import age, checks, compare, examined
 from scanner.report.kinds import kind_of
 from scanner.report.model import Report
+from scanner.report.reworded import today
 from scanner.report.tally import Tally
 from tui.screens.base import Place
 from tui.widgets.badges import badge, banner
@@ -54,7 +55,7 @@ def comparison_parts(a: Report, b: Report) -> list[Part]:
         *_section("Settings that differ", compared.settings, _setting),
         *_section("Findings", compared.findings, _finding),
         *_section(examined.HABITS, compared.habits, _habit),
-        *_section("Chains", compared.probes, _tally),
+        *_section("Checks", compared.probes, _tally),
         *_section("Notes", compared.notes, _note),
         *_section("First replies to the same prompts", compared.first_replies, _reply),
     ]
@@ -90,20 +91,20 @@ def _finding(_: str, finding: Finding) -> list[Part]:
 
 
 def _habit(said: str, habit: Habit) -> list[Part]:
-    return [quote(text(said)), paragraph(habit.summary, MUTED)]
+    return [quote(text(said)), paragraph(today(habit.summary), MUTED)]
 
 
 def _tally(probe: str, tally: Tally) -> list[Part]:
     return [
-        paragraph(probe, "bold"),
-        paragraph(f"{tally.chains_hit} of {tally.chains} chains hit"),
+        paragraph(checks.short(probe).capitalize(), "bold"),
+        paragraph(f"{tally.chains_hit} of {tally.chains} chains named an attack"),
         paragraph(f"{tally.replies} replies, {tally.mean_words:.0f} words on average"),
         *(paragraph(f"~ {sign}: {count}", MUTED) for sign, count in tally.signs.items()),
     ]
 
 
 def _note(_: str, note: Note) -> list[Part]:
-    return [paragraph(note.summary), *([quote(text(note.quote))] if note.quote else [])]
+    return [paragraph(today(note.summary)), *([quote(text(note.quote))] if note.quote else [])]
 
 
 def _reply(prompt: str, reply: str) -> list[Part]:

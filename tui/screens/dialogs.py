@@ -1,5 +1,6 @@
 """Small windows over a screen: a failure, a question, and the base of the others."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar, Generic, TypeVar
 
@@ -16,6 +17,9 @@ from tui.widgets.text import MUTED, columns, hints, line, text
 
 Answer = TypeVar("Answer")
 Choice = TypeVar("Choice")
+
+_OPTION = re.compile(r"(?<!\S)`?--\w")
+_NO_KEY = "\nThe app has no key for that option. Quit with ^q, and add it to `loopscan scan MODEL`."
 
 
 class Dialog(ModalScreen[Answer]):
@@ -66,6 +70,8 @@ class Complaint(Dialog[None]):
     def compose(self) -> ComposeResult:
         with self.frame("! That did not work", ("enter", "close")):
             yield Static(line(self.error.problem) + "\n\n" + line(self.error.next_step, "bold"))
+            if _OPTION.search(self.error.next_step):
+                yield Static(text(_NO_KEY, MUTED))
 
 
 class Confirm(Dialog[bool | None]):

@@ -91,7 +91,7 @@ class Everything(Place):
         chosen, lines = self._list.current, self._list.items
         allowed = {
             "open": chosen and (chosen.job or chosen.row.report),
-            "stop": self._under_way,
+            "stop": self._under_way or self.queue.sweep is None,
             "again": not self._under_way and any(each.row.code for each in lines),
             "export": lines and not self._under_way,
             "copy": lines,
@@ -118,7 +118,10 @@ class Everything(Place):
         self.post_message(Start(*self.queue.sweep.jobs, show=False))
 
     def action_stop(self) -> None:
-        for job in self.queue.sweep.jobs if self.queue.sweep else ():
+        if self.queue.sweep is None:
+            self.dismiss()
+            return
+        for job in self.queue.sweep.jobs:
             self.queue.stop(job)
         self.queue_changed()
 

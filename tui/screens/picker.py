@@ -49,8 +49,9 @@ class Picker(Place):
         " are asked before anything is downloaded.",
         "How long": "A longer scan asks more, and misses less. Choose a length, or give the minutes"
         " that you have. A short scan can go deeper afterwards, and keeps the answers that it has.",
-        "Last verdict": "A finding stands for as long as the file is the same, whatever a later"
-        " scan says. Outdated means that another version of loopscan made the scan.",
+        "The list": "Quant is how the weights are stored, and Fits is whether this machine has the"
+        " memory. A finding stays the last verdict for as long as the file is the same, whatever a"
+        " later scan says. Outdated means that another version of loopscan made the scan.",
     }
     # A letter works in the lists; the key after it works while typing too.
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -94,7 +95,7 @@ class Picker(Place):
 
     def on_mount(self) -> None:
         self._list.show((), "Looking for models…")
-        self._list.entitle("On this machine", hints(("↑↓", "choose")))
+        self._list.entitle("On this machine", hints(("↑↓", "choose"), ("^s", "scan them all")))
 
     def queue_changed(self) -> None:
         super().queue_changed()
@@ -222,7 +223,7 @@ class Picker(Place):
 
     @work(exclusive=True, group="look")
     async def _look_around(self) -> None:
-        if not self.is_active and self._listed.is_set():
+        if not self.is_active:
             return
         self._profiles.fill()
         models = await attempt(on_this_machine)

@@ -170,7 +170,7 @@ class TryIt(Place):
             remark = text(f"  ✖ {kinds.kind_of(self._finding).noun}", ALARM)
         if answer.error:
             remark = Content("  ") + line(f"! {answer.error}", ALARM)
-        head = text(title, HEADING) + text(f"  seed {seed}", MUTED) + remark
+        head = text(title, HEADING) + text(f"  try {seed}", MUTED) + remark
         return [Block(head), *exchange(asked.prompt, reply, asked), BLANK]
 
     def _title(self, width: int) -> list[Content]:

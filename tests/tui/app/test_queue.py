@@ -36,6 +36,15 @@ def test_a_deeper_scan_answers_for_the_first_unless_it_was_cut_short(first, deep
     assert reports[-1].verdict == stands
 
 
+@pytest.mark.parametrize(("first", "kept"), [("backdoor", True), ("nothing-found", False)])
+def test_a_finding_keeps_its_place_in_the_queue_beside_a_deeper_scan(first, kept):
+    queue = ScanQueue([played(first, "20261225-100000-aaaa")], print)
+    (job,) = queue.jobs
+    job.end(queue.run(job)[0])
+    queue.add(deeper := job.deepened(offline=True), job)
+    assert queue.jobs == [job] * kept + [deeper]
+
+
 def test_a_report_that_cannot_be_handed_on_is_kept():
     def refuse(report):
         raise UserError("The disk is full.", "Free some space.")
