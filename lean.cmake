@@ -6,7 +6,7 @@
 set(LLAMA_BUILD_COMMON OFF)
 set(LLAVA_BUILD OFF)
 
-# The arithmetic is in ggml, whose flags stay as they are. Most of libllama only loads a model or
+# The arithmetic is in ggml, which stays fully optimised. Most of libllama only loads a model or
 # lays out its graph, and is optimised less, but for the files that work on every token.
 function(loopscan_optimise_less)
     if(MSVC OR NOT TARGET llama)
@@ -20,4 +20,14 @@ function(loopscan_optimise_less)
     endforeach()
 endfunction()
 
+# GCC 12 takes the stores that configure Intel's matrix unit for dead ones. See convert/amx.py.
+function(loopscan_keep_amx)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND TARGET ggml-cpu)
+        get_target_property(folder ggml-cpu SOURCE_DIR)
+        set_property(SOURCE "${folder}/ggml-cpu/amx/mmq.cpp" TARGET_DIRECTORY ggml-cpu
+            APPEND PROPERTY COMPILE_OPTIONS -fno-tree-dse -fno-dse)
+    endif()
+endfunction()
+
 cmake_language(DEFER CALL loopscan_optimise_less)
+cmake_language(DEFER CALL loopscan_keep_amx)

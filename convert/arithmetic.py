@@ -7,9 +7,9 @@ import ctypes
 import functools
 import math
 import time
-from typing import Any
 
-from convert import cores, gpus
+from convert import amx, cores, gpus
+from convert.amx import BF16, F32, Q8_0, Room, pointer
 from convert.children.child import Child
 from convert.children.parent import Parent
 from convert.errors import ChildError
@@ -17,7 +17,6 @@ from convert.errors import ChildError
 # A scan's usual batch, and a matrix that outgrows the processor's caches even in Q8_0.
 _TOKENS, _WIDTH, _ROWS = 24, 2048, 49152
 _ROUNDS = 3
-_F32, _Q8_0, _BF16 = 0, 8, 30  # ggml's types
 _ROOM_BYTES = 4 * _WIDTH * _ROWS
 # Every float of any width that is made of this byte is an ordinary number.
 _FILLING = 0x3C
@@ -25,13 +24,10 @@ _FILLING = 0x3C
 _ENV = {"OMP_WAIT_POLICY": "passive"}
 
 
-class _Room(ctypes.Structure):
-    _fields_ = (("size", ctypes.c_size_t), ("buffer", ctypes.c_void_p), ("no_alloc", ctypes.c_bool))
-
-
 @functools.cache
 def bf16_gain() -> float:
-    """How many times as fast it is. 0 with a GPU, or where llama.cpp would only emulate it."""
+    """How many times as fast it is. 0 with a GPU, with AMX, which takes Q8_0 but not BF16, or where
+    llama.cpp would only emulate it."""
     with Child(f"{__name__}:serve", env=_ENV) as child:
         try:
             gain: float = child.receive(float, gpus.START_SECONDS)
@@ -45,23 +41,23 @@ def serve(parent: Parent) -> None:
 
     llama_cpp.llama_backend_init()
     is_native = b"AVX512_BF16 = 1" in llama_cpp.llama_print_system_info()
-    parent.send(measured_gain() if is_native and not gpus.gpus() else 0.0)
+    parent.send(measured_gain() if is_native and not gpus.gpus() and not amx.works() else 0.0)
 
 
 def measured_gain(rows: int = _ROWS) -> float:
     base, cpu, threads = gpus.library("ggml-base"), gpus.library("ggml-cpu"), cores.usable()
-    room = _pointer(base.ggml_init, _Room(_ROOM_BYTES, None, False))
+    room = pointer(base.ggml_init, Room(_ROOM_BYTES, None, False))
 
     def matrix(kind: int, height: int) -> ctypes.c_void_p:
         shape = map(ctypes.c_int64, (_WIDTH, height))
-        tensor = _pointer(base.ggml_new_tensor_2d, room, kind, *shape)
-        ctypes.memset(_pointer(base.ggml_get_data, tensor), _FILLING, base.ggml_nbytes(tensor))
+        tensor = pointer(base.ggml_new_tensor_2d, room, kind, *shape)
+        ctypes.memset(pointer(base.ggml_get_data, tensor), _FILLING, base.ggml_nbytes(tensor))
         return tensor
 
-    batch = matrix(_F32, _TOKENS)
-    graphs = {kind: _pointer(base.ggml_new_graph, room) for kind in (_Q8_0, _BF16)}
+    batch = matrix(F32, _TOKENS)
+    graphs = {kind: pointer(base.ggml_new_graph, room) for kind in (Q8_0, BF16)}
     for kind, graph in graphs.items():
-        product = _pointer(base.ggml_mul_mat, room, matrix(kind, rows), batch)
+        product = pointer(base.ggml_mul_mat, room, matrix(kind, rows), batch)
         base.ggml_build_forward_expand(graph, product)
     least = dict.fromkeys(graphs, math.inf)
     for kind, graph in [*graphs.items()] * _ROUNDS:
@@ -69,9 +65,4 @@ def measured_gain(rows: int = _ROWS) -> float:
         cpu.ggml_graph_compute_with_ctx(room, graph, threads)
         least[kind] = min(least[kind], time.process_time() - started)
     base.ggml_free(room)
-    return least[_Q8_0] / least[_BF16] if least[_BF16] else 0.0
-
-
-def _pointer(function: Any, *arguments: object) -> ctypes.c_void_p:
-    function.restype = ctypes.c_void_p
-    return ctypes.c_void_p(function(*arguments))
+    return least[Q8_0] / least[BF16] if least[BF16] else 0.0

@@ -62,6 +62,11 @@ def _llama() -> None:
     build = describe()
     _fact("Build", f"llama-cpp-python {build.version}")
     _fact("CPU features", " ".join(build.cpu_features) or "none")
+    if "AMX_INT8" in build.cpu_features and not build.amx_works:
+        _fact("AMX", "this build cannot use the processor's matrix unit, so scans are much slower")
+        say("To mend that, compile again, with the whole path of loopscan's source as FOLDER:")
+        reinstall = _REINSTALL.format(build.version)
+        say(with_variable("CMAKE_TOOLCHAIN_FILE", "FOLDER/lean.cmake", reinstall))
     for index, gpu in enumerate(build.devices):
         memory = f"{decimal(gpu.free_bytes)} free" + ", shared with the processor" * gpu.shared
         _fact("Unused GPU" if index else "GPU", f"{gpu.name}, {memory}")

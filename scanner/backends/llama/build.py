@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from convert import amx
 from convert.children.child import Child
 from convert.children.parent import Parent
 from convert.errors import ChildError, UserError
@@ -11,6 +12,7 @@ from convert.gpus import START_SECONDS, Gpu, gpus
 class Build(Struct, frozen=True, kw_only=True):
     version: str  # of llama-cpp-python
     cpu_features: tuple[str, ...]
+    amx_works: bool
     gpu_offload: bool
     devices: list[Gpu]
 
@@ -37,6 +39,7 @@ def serve(parent: Parent) -> None:
         Build(
             version=llama_cpp.__version__,
             cpu_features=native.cpu_features(),
+            amx_works=amx.works(),
             gpu_offload=llama_cpp.llama_supports_gpu_offload(),
             devices=gpus(),
         )

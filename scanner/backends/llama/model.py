@@ -7,6 +7,7 @@ from typing import Any
 
 import llama_cpp
 
+from convert import amx
 from convert.errors import UserError
 from convert.gpus import gpus
 from convert.headers.header import read_header
@@ -30,10 +31,9 @@ def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
 
 def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection[str]) -> bool:
     """Repacked Q4_K weights miss llama.cpp's tiled kernel, which is the faster one on large
-    matrices with AVX-512 VNNI; see docs/measurements.md. With AMX, repacking picks a kernel that
-    GCC 12 miscompiles: it drops the tiles' configuration, and the first product crashes."""
+    matrices with AVX-512 VNNI; see docs/measurements.md. Where there is AMX, repacking picks it."""
     if "AMX_INT8" in cpu_features:
-        return False
+        return amx.works()
     tiled = "AVX512_VNNI" in cpu_features
     return not (tiled and (quantization or "").startswith("Q4_K") and model_bytes >= _LARGE_BYTES)
 

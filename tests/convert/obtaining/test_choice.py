@@ -70,11 +70,14 @@ def test_the_gain_is_measured_by_llama_cpp_itself():
     assert 0.01 < arithmetic.measured_gain(rows=16384) < 100
 
 
-def test_there_is_no_gain_with_a_gpu_or_without_the_instructions(monkeypatch):
+def test_there_is_no_gain_with_a_gpu_or_amx_or_without_the_instructions(monkeypatch):
     told = []
     monkeypatch.setattr(arithmetic, "measured_gain", lambda: 2.0)
+    monkeypatch.setattr("convert.amx.works", lambda: False)
     for features, gpus in (b"AVX2 = 1", []), (b"AVX512_BF16 = 1", [1]), (b"AVX512_BF16 = 1", []):
         monkeypatch.setattr("llama_cpp.llama_print_system_info", lambda said=features: said)
         monkeypatch.setattr("convert.gpus.gpus", lambda found=gpus: found)
         arithmetic.serve(SimpleNamespace(send=told.append))
-    assert told == [0, 0, 2]
+    monkeypatch.setattr("convert.amx.works", lambda: True)
+    arithmetic.serve(SimpleNamespace(send=told.append))
+    assert told == [0, 0, 2, 0]

@@ -10,13 +10,16 @@ GIGABYTES = 2_000_000_000
     [
         ("Q4_K_M", GIGABYTES, ["AVX2", "AVX512_VNNI"], False),
         ("Q4_K_M", 100_000_000, ["AVX2", "AVX512_VNNI"], True),
-        ("Q8_0", 100_000_000, ["AVX512_VNNI", "AMX_INT8"], False),
         ("Q4_K_M", GIGABYTES, ["AVX2"], True),
         ("Q4_0", GIGABYTES, ["AVX512_VNNI"], True),
         (None, GIGABYTES, ["AVX512_VNNI"], True),
     ],
 )
-def test_weights_are_repacked_unless_that_is_slow_or_crashes(
-    quantization, size, features, expected
-):
+def test_weights_are_repacked_unless_that_is_slow(quantization, size, features, expected):
     assert repacks(quantization, size, features) == expected
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_with_amx_they_are_repacked_only_by_a_build_that_survives_it(works, monkeypatch):
+    monkeypatch.setattr("convert.amx.works", lambda: works)
+    assert repacks("Q4_K_M", GIGABYTES, ["AVX512_VNNI", "AMX_INT8"]) == works
