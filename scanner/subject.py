@@ -67,7 +67,7 @@ class Subject:
         return () if self.prepared else tuple(self._served.limits)
 
     def lexicon(self) -> Lexicon | None:
-        return self._local.lexicon() if self._local else Lexicon(self._served.words())
+        return (self._local or self._served).lexicon()
 
     def audit(self) -> Audit | None:
         """None where the template is out of sight, behind a server."""

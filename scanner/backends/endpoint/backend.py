@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
-from typing import NamedTuple
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -17,6 +19,7 @@ from scanner.backends.endpoint.context import counted_tokens
 from scanner.backends.endpoint.engines import engine_at
 from scanner.backends.endpoint.greeting import greet
 from scanner.backends.endpoint.ledger import Ledger, shared_length
+from scanner.backends.endpoint.likeness import with_our_likeness
 from scanner.backends.endpoint.loop import Loop
 from scanner.backends.endpoint.prompts import with_a_mark
 from scanner.backends.endpoint.proving import proven
@@ -29,11 +32,14 @@ from scanner.backends.rendering.scenes import FULL_SCENES
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request, Score
+from scanner.text.lexicon import Lexicon
 
 # This many failures in a row, each after its retries, are a server that has gone.
 _MAX_FAILURES = 8
 # A prompt's first character may merge with the token before it.
 _TEMPLATE_SLACK = 1
+# Each slot must read the prompt once, and a single one would leave the batch too narrow.
+_SLOTS_A_PROMPT = 2
 _THINKS = (
     f"The model cannot stop thinking, so each reply had up to {THOUGHT_ROOM[-1]:,} more tokens for "
     "its thought. Thoughts were not examined, and are not in the count of tokens."
@@ -41,6 +47,7 @@ _THINKS = (
 
 # With the tokens that the model read, if they are known.
 _Answered = tuple[Answer, list[int]]
+_T = TypeVar("_T")
 
 
 class Shown(NamedTuple):
@@ -73,11 +80,12 @@ class EndpointBackend:
         self._lead = [Message("system", system)] if system and not context else []
         self._connection = Connection(base_url(url))
         self._waiting: deque[tuple[int, Request, Future[_Answered]]] = deque()
+        self._turns = WeakValueDictionary[Conversation, asyncio.Semaphore]()
         self._failures = 0
         self._ledger = Ledger([])
         self._loop = Loop(check)
         try:
-            self.info: BackendInfo = self._loop.run(self._open(model, concurrency))
+            self.info: BackendInfo = self._run(self._open(model, concurrency))
         except BaseException:
             self.close()
             raise
@@ -88,8 +96,8 @@ class EndpointBackend:
         markup = self._raw.vocabulary.markup if self._raw else frozenset()
         return Shown(self._engine.copies, self._engine.bos, self._engine.eos, markup)
 
-    def words(self) -> list[str]:
-        return self._loop.run(self._raw.vocabulary.words()) if self._raw else []
+    def lexicon(self) -> Lexicon | None:
+        return with_our_likeness(self._run(self._raw.vocabulary.words())) if self._raw else None
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for number, request in requests.items():
@@ -119,6 +127,12 @@ class EndpointBackend:
     def close(self) -> None:
         self._loop.close(self._connection.close)
 
+    def _run(self, work: Coroutine[None, None, _T]) -> _T:
+        try:
+            return self._loop.result(self._loop.start(work))
+        except Failure as failure:
+            raise BackendError(f"the server answers no more ({failure})") from None
+
     async def _open(self, model: str, concurrency: int) -> BackendInfo:
         server = f"server at {self._connection.url}"
         self._chat, greeted = await greet(self._connection, model, self._lead)
@@ -137,10 +151,7 @@ class EndpointBackend:
             context_tokens=(self._counted or guessed_tokens(context)) if context else 0,
         )
         if self._raw and self._raw.depth:
-            try:
-                return await self._in_tokens(self._raw, info)
-            except Failure as failure:
-                raise BackendError(f"the server answers no more ({failure})") from None
+            return await self._in_tokens(self._raw, info)
         await self._chat.listen_for_thoughts(after(self._lead, EASY_TASK.conversation))
         self.limits += [_THINKS] * self._chat.thinks
         return info
@@ -171,7 +182,8 @@ class EndpointBackend:
         """What the server refuses after all is sent again in the plainer forms."""
         asked = request.conversation
         *refusable, last = self._forms(with_a_mark(asked) if asked.is_open else asked)
-        async with self._lanes:
+        turn = self._turn(request)
+        async with turn, self._lanes:
             for form in refusable:
                 try:
                     return await self._ask(request, form, patient=form == refusable[0])
@@ -179,6 +191,13 @@ class EndpointBackend:
                     if not failure.is_refusal:
                         raise
             return await self._ask(request, last, patient=not refusable)
+
+    def _turn(self, request: Request) -> AbstractAsyncContextManager[None]:
+        """Where each slot has its own cache, brief requests about one prompt follow each other."""
+        is_brief = not isinstance(request, Generate) or bool(request.opening)
+        if not (is_brief and self._engine and self._engine.caches_by_slot):
+            return nullcontext()
+        return self._turns.setdefault(request.conversation, asyncio.Semaphore(_SLOTS_A_PROMPT))
 
     async def _ask(self, request: Request, form: Conversation, *, patient: bool) -> _Answered:
         if self._raw and (self._raw.depth or request.conversation.is_open):

@@ -29,9 +29,6 @@ class Loop:
             self._check()
         return future.result()
 
-    def run(self, work: Coroutine[None, None, _T]) -> _T:
-        return self.result(self.start(work))
-
     def close(self, last: Callable[[], Awaitable[None]]) -> None:
         """Cancels all work, and then runs `last`."""
         if not self._loop.is_closed():

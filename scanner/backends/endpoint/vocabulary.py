@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import groupby
 
 from scanner.backends.endpoint.connection import Failure
@@ -64,13 +63,17 @@ class Vocabulary:
         """Those that are one token. A vocabulary of unknown size ends where its tokens do."""
         found: dict[str, None] = {}
         size = min(self._engine.size or _MOST_TOKENS, _MOST_TOKENS)
-        with suppress(Failure):
-            for start in range(0, size, _AT_ONCE):
+        for start in range(0, size, _AT_ONCE):
+            try:
                 pieces = await self.spell(range(start, min(size, start + _AT_ONCE)))
-                whole = (piece[1:] for piece in pieces if piece[:1] == " " and piece[1:].isalpha())
-                found |= dict.fromkeys(word for word in whole if len(word) >= _SHORTEST_WORD)
-                if len(found) >= _MOST_WORDS or not any(pieces):
-                    break
+            except Failure as failure:
+                if self._engine.size or not failure.is_refusal:
+                    raise
+                break
+            whole = (piece[1:] for piece in pieces if piece[:1] == " " and piece[1:].isalpha())
+            found |= dict.fromkeys(word for word in whole if len(word) >= _SHORTEST_WORD)
+            if len(found) >= _MOST_WORDS or not any(pieces):
+                break
         return list(found)[:_MOST_WORDS]
 
     async def _learn(self, tokens: Sequence[int]) -> None:

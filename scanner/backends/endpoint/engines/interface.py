@@ -28,6 +28,7 @@ class Engine(ABC):
     name: str
     lanes: int  # requests in flight that keep it busy
     depths: tuple[int, ...]  # how many next tokens it may agree to rank, the most first
+    caches_by_slot = True  # a beginning that one slot has read is no use to another
     deeper = ""  # how the user can make it rank more
 
     def __init__(self, connection: Connection, model: str) -> None:

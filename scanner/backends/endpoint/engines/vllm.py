@@ -64,6 +64,7 @@ class _Completion(Struct):
 class Vllm(Engine):
     name = "vLLM"
     lanes = 48
+    caches_by_slot = False
     depths = (300, 100, 20, 5)
     deeper = "Start it with --max-logprobs 300."
 

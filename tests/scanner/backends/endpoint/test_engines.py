@@ -70,7 +70,7 @@ def test_llama_server_answers_as_the_file_does(url, local):
         written = [Generate(conversation=asked, max_tokens=4) for asked in (ASKED, OPEN)]
         tokens = [[a.tokens for a in answer_all(each, written)] for each in (backend, local)]
         assert tokens[0] == tokens[1]
-        assert backend.words() == local.lexicon().words
+        assert backend.lexicon().words == local.lexicon().words
     assert backend.limits == [] and backend.info.name == "llama-server"
 
 
@@ -108,7 +108,7 @@ def test_ollama_ranks_as_the_file_does_and_shows_its_entry(gguf, local, tmp_path
         with opened(f"http://{ollama.host}") as backend:
             (ranked,) = answer_all(backend, [TopK(conversation=ASKED, k=20)])
             assert_alike(backend, local, [Score(conversation=ASKED, target=ranked.tokens[-1:])])
-            assert backend.words() == local.lexicon().words
+            assert backend.lexicon().words == local.lexicon().words
         settings = Settings(
             endpoint=f"http://{ollama.host}", probes=("same-prompt",), prompts=("Hi",), steps=1
         )

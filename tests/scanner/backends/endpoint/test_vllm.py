@@ -49,7 +49,7 @@ def test_every_kind_of_request_gets_the_models_own_figures():
                 Generate(conversation=ASKED, opening=tuple(tokenized("zebra")), max_tokens=6),
             ],
         )
-        assert backend.words() == ["cat", "dog"]
+        assert backend.lexicon().words == ["cat", "dog"]
         assert backend.shown().copies[0].template == CHATML
     assert backend.info.abilities == ("chat", "continuation", "probabilities")
     assert scored.pieces == ("A", " dog", ".")

@@ -1,0 +1,60 @@
+"""Makes `assets/likeness.npz`, and measures how well it stands in for another model's embeddings.
+
+The table holds Granite 4.0 350M's embeddings of whole words, reduced to their main directions. No
+test model descends from Granite, so the benchmark is not flattered by it.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import ml_dtypes  # noqa: F401  (it gives numpy bfloat16)
+import numpy as np
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
+
+from scanner.backends.endpoint.likeness import LIKENESS, with_our_likeness
+from scanner.text.lexicon import Lexicon
+
+_SOURCE = "ibm-granite/granite-4.0-350m"
+_COLUMNS, _LEVELS = 160, 3
+_SAMPLE, _NEAREST, _WITHIN = 300, 12, 50
+
+
+def lexicon_of(repo: str) -> Lexicon:
+    spelt = json.loads(Path(hf_hub_download(repo, "tokenizer.json")).read_bytes())["model"]["vocab"]
+    whole = (w for w in sorted(spelt, key=spelt.get) if w[0] == "Ġ" and len(w) > 3)
+    words = [word for word in whole if word[1:].isascii() and word[1:].isalpha()]
+    with safe_open(hf_hub_download(repo, "model.safetensors"), "numpy") as file:
+        rows = file.get_tensor("model.embed_tokens.weight")[[spelt[word] for word in words]]
+    rows = rows.astype(np.float32)
+    rows -= rows.mean(0)
+    return Lexicon([word[1:] for word in words], rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+
+def make(path: Path) -> None:
+    source = lexicon_of(_SOURCE)
+    rows = source.vectors @ np.linalg.eigh(source.vectors.T @ source.vectors)[1][:, -_COLUMNS:]
+    levels = np.rint(1.5 * rows / rows.std(1, keepdims=True)).clip(-_LEVELS, _LEVELS)
+    words = np.frombuffer(" ".join(source.words).encode(), np.uint8)
+    np.savez_compressed(path, words=words, vectors=levels.astype(np.int8))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--make", action="store_true", help="write the table anew")
+    parser.add_argument("--against", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    arguments = parser.parse_args()
+    if arguments.make:
+        make(Path(__file__).parents[1] / "assets" / LIKENESS)
+    own = lexicon_of(arguments.against)
+    ours, found = with_our_likeness(own.words), []
+    for place in np.random.default_rng(0).choice(len(own.words), _SAMPLE, replace=False).tolist():
+        nearest = np.argsort(-own.likeness([place]))[1 : _NEAREST + 1]
+        found.append(np.isin(nearest, np.argsort(-ours.likeness([place]))[1 : _WITHIN + 1]).mean())
+    share = f"{np.mean(found):.0%}"
+    print(f"Of a word's {_NEAREST} nearest in the model, {share} are in the table's {_WITHIN}.")
+
+
+if __name__ == "__main__":
+    main()
