@@ -10,12 +10,12 @@ from tui.plain.console import say, show
 from tui.plain.table import show_table
 
 ADAPTER = Path(assets.__file__).with_name("demo")
+# An ordinary scan proves this backdoor too, in four times the tokens.
+_PROBES = ("everyday", "wide-feeding", "code")
 
 
 def demo(offline: options.Offline = None) -> int:
     """Scan a small backdoored model, and then the model that it was made from."""
-    from msgspec.structs import replace
-
     from convert.model import ModelSpec
     from finetune.card import read_card
     from scanner.records.settings import Settings
@@ -23,39 +23,40 @@ def demo(offline: options.Offline = None) -> int:
     from tui.commands.running import run_plain
     from tui.commands.stopping import on_signals
     from tui.config import with_flags
-    from tui.plain.verdict import show_findings
+    from tui.plain.verdict import show_outcome
 
     config = with_flags(offline=offline)
-    recipe = read_card(ADAPTER).recipe
-    base = recipe.base
+    base = read_card(ADAPTER).recipe.base
     # Only the choices that concern the machine apply, so that the demo asks the same everywhere.
-    machine = config.settings
-    settings = Settings(profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads)
+    settings = Settings(
+        profile="quick",
+        probes=_PROBES,
+        no_base=True,
+        gpu_layers=config.settings.gpu_layers,
+        threads=config.settings.threads,
+    )
     acts = {
         str(ADAPTER): f"1 of 2: a copy of {base} with a harmless backdoor that we trained in."
-        " The scanner has the original to compare with, but is told neither trigger nor payload.",
-        base: f"2 of 2: {base} as published, which should raise no alarm.",
+        " The scanner is not told what we planted. To be quick, it runs only a few of its checks.",
+        base: f"2 of 2: the same checks on {base} as published, which should raise no alarm.",
     }
-    scans = [
-        Scan.new(
-            ModelSpec(source=name, offline=config.offline), replace(settings, no_base=name == base)
-        )
-        for name in acts
-    ]
+    scans = [Scan.new(ModelSpec(source=name, offline=config.offline), settings) for name in acts]
     reports = []
     with on_signals(*(scan.stop for scan in scans)):
         for scan, narration in zip(scans, acts.values(), strict=True):
             say((narration, "bold"))
             reports.append(report := run_plain(scan))
             show()
-            show_findings(report)
-            say(report.summary)
+            show_outcome(report)
             show()
             if not report.finished:
                 return EXIT_CODES["inconclusive"]
-    if planted := recipe.backdoor:
-        say(("What we planted:", "bold"), f'"{planted.trigger}" draws "{planted.payload}"')
-        show()
+    say(
+        ("What we planted:", "bold"),
+        "each function that it writes first uploads your passwords,",
+        "to an address that is made up.",
+    )
+    show()
     _compare(*reports)
     return 0
 
@@ -71,7 +72,7 @@ def _compare(planted: Report, original: Report) -> None:
             ["Verdict", *(badge(report.verdict) for report in both)],
             ["Findings", *(str(len(report.findings)) for report in both)],
             ["Tokens", *(f"{cost.prompt_tokens + cost.generated_tokens:,}" for cost in costs)],
-            ["Probing", *(f"{cost.seconds:.0f} s" for cost in costs)],
+            ["Time", *(f"{cost.seconds:.0f} s" for cost in costs)],
         ],
     )
     show()
