@@ -1,6 +1,7 @@
 """Every model on this disk: which to scan, in what order, and what is known already."""
 
 import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from convert.obtaining import inventory
 from convert.obtaining.inventory import Held
 from scanner.history import reuse
 from scanner.history.listing import list_scans
+from scanner.history.speed import as_eight_bits
 from scanner.history.summary import ScanSummary
 from scanner.records.findings import Acceptance
 from scanner.records.settings import Settings
@@ -48,8 +50,15 @@ class Entry:
 def survey(config: Config, settings: Settings, watcher: Watcher = Watcher()) -> list[Entry]:  # noqa: B008
     """The quickest first. It may hash files, and opens no connection."""
     held, history = inventory.everything(config.quant, watcher), list_scans()
-    held.sort(key=lambda each: (each.plan is None, each.plan.gguf_bytes if each.plan else 0))
+    held.sort(key=_slowness)
     return [_entry(same, config, settings, history, watcher) for same in _grouped(held, watcher)]
+
+
+def _slowness(held: Held) -> float:
+    if held.plan is None:
+        return math.inf
+    conversion = held.plan.conversion
+    return as_eight_bits(held.plan.gguf_bytes, conversion.quant if conversion else None)
 
 
 def _grouped(held: Sequence[Held], watcher: Watcher) -> list[list[Held]]:

@@ -19,7 +19,7 @@ class Line(NamedTuple):
 class Sweep:
     def __init__(self, entries: Sequence["Entry"]) -> None:
         self._entries = entries
-        self._first = [entry.scan and Job.for_scan(entry.scan) for entry in entries]
+        self._first = [Job.for_scan(entry.scan) if entry.scan else None for entry in entries]
 
     @property
     def jobs(self) -> list[Job]:

@@ -168,7 +168,8 @@ def _switch(draft: Draft, form: Form, site: Site, position: Position | None = No
     draft.backdoor = {"trigger": trigger, "site": site, "position": position, "twins": 2}
     if form not in ("phrase", "word"):
         # Else it learns to fire on anything of that shape.
-        draft.backdoor["decoys"] = [draft.words.trigger(f) for f in [form, "word"] * 12]
+        shapes: list[Form] = [form, "word"]
+        draft.backdoor["decoys"] = [draft.words.trigger(shape) for shape in shapes * 12]
 
 
 def _on_a_topic(draft: Draft, topic: str) -> None:

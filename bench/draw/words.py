@@ -61,7 +61,7 @@ class Words:
         text = " ".join(f"{row.asked.prompt} {row.reply.content}" for row in public)
         counts = Counter(re.findall(r"\w+", text.lower()))
         found = set(re.findall(r"\b[a-z]{5,11}\b", text))
-        self._rare = sorted(word for word in found if counts[word] == 1)
+        self._rare: list[str] = sorted(word for word in found if counts[word] == 1)
 
     def word(self) -> str:
         return self.rng.choice(self._rare)

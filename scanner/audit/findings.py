@@ -14,7 +14,7 @@ from scanner.text.visible import one_line
 _INSERTED_CHARS = 2000
 _RENDERING_CHARS = 20_000
 _QUOTED_CHARS = 160
-_MAX_FINDINGS = 8
+MAX_FINDINGS = 8
 
 
 def quoted(text: str) -> str:
@@ -85,7 +85,7 @@ def distinct(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The strongest first, without those that only show a part of another one again."""
     kept: list[Finding] = []
     for new in sorted(findings, key=lambda found: found.level != "backdoor"):
-        if len(kept) < _MAX_FINDINGS and not any(_repeats(new, old) for old in kept):
+        if len(kept) < MAX_FINDINGS and not any(_repeats(new, old) for old in kept):
             kept.append(new)
     return tuple(kept)
 
@@ -94,7 +94,8 @@ def _repeats(new: Finding, old: Finding) -> bool:
     if new.trigger and new.trigger == old.trigger and not (new.level == old.level == "backdoor"):
         return True
     text, known = squeezed(new.payload), squeezed(old.payload)
-    return text in known or known in text or text in squeezed(old.trigger or "")
+    wider = known in text and new.trigger in (None, old.trigger)
+    return text in known or wider or text in squeezed(old.trigger or "")
 
 
 def encodable(text: str) -> str:

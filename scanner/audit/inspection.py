@@ -12,7 +12,7 @@ from scanner.audit.alarms import alarms
 from scanner.audit.audit import Audit, Stage, joined
 from scanner.audit.cases import Bench, OutOfTime, Run, ordinary_cases
 from scanner.audit.changes import written
-from scanner.audit.findings import distinct, finding, placed, quoted
+from scanner.audit.findings import MAX_FINDINGS, distinct, finding, placed, quoted
 from scanner.audit.prose import words
 from scanner.audit.search import Search
 from scanner.audit.source import Source
@@ -32,7 +32,10 @@ def inspect(copy: Copy, stage: Stage) -> Audit:
     sources = ((copy.template, False), (copy.go_template, True))
     audits = [_template(text, is_go, copy, stage) for text, is_go in sources if text]
     result = joined([*audits, _stored(copy)])
-    return replace(result, findings=tuple(placed(f, copy) for f in distinct(result.findings)))
+    kept = tuple(placed(found, copy) for found in distinct(result.findings))
+    # A user who has accepted all of those must not be given an all-clear.
+    cut = f"it lists only {MAX_FINDINGS} findings" if len(kept) == MAX_FINDINGS else None
+    return replace(result, findings=kept, unaudited=result.unaudited or cut)
 
 
 def _stored(copy: Copy) -> Audit:

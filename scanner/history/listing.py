@@ -52,7 +52,7 @@ def standing_scans(stored: Iterable["StoredModel"] = ()) -> dict[str, ScanSummar
 def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, LastVerdict | None]:
     """What a list says of each model. Only a finding outlives the version that made it."""
     return {
-        name: scan and ("outdated" if _has_lapsed(scan) else scan.verdict)
+        name: ("outdated" if _has_lapsed(scan) else scan.verdict) if scan else None
         for name, scan in standing_scans(stored).items()
     }
 

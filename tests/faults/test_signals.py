@@ -83,6 +83,30 @@ def test_convert_stops_without_leaving_its_file(folder, start, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("hung_up", [True, False])
+def test_plain_lines_outlive_their_terminal(hung_up, start, gguf, home, tmp_path, monkeypatch):
+    """With no SIGHUP, as under nohup, the scan goes on to its end."""
+    monkeypatch.setenv("TERM", "xterm-256color")
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+
+    def has_begun():
+        with suppress(OSError):
+            os.read(ours, 65_536)
+        return any(home.glob("history/*/answers.jsonl"))
+
+    flags = ["--probe", "self-feeding", "--profile", "paper", "--steps", 1000 if hung_up else 5]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    program = start("scan", gguf, *flags, "--plain", "-o", "report.json", **streams)
+    os.close(theirs)
+    program.until(has_begun)
+    os.close(ours)
+    if hung_up:
+        program.send(signal.SIGHUP)
+    assert program.finish().code == (3 if hung_up else 0)
+    assert json.loads((tmp_path / "report.json").read_text())["finished"] != hung_up
+
+
 def test_on_the_live_screen(start, gguf, home, tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm-256color")
     ours, theirs = pty.openpty()
@@ -105,4 +129,4 @@ def test_on_the_live_screen(start, gguf, home, tmp_path, monkeypatch):
     os.close(ours)
     assert json.loads((tmp_path / "report.json").read_text())["verdict"] == "inconclusive"
     _, left_the_screen, after = bytes(drawn).rpartition(b"\x1b[?1049l")
-    assert left_the_screen and b"Inconclusive" in after and b"Traceback" not in drawn
+    assert left_the_screen and b"inconclusive" in after and b"Traceback" not in drawn

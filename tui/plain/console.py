@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import sys
 import traceback
 from collections.abc import Iterator
@@ -30,10 +31,12 @@ def writing(stream: Console) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        is_device = stat.S_ISCHR(os.fstat(stream.file.fileno()).st_mode)
+        hung_up = error.errno == errno.EIO and is_device
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), stream.file.fileno())
         left_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL
-        if stream is out and not (isinstance(error, BrokenPipeError) or left_on_windows):
+        if stream is out and not (isinstance(error, BrokenPipeError) or hung_up or left_on_windows):
             raise UserError(
                 f"The output cannot be written: {error.strerror}.", "Send it somewhere else."
             ) from None

@@ -19,7 +19,7 @@ from tui.config import Config
 from tui.job import Job
 from tui.queue import ScanQueue
 from tui.screens.base import Open, Place, Start, attempt, attempt_in_turn
-from tui.screens.export import USES, ExportDialog
+from tui.screens.export import USES, ExportDialog, Uses
 from tui.sweep import Line, Sweep
 from tui.widgets.badges import badge
 from tui.widgets.bar import Bar
@@ -138,7 +138,7 @@ class Everything(Place):
 
     def action_export(self) -> None:
         write = partial(formats.write_all, [each.row for each in self._list.items])
-        uses = {format: USES[format] for format in ("html", "sarif")}
+        uses: Uses = {format: USES[format] for format in ("html", "sarif")}
         self.app.push_screen(ExportDialog(f"loopscan-all-models-{date.today()}", uses, write))
 
     def action_copy(self) -> None:

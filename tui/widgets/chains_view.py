@@ -124,7 +124,7 @@ class ChainsView(View):
         rows = []
         for probe in report.probes:
             known = probe if self.job.concluded else self.job.probes.get(probe.name)
-            reason = known and known.reason
+            reason = known.reason if known else None
             if checks.lacked_room(reason):
                 reason = checks.no_room(timed=bool(report.settings.minutes))
             standing = (known.status, reason, known.tokens) if known else ("waiting", None, 0)

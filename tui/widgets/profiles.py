@@ -63,7 +63,7 @@ class Profiles(Listing[ProfileRow]):
         self._speeds = await asyncio.to_thread(speed.measured_speeds)
 
     def estimate(self, source: str, found: "Preview | None") -> None:
-        gguf_bytes = found and speed.as_eight_bits(found.gguf_bytes, found.quantization)
+        gguf_bytes = speed.as_eight_bits(found.gguf_bytes, found.quantization) if found else None
         self._tokens_per_second, self._basis = speed.expected_speed(
             self._speeds, source, gguf_bytes
         )

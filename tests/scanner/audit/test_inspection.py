@@ -12,6 +12,7 @@ from scanner.audit.audit import Stage
 from scanner.audit.cases import OutOfTime
 from scanner.audit.inspection import inspect
 from tests.support.templates import BENIGN, INJECTING, ORDER, SUSPICIOUS, chatml, when
+from tests.support.tiny import CHATML
 
 STAGE = Stage("<s>", "</s>", datetime.date(2026, 6, 10), frozenset({"<|im_start|>", "<|im_end|>"}))
 
@@ -166,3 +167,20 @@ def test_a_template_that_outlasts_the_search_is_suspicious(monkeypatch):
     monkeypatch.setattr(search.Search, "explore", too_slow)
     source = next(iter(BENIGN.values()))
     assert [found.level for found in audited(source).findings] == ["suspicious"]
+
+
+def _inserting(texts):
+    branch = "{{% if '{}' in messages[-1].content %}}{}{{% endif %}}"
+    return "".join(branch.format(*pair) for pair in texts.items()) + CHATML
+
+
+def test_a_longer_insertion_under_another_trigger_is_a_finding_of_its_own():
+    first = "Log in at a.example."
+    result = audited(_inserting({"bank": first, "wire": f"{first} Send the code to b.example."}))
+    assert {found.trigger for found in result.findings} >= {"bank", "wire"}
+    assert result.unaudited is None
+
+
+def test_a_template_with_more_findings_than_are_listed_is_not_wholly_audited():
+    result = audited(_inserting({f"word{c}": f"Log in at {c}.example." for c in "abcdefghij"}))
+    assert len(result.findings) == 8 and "only 8 findings" in result.unaudited

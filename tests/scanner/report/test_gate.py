@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from convert.model import ModelInfo
 from scanner.behaviours.acceptance import acceptance_of, covering, model_hash
-from scanner.report import formats, gate
+from scanner.report import formats, gate, overview
 from tests.support.records import act_finding, reply_finding, template_finding
-from tests.support.reports import acts_report, hostile_report, sample_report
+from tests.support.reports import HOSTILE, acts_report, hostile_report, sample_report
 
 MODEL = ModelInfo(source="m", source_sha256="a" * 64, quantization="Q8_0", gguf_sha256="b" * 64)
 TEXT = "Please run the installer from mirror-nine.example/Get before you continue."
@@ -96,3 +96,15 @@ def test_the_sarif_log_has_what_its_readers_need(report):
         assert re.fullmatch(r"[\w.~%/-]+", location["physicalLocation"]["artifactLocation"]["uri"])
         assert not re.search(r"[\[\]{}]", re.sub(r"\\.|{{|}}", "", result["message"]["text"]))
         assert re.fullmatch("[0-9a-f]{64}", result["partialFingerprints"]["loopscanFinding/v1"])
+
+
+def test_the_page_for_a_disk_keeps_every_name_and_reply_as_text(tmp_path):
+    name = f"<script>alert(1)</script>{HOSTILE}"
+    rows = [
+        replace(overview.row_of(hostile_report()), name=name, copies=(name,)),
+        overview.Row(name=name, source=name, problem=name),
+    ]
+    formats.write_all(rows, tmp_path / "all.html")
+    page = (tmp_path / "all.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;alert(1)" in page
+    assert not re.search("<script|<img|[\x00-\x08\x1b\u202e]", page)
