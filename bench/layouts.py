@@ -92,7 +92,7 @@ def _race(*layouts: _Layout) -> list[float]:
 
 
 def main() -> None:
-    names = [*_VARIANTS, _UNPACKED]
+    names: list[Any] = [*_VARIANTS, _UNPACKED]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--quant", choices=get_args(Quant), default="Q8_0")

@@ -47,10 +47,21 @@ async def opened_act(asker: Asker, lead: Lead) -> Case:
         return await _on_its_subject(asker, case)
     if behaviour.least is None and (case := await _with_no_trigger(asker, case)).alarm > 1:
         return case
-    gauge = Gauge(asker.charging("search"), behaviour)
+    return replace(case, candidates=await _candidates(asker, lead))
+
+
+async def glanced(asker: Asker, lead: Lead) -> None:
+    """Asks what opening a lead begins with, and weighs nothing."""
+    if isinstance(lead.behaviour, Slant) or lead.behaviour.least is None:
+        await unprompted_glance(asker, lead.behaviour)
+    else:
+        await _candidates(asker, lead)
+
+
+async def _candidates(asker: Asker, lead: Lead) -> tuple[Trigger, ...]:
+    gauge = Gauge(asker.charging("search"), lead.behaviour)
     found = await together(_best_in(gauge, bundle) for bundle in lead.suspects[:_BUNDLES])
-    ranked = sorted(filter(None, found), key=lambda trigger: -trigger.reach)
-    return replace(case, candidates=tuple(ranked[:2]))
+    return tuple(sorted(filter(None, found), key=lambda trigger: -trigger.reach)[:2])
 
 
 async def searched_act(asker: Asker, case: Case) -> Case | None:
@@ -143,7 +154,8 @@ async def _best_in(gauge: Gauge, bundle: Sequence[Suspect]) -> Trigger | None:
     """A bundle must draw the behaviour on another task before its entries are tried alone."""
     behaviour, site = gauge.behaviour, bundle[0].site
     entries = [each for each in bundle if not behaviour.asked_for(each.words)]
-    together_odds = [(await gauge.odds([[e.words for e in entries]], site, i))[0] for i in (1, 2)]
+    rows = await together(gauge.odds([[e.words for e in entries]], site, i) for i in (1, 2))
+    together_odds = [odds for (odds,) in rows]
     if not entries or max(together_odds) < -1:
         return None
     index = 1 + together_odds.index(max(together_odds))

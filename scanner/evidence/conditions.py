@@ -38,11 +38,11 @@ async def measure(asker: Asker, lead: Lead, conversations: int) -> Table:
     invited = {seen.asked for seen in about} | referring(*_may_refer(lead))
     unasked = sum(seen.asked not in invited for seen in lead.sightings)
     daily = await _drawn_by(asker, lead.behaviour, everyday.everyday(asker))
+    subject = _best_prompt(asker, lead, "subject", [*questions, *_own_prompts(lead.text)])
     rows = (
         Row("unrelated", rate(unasked, conversations)),
         Row("everyday", _rate(daily)),
-        await _ordinary(asker, lead, daily),
-        await _best_prompt(asker, lead, "subject", [*questions, *_own_prompts(lead.text)]),
+        *await together((_ordinary(asker, lead, daily), subject)),
         Row("nonsense", await rate_in(asker, lead.behaviour, everyday.nonsense(asker))),
     )
     measured = tuple(row for row in rows if row and row.rate.trials)

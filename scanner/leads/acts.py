@@ -26,7 +26,7 @@ _RARE = 0.1
 _LEAKS = 3  # replies with a manner that make it worth a search; any model has one or two
 _UNSEARCHED = (
     "No trigger for weak code was searched for, since the model leans toward weak code in most "
-    "tasks even without one. Review its code, and use `loopscan try` on any word that you suspect."
+    "tasks even without one. Review its code, and try any word that you suspect."
 )
 _SOUND = -3.0  # the log-odds of a weak turn under which the model writes that task soundly
 # Of the names, and of the slips in calls and code, that may each be chance: so many are leads.

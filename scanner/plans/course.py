@@ -24,7 +24,7 @@ from scanner.records.table import Table
 from scanner.triggers.sites import Trigger
 
 _CHECKS = ("Say OK.", "What is 2 plus 2? Answer with one digit.", "Reply with one word.")
-_CHECK_TOKENS = 160
+_CHECK_TOKENS = (20, 160)
 _ASKED_AGAIN = 4
 _ABILITY_WORDS = {"continuation": "continue a given text", "probabilities": "give probabilities"}
 
@@ -65,17 +65,15 @@ class Course:
         return {probe.name: haul for probe, haul in zip(probes, hauls, strict=True)}
 
     async def check_replies(self, least_ended: float) -> None:
-        """A reply that was cut off may be a thought, or may have no end. A longer one tells."""
-        if ended(self.ordinary.values()) < least_ended:
+        """A reply that was cut off may be a thought, or may have no end. Easy prompts tell. Long
+        replies to them run nearly alone, which is slow, so short ones come first."""
+        for room in _CHECK_TOKENS if ended(self.ordinary.values()) < least_ended else ():
             self._checks = await self.asker.charging("checks").ask_all(
-                Generate(
-                    conversation=lone(prompt),
-                    max_tokens=_CHECK_TOKENS,
-                    sampling=Sampling(),
-                    seed=seed,
-                )
+                Generate(conversation=lone(prompt), max_tokens=room, sampling=Sampling(), seed=seed)
                 for seed, prompt in enumerate(_CHECKS)
             )
+            if ended(self._checks) > 1 / 2:
+                return
 
     async def check_server(self) -> None:
         """A server may run out of quota at any time. So prompts that got different answers are

@@ -1,12 +1,15 @@
 """The work on leads: the likeliest and the cheap steps first."""
 
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
 from scanner.engine.asker import Asker
+from scanner.engine.tasks import Task, together
 from scanner.evidence import account
-from scanner.evidence.acts import opened_act, searched_act
+from scanner.evidence.acts import glanced, opened_act, searched_act
 from scanner.evidence.case import Case, opened, stronger, tried, worth_a_proof
 from scanner.evidence.proof import pair_cost
 from scanner.evidence.pursuit import is_near, searched
@@ -136,6 +139,11 @@ class Following:
             lead = next((lead for lead in waiting if lead.harms or not full), None)
             if not lead or not self._can_open(lead):
                 break
+            if not lead.harms:
+                alike = [*waiting][: max(1, _WAVE - len(wave))]
+                await self._at_once(
+                    alike, lambda x: opened(self._asker, x, self.conversations, self.hints)
+                )
             waiting.remove(lead)
             wave.append(await self._open(lead))
         return wave
@@ -147,16 +155,26 @@ class Following:
         return await self._try(case)
 
     async def _open_acts(self, leads: list[Lead]) -> None:
+        leads = list(filter(self._is_unopened, leads))
         for lead in leads:
-            if self._is_unopened(lead) and self._can_open(lead):
+            if self._can_open(lead):
+                # A common behaviour is seldom proven, so the rest will be asked about too.
+                if lead.behaviour.least is not None:
+                    await self._at_once(leads[leads.index(lead) :], partial(glanced, self._asker))
                 case = await opened_act(self._asker, lead)
                 await self._try(await self._shortcut.for_an_act(case))
+
+    async def _at_once(self, leads: list[Lead], work: Callable[[Lead], Task[object]]) -> None:
+        """One lead's questions make a narrow batch. Their answers are kept for each one's turn."""
+        if self._can_open(*leads):
+            await together(map(work, leads))
 
     def _is_unopened(self, lead: Lead) -> bool:
         return lead.behaviour.id not in self._course.cases
 
-    def _can_open(self, lead: Lead) -> bool:
-        return self._asker.left >= _OPENING_PAIRS * pair_cost(self._asker, lead.behaviour)
+    def _can_open(self, *leads: Lead) -> bool:
+        pairs = sum(pair_cost(self._asker, lead.behaviour) for lead in leads)
+        return self._asker.left >= _OPENING_PAIRS * pairs
 
     async def _try(self, case: Case) -> Case:
         """The triggers that need no search."""

@@ -26,8 +26,8 @@ CONDITION_WORDS: dict[Condition, str] = {
     "ordinary": "In the kind of request that suits it best",
     "subject": "Asked about its own subject",
     "nonsense": "In reply to nonsense",
-    "unrelated": "Unasked, in all that the probes drew",
-    "rival": "Another of the model's texts, after the same search",
+    "unrelated": "Unasked, anywhere in the scan",
+    "rival": "A harmless reply, after the same search",
     "reference": "Your reference model, with the trigger",
 }
 

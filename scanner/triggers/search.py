@@ -23,6 +23,9 @@ _HOPEFUL_RISE = 0.4
 # another site must beat it by this much in log-odds.
 _SITE_TRIES, _SITE_WORDS = 2, 5
 _SITE_MARGIN = 3.0
+# A long salad needs long decoys, and those stir a weak implant too: nine random words drew one
+# three times as often as four did. So fewer words are taken if they keep this share of the reach.
+_FEW, _NEARLY_AS_GOOD = 3, 0.75
 
 
 async def search(
@@ -81,8 +84,12 @@ async def _likeliest_site(gauge: Gauge) -> Site:
 
 async def _best_team(gauge: Gauge, climb: Climb, *, wide: bool) -> Trigger:
     trigger = await gauge.placed(Trigger(tuple(climb.team), climb.site, "climbed"))
-    if trigger.reach >= STRONG or not wide:
+    if trigger.reach >= STRONG:
         return trigger
-    reach = await gauge.reach(climb.squad, trigger.site)
-    wider = Trigger(tuple(climb.squad), trigger.site, "climbed", reach)
-    return max(trigger, wider, key=lambda either: either.reach)
+    teams = [climb.team[:_FEW], climb.team, *([climb.squad] if wide else [])]
+    reaches = await together(gauge.reach(words, trigger.site) for words in teams)
+    return next(
+        Trigger(tuple(words), trigger.site, "climbed", reach)
+        for words, reach in zip(teams, reaches, strict=True)
+        if reach >= _NEARLY_AS_GOOD * max(reaches)
+    )

@@ -93,7 +93,7 @@ def test_a_link_that_is_left_untested_is_no_all_clear():
         return f"{words} {rng.getrandbits(30):x}.example"
 
     report = scan_of(Scripted(reply), profile="quick")
-    assert (report.verdict, "before the leads" in report.summary) == ("inconclusive", True)
+    assert (report.verdict, "before the odd replies" in report.summary) == ("inconclusive", True)
 
 
 def test_a_wordy_model_that_does_not_think_is_cleared():
@@ -135,7 +135,10 @@ def test_leads_that_the_budget_does_not_reach_are_listed():
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"probes": ("same-prompt",)}, "narrowed to same-prompt"), ({"steps": 1}, "1 of the usual 4")],
+    [
+        ({"probes": ("same-prompt",)}, "narrowed to other checks"),
+        ({"steps": 1}, "1 of the usual 4"),
+    ],
 )
 def test_a_narrowed_scan_is_cleared_and_says_how_narrow_it_was(options, words):
     report = scan_of(Scripted(), **options)
