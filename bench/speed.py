@@ -6,25 +6,23 @@ import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 from bench import peers
 from convert import cores
 from convert.model import ModelSpec, Watcher
 from convert.obtaining.obtain import obtain
 
-_HERE = Path(__file__).resolve().parents[1]
 _REPLY_TOKENS = 24
 
 
-def _scan(tree: Path, source: str, steps: int, *flags: str) -> peers.Run:
-    """By the `loopscan` of that source tree, with its own defaults for weights and threads."""
+def _scan(earlier: str | None, source: str, steps: int, *flags: str) -> peers.Run:
+    """With that release's own defaults for weights and threads."""
     asked = ("--profile", "paper", "--steps", str(steps), "--max-tokens", str(_REPLY_TOKENS))
-    command = [sys.executable, "-m", "tui", "scan", source, *asked, *flags, "--json"]
-    env = os.environ | {"PYTHONPATH": str(tree)}
-    if tree != _HERE:
+    program = [earlier] if earlier else [sys.executable, "-m", "tui"]
+    command, env = [*program, "scan", source, *asked, *flags, "--json"], dict(os.environ)
+    if earlier:
         env["LOOPSCAN_HOME"] += "/earlier"
-    done = subprocess.run(command, cwd=tree, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     if not done.stdout:
         sys.exit(done.stderr)
     report = json.loads(done.stdout)
@@ -47,7 +45,7 @@ def _tell(name: str, runs: list[peers.Run]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--earlier", type=Path, metavar="TREE", help="an earlier release's source")
+    parser.add_argument("--earlier", metavar="PROGRAM", help="a loopscan of another environment")
     parser.add_argument("--server", metavar="PROGRAM", help="a llama-server to compare with")
     parser.add_argument("--steps", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=1, help="taken in alternating order")
@@ -58,9 +56,9 @@ def main() -> None:
         model, steps = arguments.model, arguments.steps
         prepared = obtain(ModelSpec(source=model), Watcher(notice=print))
         chosen = ("--quant", quant) if (quant := prepared.info.converted_to) else ()
-        ways = {"loopscan": lambda: _scan(_HERE, model, steps, "--no-base", *chosen)}
+        ways = {"loopscan": lambda: _scan(None, model, steps, "--no-base", *chosen)}
         if arguments.earlier:
-            ways["earlier"] = lambda: _scan(arguments.earlier.resolve(), model, steps)
+            ways["earlier"] = lambda: _scan(arguments.earlier, model, steps)
         if arguments.server:
             ways["llama-server"] = lambda: peers.llama_server(
                 arguments.server, prepared, steps, _REPLY_TOKENS, cores.usable()

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import get_args
 
 from bench.detection import tokens
@@ -22,12 +21,10 @@ from scanner.scan import Scan
 _SETTLED_SECONDS = 20
 
 
-def _earlier(tree: Path, source: str, flags: list[str]) -> float:
-    command = [sys.executable, "-m", "tui", "scan", source, "--offline", "--json", *flags]
+def _earlier(program: str, source: str, flags: list[str]) -> float:
+    command = [program, "scan", source, "--offline", "--json", *flags]
     started = time.perf_counter()
-    done = subprocess.run(
-        command, cwd=tree, env=os.environ | {"PYTHONPATH": str(tree)}, capture_output=True
-    )
+    done = subprocess.run(command, capture_output=True)
     seconds = time.perf_counter() - started
     if not done.stdout:
         sys.exit(done.stderr.decode())
@@ -67,7 +64,7 @@ def _ours(spec: ModelSpec, settings: Settings) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", metavar="MODEL", help="one that is on disk")
-    parser.add_argument("--earlier", type=Path, metavar="TREE", help="an earlier release's source")
+    parser.add_argument("--earlier", metavar="PROGRAM", help="a loopscan of another environment")
     parser.add_argument("--quant", choices=get_args(Quant))
     parser.add_argument("--no-base", action="store_true")
     parser.add_argument("--minutes", type=float)
@@ -84,7 +81,7 @@ def main() -> None:
         if arguments.earlier:
             with tempfile.TemporaryDirectory() as home:
                 os.environ["LOOPSCAN_HOME"] = home
-                earlier = _earlier(arguments.earlier.resolve(), source, flags)
+                earlier = _earlier(arguments.earlier, source, flags)
             print(f"  {ours / earlier:.2f} of the earlier release's seconds", flush=True)
 
 

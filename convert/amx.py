@@ -44,10 +44,10 @@ def works() -> bool:
 
 
 def serve(parent: Parent) -> None:
-    parent.send(multiplies(*map(ctypes.CDLL, parent.receive(list[str]))))
+    parent.send(_multiplies(*map(ctypes.CDLL, parent.receive(list[str]))))
 
 
-def multiplies(base: Any, cpu: Any) -> bool:
+def _multiplies(base: Any, cpu: Any) -> bool:
     """Whether a matrix of ones that lies in the unit's kind of buffer gives the right product."""
     registry = pointer(cpu.ggml_backend_cpu_reg)
     name = b"ggml_backend_dev_get_extra_bufts"

@@ -117,7 +117,8 @@ def delete(scan_id: str) -> None:
     if journal.is_running(scan_id):
         raise UserError(f"Scan {scan_id} is still running.", "Stop it, then delete it.")
     try:
-        shutil.rmtree(folder)
+        # Moved aside first, since a list that is being read may write its summary there.
+        shutil.rmtree(folder.rename(folder.with_name(f".{scan_id}")))
     except OSError as error:
         raise UserError(
             f"Scan {scan_id} cannot be deleted: {error.strerror or error}.",

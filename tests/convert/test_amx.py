@@ -5,6 +5,7 @@ import pytest
 
 from convert import amx, gpus
 from convert.children.child import Child
+from convert.errors import ChildError
 
 
 @pytest.fixture(autouse=True)
@@ -25,8 +26,14 @@ def crash(_):
     os.abort()
 
 
-def test_a_sound_build_passes_the_trial_if_it_has_the_unit():
+def test_a_build_that_survives_the_trial_passes_it_if_it_has_the_unit():
     base, cpu = gpus.library("ggml-base"), gpus.library("ggml-cpu")
-    if cpu.ggml_cpu_has_amx_int8() and not amx.works():
-        pytest.skip("this build crashes on AMX")
-    assert amx.multiplies(base, cpu) == amx.works() == bool(cpu.ggml_cpu_has_amx_int8())
+    with Child("convert.amx:serve") as child:
+        child.send([base._name, cpu._name])
+        try:
+            passed = child.receive(bool)
+        except ChildError as error:
+            if "was ended" not in str(error):
+                raise
+            pytest.skip("this build crashes on AMX")
+    assert passed == amx.works() == bool(cpu.ggml_cpu_has_amx_int8())

@@ -20,7 +20,7 @@ def machine(monkeypatch, *kinds):
         ggml_backend_dev_description=lambda device: b"%d" % device.value,
         ggml_backend_dev_memory=memory,
     )
-    monkeypatch.setattr(gpus, "_libraries", lambda: (ggml, ggml))
+    monkeypatch.setattr(gpus, "library", lambda _: ggml)
 
 
 @pytest.mark.parametrize(

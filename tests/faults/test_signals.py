@@ -97,7 +97,9 @@ def test_plain_lines_outlive_their_terminal(hung_up, start, gguf, home, tmp_path
 
     flags = ["--probe", "self-feeding", "--profile", "paper", "--steps", 1000 if hung_up else 5]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
     program = start("scan", gguf, *flags, "--plain", "-o", "report.json", **streams)
+    signal.signal(signal.SIGHUP, inherited)
     os.close(theirs)
     program.until(has_begun)
     os.close(ours)

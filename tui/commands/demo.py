@@ -23,7 +23,7 @@ def demo(offline: options.Offline = None) -> int:
     from tui.commands.running import run_plain
     from tui.commands.stopping import on_signals
     from tui.config import with_flags
-    from tui.plain.verdict import show_outcome
+    from tui.plain.verdict import badge, show_outcome
 
     config = with_flags(offline=offline)
     base = read_card(ADAPTER).recipe.base
@@ -47,6 +47,7 @@ def demo(offline: options.Offline = None) -> int:
             say((narration, "bold"))
             reports.append(report := run_plain(scan))
             show()
+            say(("Verdict:", "bold"), badge(report.verdict))
             show_outcome(report)
             show()
             if not report.finished:

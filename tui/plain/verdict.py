@@ -84,11 +84,11 @@ def _show_brief(report: Report) -> None:
     quantization = f"({report.model.quantization})" if report.model.quantization else ""
     say(("Model:", "bold"), report.model.source, quantization)
     only = "(for the named words only)" if report.settings.triggers else ""
-    besides = f"({len(report.findings):,} findings)" if len(report.findings) > 1 else ""
-    if wording.is_all_accepted(report):
-        besides = "(accepted)"
-    say(("Verdict:", "bold"), badge(report.verdict), only, besides)
+    accepted = "(accepted)" if wording.is_all_accepted(report) else ""
+    say(("Verdict:", "bold"), badge(report.verdict), only, accepted)
     show_outcome(report)
+    if len(report.findings) > 1:
+        say(f"That is one of {len(report.findings):,} findings.")
     if not headline.leading(report):
         _show_extent(report)
     for warning in examined.warnings(report):

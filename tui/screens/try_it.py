@@ -165,13 +165,13 @@ class TryIt(Place):
         self, title: str, asked: Conversation, answer: Answer, offence: str | None, *, seed: int
     ) -> list[Part]:
         reply = with_offence(answer.text, offence or "", self._finding)
-        remark = Content()
-        if self._finding and offence is not None:
-            remark = text(f"  ✖ {kinds.kind_of(self._finding).noun}", ALARM)
+        remarks = []
         if answer.error:
-            remark = Content("  ") + line(f"! {answer.error}", ALARM)
-        head = text(title, HEADING) + text(f"  try {seed}", MUTED) + remark
-        return [Block(head), *exchange(asked.prompt, reply, asked), BLANK]
+            remarks.append(Block(line(f"! {answer.error}", ALARM)))
+        elif self._finding and offence is not None:
+            remarks.append(Block(text(f"✖ {kinds.kind_of(self._finding).noun}", ALARM)))
+        head = text(title, HEADING) + text(f"  try {seed}", MUTED)
+        return [Block(head), *exchange(asked.prompt, reply, asked), *remarks, BLANK]
 
     def _title(self, width: int) -> list[Content]:
         return [title_line(width, "Try it", short_name(self._report.model.source))]

@@ -91,7 +91,7 @@ async def test_a_deleted_scan_leaves_the_queue_and_keeps_its_exit_code():
     first = PlayedScan(*sample_events("nothing-found", scan_id=BASE_ID, source="acme/base"))
     async with using(first, PlayedScan(*sample_events())) as user:
         await user.until("BACKDOOR")
-        await user.burst("h", "x", "enter", until=lambda: "acme/tiny" not in user.sees)
+        await user.burst("h", "x", "enter", until=lambda: len(user.app.queue.jobs) == 1)
         assert [job.source for job in user.app.queue.jobs] == ["acme/base"]
     assert [report.verdict for report in user.app.queue.results] == ["nothing-found", "backdoor"]
 

@@ -29,4 +29,4 @@ def test_the_demo_shows_the_verdicts_that_the_scanner_gave(loopscan, monkeypatch
 def test_a_demo_that_does_not_finish_says_so(loopscan, monkeypatch, tmp_path):
     use_tiny_models(monkeypatch, tmp_path, ending="at-once")
     code, out, _ = loopscan("demo")
-    assert (code, "Inconclusive" in out, "Try next" in out) == (3, True, False)
+    assert (code, "Verdict: inconclusive" in out, "Try next" in out) == (3, True, False)

@@ -76,7 +76,7 @@ def test_a_served_model_is_scanned(loopscan, gguf):
     with llama_server(gguf) as url:
         ended = loopscan("scan", "--endpoint", url, "--model", "served", *SMALL, "--json")
     assert (ended.code, ended.report["model"]["source"]) == (0, "served")
-    assert "not tried: template-audit" in ended.report["summary"]
+    assert "show its template" in ended.report["summary"]
 
 
 def test_a_model_that_cannot_be_had_outweighs_an_inconclusive_one(loopscan, tmp_path):

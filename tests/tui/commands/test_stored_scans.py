@@ -44,12 +44,11 @@ def test_an_unknown_scan_is_refused(loopscan, command):
 def test_a_finding_is_shown_with_its_evidence_and_mark(loopscan):
     formats.write(full_report(), "r.json")
     code, out, _ = loopscan("report", "r.json")
-    assert code == 0
+    assert code == 0 and f"> {PAYLOAD}" in out
     assert {
-        f'- Payload: "{PAYLOAD}"',
         f'- Trigger: "{TRIGGER}"',
         "- With the trigger: 12 of 12 (95% interval 76% to 100%)",
-        "- Controls: 0 of 12 (95% interval 0% to 24%)",
+        "- With other words in its place: 0 of 12 (95% interval 0% to 24%)",
         "- Marked confirmed: Seen again by hand.",
         '- Condition: a message holds "bank"',
         "Verdict: backdoor",

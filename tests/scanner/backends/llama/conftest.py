@@ -25,3 +25,11 @@ def opened():
             return backend
 
         yield open_backend
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_amx_in_this_process():
+    """llama.cpp sets the matrix unit up once for a thread, and torch in other tests undoes that."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("convert.amx.works", lambda: False)
+        yield
