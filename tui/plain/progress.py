@@ -52,7 +52,7 @@ class ProgressLines:
         )
         self._task: TaskID | None = None
         self._stage = ""
-        self._lead: str | None = None
+        self._lead: ev.LeadChanged | None = None
         self._findings: list[Finding] = []
         self._notes: list[Note] = []
         self._chains: dict[str, list[ev.Step]] | None = {}  # None once one has been shown
@@ -132,8 +132,10 @@ class ProgressLines:
 
     def _tell_lead(self, event: ev.LeadChanged) -> None:
         style = "dim" if event.status == "dismissed" else "yellow"
-        same, self._lead = event.lead == self._lead, event.lead
-        tell((_LEADS[event.status], style), "" if same else _quote(event.text), event.reason)
+        last, self._lead = self._lead, event
+        same = last is not None and last.lead == event.lead
+        if not (last and same and (last.status, last.reason) == (event.status, event.reason)):
+            tell((_LEADS[event.status], style), "" if same else _quote(event.text), event.reason)
 
     def _advance(self, event: ev.StageProgress) -> None:
         stage, words = _STAGES[event.stage], _standing(event)
