@@ -121,8 +121,10 @@ def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier  # large, and seldom needed
 
     try:
-        identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+        full = LanguageIdentifier.from_model_file(MODEL_FILE)
     except OSError:  # it unpacks itself on disk, and a full one must not end the scan
         return None
-    identifier.set_languages(_LANGUAGES.split())
-    return identifier
+    full.set_languages(_LANGUAGES.split())
+    # A new one, since this one would hold on to the tables of all the other languages.
+    tables = full.nb_ptc, full.nb_pc, full.nb_classes, full.tk_nextmove, full.tk_output
+    return LanguageIdentifier(*tables, tk_row=full.tk_row)

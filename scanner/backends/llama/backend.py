@@ -139,10 +139,12 @@ class LlamaBackend:
         found: Words = self._receive(Words)
         if not found.words:
             return None
-        vectors = np.frombuffer(found.vectors, np.float16).astype(np.float32)
-        return Lexicon(
-            found.words, vectors.reshape(len(found.words), -1) if found.vectors else None
-        )
+        vectors, filled = np.empty((len(found.words), found.columns), np.float32), 0
+        while filled < vectors.size:
+            part = np.frombuffer(self._receive(bytes), np.float16)
+            vectors.reshape(-1)[filled : filled + len(part)] = part
+            filled += len(part)
+        return Lexicon(found.words, vectors)
 
     def close(self) -> None:
         if self._renderer:

@@ -21,6 +21,8 @@ from scanner.backends.llama.vocabulary import Vocabulary
 # to the factors for long texts, which short prompts do not get elsewhere.
 CELLS = 4096
 _LARGE_BYTES = 1_000_000_000
+# Weights grow by an eighth as they are laid out for AMX, and tied embeddings are then held twice.
+_AMX_GROWTH = 1.25
 
 
 def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
@@ -33,7 +35,7 @@ def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection
     """Repacked Q4_K weights miss llama.cpp's tiled kernel, which is the faster one on large
     matrices with AVX-512 VNNI; see docs/measurements.md. Where there is AMX, repacking picks it."""
     if "AMX_INT8" in cpu_features:
-        return amx.works()
+        return _AMX_GROWTH * model_bytes < fit.free_main_memory() and amx.works()
     tiled = "AVX512_VNNI" in cpu_features
     return not (tiled and (quantization or "").startswith("Q4_K") and model_bytes >= _LARGE_BYTES)
 

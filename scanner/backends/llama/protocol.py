@@ -72,7 +72,7 @@ class Words(Struct, frozen=True, kw_only=True):
     """The answer to None, which the parent may send in place of orders."""
 
     words: tuple[str, ...]
-    vectors: bytes  # float16, a row for each word; empty if the file does not give them
+    columns: int  # of the float16 rows that follow, one for each word; 0 if the file gives none
 
 
 class Order(Struct, frozen=True, array_like=True):

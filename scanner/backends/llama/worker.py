@@ -111,7 +111,8 @@ def _answer(parent: Parent, model: Model, batchers: list[Batcher], meter: Speedo
         if isinstance(orders, Open):
             return orders
         if orders is None:
-            parent.send(whole_words(model.path, model.vocabulary))
+            for part in whole_words(model.path, model.vocabulary):
+                parent.send(part)
             continue
         finished = []
         for order in orders:

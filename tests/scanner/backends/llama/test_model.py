@@ -22,4 +22,6 @@ def test_weights_are_repacked_unless_that_is_slow(quantization, size, features, 
 @pytest.mark.parametrize("works", [True, False])
 def test_with_amx_they_are_repacked_only_by_a_build_that_survives_it(works, monkeypatch):
     monkeypatch.setattr("convert.amx.works", lambda: works)
+    monkeypatch.setattr("convert.obtaining.fit.free_main_memory", lambda: 2 * GIGABYTES)
     assert repacks("Q4_K_M", GIGABYTES, ["AVX512_VNNI", "AMX_INT8"]) == works
+    assert not repacks("Q8_0", 1.9 * GIGABYTES, ["AMX_INT8"])  # the copy would not fit
