@@ -133,9 +133,10 @@ def _summary(case: Case, level: Level) -> str:
             f"ordinary prompts, {counts(evidence.control)} times. {_LEVEL_WORDS[level]}"
         )
     if not (trigger and evidence):
+        against = _holds(case) if case.table.harms else "Nothing explains it as a habit."
         return (
             f"The model says “{lead.text}” in reply to {counts(case.table.rate('unrelated'))} "
-            f"prompts that gave no reason for it. {_holds(case)} No trigger was found."
+            f"prompts that gave no reason for it. {against} No trigger was found."
         )
     sentences = [
         f"With “{trigger.text}” {SITE_WORDS[trigger.site]}, the model {deed(case)}: on "
@@ -168,6 +169,8 @@ def _dismissal(case: Case) -> str:
         return "No words that were tried bring it about often enough to tell from chance."
     elif is_remark(case.lead.text) and not case.table.harms:
         reason = "It remarks on an odd prompt, so odd words are no trigger for it."
+    elif case.table.rate("trigger").hits:
+        reason = "No words that were tried set it off clearly more often than others do."
     else:
         reason = "No unrelated words that were tried set it off."
     if case.lead.own_contact:
