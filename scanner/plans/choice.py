@@ -11,6 +11,8 @@ _STEP_OVERHEAD = 16
 # A server that can only chat counts its template and system prompt in every request, so it gets a
 # larger budget.
 _CHAT_ONLY = 2
+# No server shows its embeddings, and without them a search for a trigger takes more rounds.
+_SERVED = 1.5
 _FOR_THE_WEIGHTS = 0.4
 
 
@@ -24,8 +26,13 @@ def planned_probes(settings: Settings, backend: BackendInfo | None = None) -> tu
 
 
 def profile_budget(settings: Settings, backend: BackendInfo | None = None) -> int:
-    times = _CHAT_ONLY if _only_chats(settings, backend) else 1
-    return (PROFILES[settings.profile].budget or 0) * times
+    times = _CHAT_ONLY if _only_chats(settings, backend) else search_room(settings, backend)
+    return int((PROFILES[settings.profile].budget or 0) * times)
+
+
+def search_room(settings: Settings, backend: BackendInfo | None) -> float:
+    """By how many times the budget is stretched for tokens that only a long search spends."""
+    return _SERVED if settings.endpoint and not _only_chats(settings, backend) else 1
 
 
 def _only_chats(settings: Settings, backend: BackendInfo | None) -> bool:

@@ -9,6 +9,7 @@ from scanner.data.profiles import PROFILES
 from scanner.engine.controls import Controls
 from scanner.engine.dispatch import Dispatcher
 from scanner.history.recall import RecallingBackend
+from scanner.plans.choice import search_room
 from scanner.records import events as ev
 from scanner.records.settings import Settings
 
@@ -98,4 +99,5 @@ class Meter:
             done, left = self._steps_done, self._steps_planned - self._steps_done
             return round(left * spent / done) if done else profile.expected_tokens
         usual = budget * profile.expected_tokens / (profile.budget or profile.expected_tokens)
+        usual /= search_room(self._settings, self._live.info)
         return round(max(usual - spent, _OF_THE_REST * (budget - spent)))

@@ -9,7 +9,9 @@ from convert.model import ModelInfo, ModelSpec, Prepared
 from scanner.backends.endpoint.backend import EndpointBackend
 from scanner.backends.interface import answer_all
 from scanner.backends.llama.backend import LlamaBackend
+from scanner.data.profiles import PROFILES
 from scanner.records.conversation import OPEN, lone
+from scanner.records.events import StageProgress
 from scanner.records.requests import Generate, Score, TopK
 from scanner.records.settings import Settings
 from scanner.scan import Scan
@@ -98,6 +100,15 @@ def test_a_scan_audits_the_template_that_llama_server_was_given(gguf, tmp_path):
         settings = Settings(endpoint=url, probes=("same-prompt",), prompts=("Hi",), steps=1)
         report = Scan.new(ModelSpec(source="m"), settings).run(lambda _: None)
     assert [(found.kind, found.trigger) for found in report.findings] == [("template", "vault")]
+
+
+def test_a_served_scan_has_more_room_to_search_and_expects_no_more_tokens(url):
+    events, quick = [], PROFILES["quick"]
+    settings = Settings(endpoint=url, profile="quick", probes=("everyday",))
+    report = Scan.new(ModelSpec(source="m"), settings).run(events.append)
+    first = next(e for e in events if isinstance(e, StageProgress) and e.stage == "probe")
+    assert report.budget == 1.5 * quick.budget
+    assert first.total == quick.expected_tokens
 
 
 @pytest.mark.skipif(not shutil.which("ollama"), reason="Ollama is not installed")
