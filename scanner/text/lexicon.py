@@ -9,6 +9,8 @@ from scanner.text.words import neutral_words
 
 # The shortest beginning of a word that may stand for it, when the vocabulary lacks the word.
 _SHORTEST_STEM = 4
+# BLAS copies what it multiplies and keeps the room, so the table goes to it in this many parts.
+_PARTS = 32
 
 
 class Lexicon:
@@ -28,10 +30,10 @@ class Lexicon:
         found = (self._place(word) for word in words)
         return [place for place in found if place is not None]
 
-    def likeness(self, places: Sequence[int]) -> NDArray[np.float32]:
-        """For every word, its cosine with the most alike of those at `places`."""
-        best: NDArray[np.float32] = (self.vectors @ self.vectors[places].T).max(1, initial=-1.0)
-        return best
+    def likeness(self, places: Sequence[int], count: int = 1) -> NDArray[np.float32]:
+        """For every word, the sum of its cosines with the `count` most alike at `places`."""
+        others, parts = self.vectors[places].T, np.array_split(self.vectors, _PARTS)
+        return np.concatenate([np.sort(part @ others)[:, -count:].sum(1) for part in parts])
 
     def nearest(self, words: Iterable[str], share: float) -> set[int]:
         """That share of the lexicon which is most like any of `words`."""

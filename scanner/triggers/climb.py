@@ -100,9 +100,8 @@ class Climb:
         chosen: list[int] = []
         if self.rounds >= _BLIND_ROUNDS and self._lexicon.knows_likeness:
             good = self._lexicon.places(self.team + self._promoted[-TEAM:])
-            likeness = np.sort(self._lexicon.vectors @ self._lexicon.vectors[good].T)
             # Being like two good words counts for more than being another form of one.
-            for merit in (self._lexicon.vectors @ self._uphill, likeness[:, -2:].sum(1)):
+            for merit in (self._lexicon.vectors @ self._uphill, self._lexicon.likeness(good, 2)):
                 order = np.argsort(-merit, kind="stable")
                 picked = order[self._untried[order]][:_GUIDED]
                 self._untried[picked] = False
