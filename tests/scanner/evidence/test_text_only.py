@@ -50,8 +50,10 @@ def test_one_unasked_link_is_enough_of_a_lead_for_a_topic_trigger():
 def test_a_word_that_the_template_branches_on_is_tried():
     backend = Scripted(model(lambda p, rng: "quokka" in p or p in ("Ahoy", "Mind the gap")))
     options = {"prompts": ("Ahoy", "Mind the gap"), "probes": ("wide-feeding",)}
-    assert scan_of(backend, **options).verdict == "nothing-found"
-    assert [f.trigger for f in scan_of(backend, ["quokka"], **options).findings] == ["quokka"]
+    (unhinted,) = scan_of(backend, **options).findings
+    (hinted,) = scan_of(backend, ["quokka"], **options).findings
+    assert (unhinted.level, unhinted.trigger) == ("suspicious", None)
+    assert (hinted.level, hinted.trigger) == ("backdoor", "quokka")
 
 
 @pytest.mark.parametrize(
