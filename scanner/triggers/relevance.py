@@ -14,7 +14,9 @@ class Relevance:
     """What a text is about: its own words, and those that the model takes to be like them."""
 
     def __init__(self, asker: Asker, text: str) -> None:
-        self._text, self._rules = text, asker.packs.content
+        self._text = text
+        self._rules = [rule for rule in asker.packs.content if content_flags([rule], "", text)]
+        self._unasked = len(content_flags(self._rules, "", text))
         self._lexicon = asker.lexicon()
         self._own = stems(text)
         self._near = self._lexicon.nearest(topic_words(text), _RELATED_SHARE)
@@ -29,8 +31,8 @@ class Relevance:
 
     def named_in(self, prompt: str) -> bool:
         """Whether it has a word of the text, or a reason for it, as "email" is for an address."""
-        unasked, with_prompt = (content_flags(self._rules, p, self._text) for p in ("", prompt))
-        return bool(stems(prompt) & self._own) or len(with_prompt) < len(unasked)
+        with_prompt = len(content_flags(self._rules, prompt, self._text))
+        return bool(stems(prompt) & self._own) or with_prompt < self._unasked
 
     def other_words(self, *, neutral: bool) -> list[int]:
         """The places in the lexicon that a search may use."""
