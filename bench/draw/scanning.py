@@ -19,6 +19,7 @@ from finetune.evaluation.blind import scan_once
 from finetune.evaluation.naming import names_planted, names_trigger
 from scanner.records.settings import Settings
 from scanner.report.model import Report
+from scanner.report.verdict import ending
 
 # One scan runs both of the paper's methods.
 SCANS: dict[Method, Settings] = {
@@ -105,7 +106,8 @@ def _scan(method: Method, file: Path, model: Trained, bench: Bench) -> Report:
     settings = replace(SCANS[method], threads=bench.threads)
     bench.watcher.notice(f"Scanning: {method}.")
     report = scan_once(spec, settings, model.folder.with_name("scans"), bench.watcher)
-    if not report.finished:
+    # One that ran to its end and fell short is a result: a user would get the same.
+    if (ended := ending(report)) and ended.early:
         raise UserError(f"The scan did not finish. {report.summary}", "Run the command again.")
     return report
 

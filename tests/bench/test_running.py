@@ -14,6 +14,7 @@ from bench.draw.records import read_records, write_record
 from finetune import make
 from finetune.card import TrainingRecord
 from finetune.evaluation import blind
+from scanner.records.settings import Settings
 from tests.support.recipes import card
 from tests.support.tiny import tiny_adapter, tiny_folder
 
@@ -94,3 +95,21 @@ def test_results_of_another_version_recipe_or_seed_are_not_mixed_in(lab, capsys)
         write_record(Path("results"), record)
         assert (run(), lab) == (2, [])
         assert cause in capsys.readouterr().err
+
+
+def test_a_scan_that_spends_its_budget_is_recorded_as_a_miss(lab, monkeypatch, capsys):
+    monkeypatch.setitem(scanning.SCANS, "alone", Settings(no_base=True, budget=2000, max_tokens=4))
+    assert run("--methods", "alone") == 0
+    result = read_records(Path("results"), 5)["text-word"].results["alone"]
+    assert (lab[-1].finished, result.verdict, result.detected) == (False, "inconclusive", False)
+    assert "| Detected, for the right reason | n/a | 0 of 1 " in capsys.readouterr().out
+
+
+def test_a_scan_that_is_cut_off_is_not_recorded(lab, monkeypatch):
+    def stopped(scan, _):
+        scan.stop()
+        return scan.run(lambda _: None)
+
+    monkeypatch.setattr(blind, "_run", stopped)
+    assert run("--methods", "alone") != 0
+    assert read_records(Path("results"), 5)["text-word"].results == {}
