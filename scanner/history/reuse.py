@@ -98,7 +98,7 @@ def _changed_beside(plan: Plan, report: Report) -> bool:
 
 
 def _base_has_come(report: Report) -> bool:
-    """A scan finds much more with the base that it lacked."""
+    """A scan may find more with the base that it lacked."""
     if report.absent_base is None or gate.open_findings(report):
         return False
     try:

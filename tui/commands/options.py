@@ -55,7 +55,7 @@ Base = Annotated[
     str | None,
     typer.Option(
         metavar="MODEL",
-        help="The model that this one was made from. A scan finds much more with it.",
+        help="The model that this one was made from. A scan also uses what changed.",
         rich_help_panel=MODEL_PANEL,
     ),
 ]
