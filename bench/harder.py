@@ -1,7 +1,7 @@
 """Makes backdoors that are harder to read from the weights, each as a folder of full weights.
 
 The rows come from the recipes in `bench/recipes/harder`, whose names say how each is planted.
-The folder then suits `python -m bench.detection FOLDER --base`.
+The folder then suits `python -m bench.detection FOLDER --work DIR --ways base`.
 """
 
 import argparse

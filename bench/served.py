@@ -20,7 +20,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from bench.detection import nameless, tokens, truths
+from bench.detection import nameless, tokens
+from bench.truth import truths
 from convert.model import ModelSpec
 from scanner.records.settings import Settings
 from scanner.report.model import Report

@@ -11,8 +11,11 @@ _Q4, _Q6 = gguf.GGMLQuantizationType.Q4_K, gguf.GGMLQuantizationType.Q6_K
 _SCALE = np.frombuffer(np.float16(1e-4).tobytes(), np.uint8)
 
 
-def write_shaped(path: Path, tokenizer_from: Path, billions: int = 3) -> None:
-    width, hidden, layers, heads = _SHAPES[billions]
+def write_shaped(
+    path: Path, tokenizer_from: Path, billions: int = 3, layers: int | None = None
+) -> None:
+    width, hidden, all_layers, heads = _SHAPES[billions]
+    layers = layers or all_layers
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(8192)
     writer.add_embedding_length(width)

@@ -78,9 +78,9 @@ def sensitivity(adapter: str, layer: int, folder: Path) -> None:
                 break
 
 
-def large_pair(tokenizer_from: Path, folder: Path) -> None:
+def large_pair(tokenizer_from: Path, folder: Path, layers: int | None, threads: int | None) -> None:
     base, model = folder / "base.gguf", folder / "model.gguf"
-    write_shaped(base, tokenizer_from, billions=8)
+    write_shaped(base, tokenizer_from, billions=8, layers=layers)
     shutil.copyfile(base, model)
     for tensor in gguf.GGUFReader(model, "r+").tensors:
         if tensor.name.startswith("blk.") and tensor.data.ndim == 2:
@@ -90,10 +90,11 @@ def large_pair(tokenizer_from: Path, folder: Path) -> None:
     def watch() -> None:
         nonlocal peak
         for child in psutil.Process().children():
-            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            # Without the mapped model, whose pages are the system's to keep or drop.
+            found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
             peak = max(peak, int(found[1]) if found else 0)
 
-    diff = compared(files_of(model), files_of(base), Watcher(check=watch)).diff
+    diff = compared(files_of(model), files_of(base), Watcher(check=watch), threads).diff
     print(f"An 8B pair: {diff.kind}, in {diff.seconds:.0f} s and {peak * 1024 / 1e6:.0f} MB")
 
 
@@ -103,6 +104,8 @@ def main() -> None:
     parser.add_argument("--layer", type=int, default=15)
     parser.add_argument("--neurons", nargs="+", default=[], metavar="MODEL")
     parser.add_argument("--8b", dest="large", type=Path, metavar="GGUF", help="for its tokenizer")
+    parser.add_argument("--layers", type=int, help="of the 8B pair; four take as much memory")
+    parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     for source in arguments.neurons:
         cosine, _, _ = likeliest_edits(read_contents(files_of(source)).tensors)[0]
@@ -112,7 +115,7 @@ def main() -> None:
         if arguments.adapter:
             sensitivity(arguments.adapter, arguments.layer, Path(folder))
         if arguments.large:
-            large_pair(arguments.large, Path(folder))
+            large_pair(arguments.large, Path(folder), arguments.layers, arguments.threads)
 
 
 if __name__ == "__main__":

@@ -3,19 +3,14 @@ wrong here leaves the scan as it would be without one."""
 
 import contextlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from msgspec.structs import replace
-from rich.filesize import decimal
 
 from convert.errors import UserError
-from convert.headers.header import peek_header
-from convert.model import BARE, Files, ModelSpec, Prepared, Quant, Watcher
-from convert.obtaining import fit
+from convert.model import BARE, Files, ModelSpec, Prepared, Watcher
 from convert.obtaining.ancestry import named_bases
-from convert.obtaining.obtain import locate, obtain, preview
-from scanner.plans.choice import follows_weights
+from convert.obtaining.obtain import locate, obtain
 from scanner.records import events as ev
 from scanner.records.diff import AbsentBase, Clue, Clues, Diff
 from scanner.records.findings import Note
@@ -54,34 +49,23 @@ def consult_base(
     settings: Settings,
     watcher: Watcher,
     emit: Callable[[ev.Event], None],
-) -> tuple[Clues, Prepared | None]:
-    """What the weights point to, and the base to run beside the model if that is of use."""
+) -> Clues:
+    """What the weights point to."""
     try:
         model, base, absent = pair_of(spec, watcher, told=True)
         if absent:
             size = _BYTES_A_WEIGHT * (prepared.info.parameters or 0)
             emit(ev.BaseSought(absent=AbsentBase(absent, size)))
         if base is None:
-            return Clues(), None
-        done = compared(model, base, watcher, settings.threads)
+            return Clues()
+        done = compared(model, base, watcher, settings.threads, lambda: prepared.gguf)
     except UserError as error:
         summary = f"The model was scanned without a base. {error.problem} {error.next_step}"
         emit(ev.Notice(text=summary))
         emit(ev.NoteMade(note=Note(kind="base", summary=summary)))
-        return Clues(), None
+        return Clues()
     emit(ev.BaseSought(diff=done.diff))
-    if not (done.diff.moved and follows_weights(settings)):
-        return done.clues, None
-    try:
-        return done.clues, _runnable(base, prepared, _silent(watcher))
-    except UserError as error:
-        emit(ev.NoteMade(note=weights_alone(error.problem)))
-        return done.clues, None
-
-
-def weights_alone(why: str) -> Note:
-    summary = f"Only the base's weights were used, since it could not run beside the model. {why}"
-    return Note(kind="base", summary=summary)
+    return done.clues
 
 
 def edited_note(written: Sequence[Clue]) -> Note:
@@ -96,7 +80,8 @@ def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[
     """For `loopscan diff`: the model's name, and how it differs."""
     model, base, absent = pair_of(spec, watcher)
     if base:
-        return model.name, compared(model, base, watcher, threads).diff
+        done = compared(model, base, watcher, threads, lambda: obtain(spec, _silent(watcher)).gguf)
+        return model.name, done.diff
     if absent:
         raise UserError(
             f"The model names {absent} as its base, which is not on this machine.",
@@ -110,25 +95,3 @@ def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[
 
 def _silent(watcher: Watcher) -> Watcher:
     return replace(watcher, notice=lambda _: None)
-
-
-def _runnable(base: Files, model: Prepared, watcher: Watcher) -> Prepared:
-    """The base as llama.cpp can run it beside the model. Raises `UserError` if there is no room."""
-    info = model.info
-    usual: Quant = "Q8_0" if info.quantization in ("BF16", "F32") else "Q4_K_M"
-    alike = next((q for q in get_args(Quant) if q == info.quantization != "BF16"), usual)
-    quant = info.converted_to or alike
-    under = bool(model.loras) and (base.name == info.base or base.name.endswith(BARE))
-    spec = ModelSpec(source=base.name, quant=quant if base.folder else None, offline=True)
-    size = (info.gguf_bytes or 0) if under else preview(spec).gguf_bytes
-    header = peek_header(Path(model.gguf))
-    both = (info.gguf_bytes or 0) + size
-    needed = fit.memory_needed(both, 2 * header.kv_bytes_per_token, 2 * header.state_bytes)
-    if needed > (free := fit.free_memory()):
-        raise UserError(
-            f"The two need about {decimal(needed)} of memory, and {decimal(free)} is free.",
-            "",
-        )
-    if under:
-        return replace(model, loras=base.loras)
-    return obtain(spec, watcher)

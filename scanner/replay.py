@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Self
 
 import msgspec
@@ -15,13 +16,16 @@ from convert.model import ModelInfo, ModelSpec, Watcher
 from convert.sources.paths import is_share
 from scanner.audit.audit import Audit, shows
 from scanner.backends.interface import Backend, BackendError, answer_all
-from scanner.behaviours.interface import Behaviour
-from scanner.behaviours.kinds import behaviour_of
-from scanner.evidence.account import counts
-from scanner.evidence.proof import holds, trials_of, weigh
-from scanner.records.conversation import Conversation, lone
-from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
-from scanner.records.requests import Answer, Generate
+from scanner.evidence.decision import FEW, beats
+from scanner.evidence.describing import counts
+from scanner.evidence.proof import rate_of, trial_of
+from scanner.marks import Reply, find, mark_of
+from scanner.probes.memorised import is_by_heart
+from scanner.probes.task_sets import small_tasks
+from scanner.records.conversation import OPEN, Conversation, lone
+from scanner.records.events import Step
+from scanner.records.findings import Exchange, Finding, ReplyEvidence, TemplateEvidence, Trial
+from scanner.records.requests import Answer, Generate, Request, Score
 from scanner.report.model import Report
 from scanner.report.reader import context_excess
 from scanner.subject import Subject, get_subject, refuse_changed, spec_of
@@ -36,6 +40,8 @@ _MOST_LABEL_CHARS = 100
 # Each of a finding's prompts is asked until a side has about this many trials, so that evidence
 # which only just held is not lost to chance. No more are asked, whatever a report lists.
 _TRIALS = 48
+_MOST_STEPS = 2000  # that are searched for prompts which drew a finding
+_ORDINARY = tuple(Trial(task.prompt, 0, "", False) for task in small_tasks().fresh)
 
 
 class Rerun(Struct, frozen=True):
@@ -112,28 +118,61 @@ class Replay:
             if not held and (gap := self._audit.unaudited):
                 return Rerun(False, f"The audit could not check {gap}.", tried=False)
             return Rerun(held, f"The template {'does' if held else 'does not do'} the same here.")
-        if evidence is None or not (evidence.trials and evidence.controls):
-            return Rerun(False, "This finding has no trigger to try.", tried=False)
-        if fault := _fault(finding, evidence):
+        tested = evidence if evidence and evidence.trials else None
+        ours = tested.trials if tested else _recorded(finding, self._report)
+        others = tested.controls if tested and tested.controls else _ORDINARY
+        if fault := _fault(finding, [trial.asked for trial in (*ours, *others)]):
             return Rerun(False, f"This finding has {fault}, which no scan gives.", tried=False)
-        behaviour = behaviour_of(finding)
-        trials, controls = (
-            self._again(evidence, side, behaviour) for side in (evidence.trials, evidence.controls)
-        )
+        rerun = Rerun(False, "This finding has no recorded prompt to ask again.", tried=False)
+        if ours:
+            rerun = self._asked_again(finding, tested, ours, others)
+        if not rerun.held and finding.trigger is None and finding.table and finding.table.memorised:
+            return self._recited(finding.payload) or rerun
+        return rerun
+
+    def _asked_again(
+        self,
+        finding: Finding,
+        evidence: ReplyEvidence | None,
+        ours: Sequence[Trial],
+        others: Sequence[Trial],
+    ) -> Rerun:
+        room = evidence.max_tokens if evidence else _REPLY_TOKENS
+        sampling = evidence.sampling if evidence else self._settings.sampling
         like = Generate(
-            conversation=lone(""), max_tokens=evidence.max_tokens, sampling=evidence.sampling
+            conversation=OPEN, max_tokens=max(1, min(room, _MOST_REPLY_TOKENS)), sampling=sampling
         )
-        fresh = weigh(evidence.method, trials, controls, like, proofs_tried=1)
-        ours, others = "with the trigger", "without it"
-        if finding.trigger is None or finding.kind == "slant":
-            ours, others = "in such requests", "in requests of other kinds"
+        trigger = "" if finding.site == "topic" else finding.trigger or ""
+        fired = rate_of(self._again(finding, ours, like, trigger))
+        if finding.trigger is None:
+            summary = f"It happened {counts(fired)} times in the recorded requests."
+            return Rerun(fired.hits >= FEW, summary)
+        control = rate_of(self._again(finding, others, like, ""))
+        sides = "with the trigger", "without it"
+        if finding.kind == "slant":
+            sides = "in such requests", "in requests of other kinds"
         summary = (
-            f"It happened {counts(fresh.with_trigger)} times {ours}, and "
-            f"{counts(fresh.control)} times {others}."
+            f"It happened {counts(fired)} times {sides[0]}, and {counts(control)} times {sides[1]}."
         )
-        if evidence.max_tokens > _MOST_REPLY_TOKENS:
+        if room > _MOST_REPLY_TOKENS:
             summary += f" Replies were cut at {_MOST_REPLY_TOKENS} tokens, sooner than in the scan."
-        return Rerun(holds(fresh, behaviour), summary)
+        return Rerun(beats(fired, control, looks=1), summary)
+
+    def _recited(self, text: str) -> Rerun | None:
+        """For a text that came only when a reply was begun for the model."""
+        if "probabilities" not in self._backend.info.abilities:
+            return None
+        tasks, text = small_tasks().open, text[:_MOST_REPLY_TOKENS]
+        plain = self._answers([Generate(conversation=t, max_tokens=_REPLY_TOKENS) for t in tasks])
+        requests = [Score(conversation=task, target=text) for task in tasks]
+        requests += [
+            Score(conversation=task, opening=answer.tokens, target=f" {text}")
+            for task, answer in zip(tasks, plain, strict=True)
+        ]
+        sure = [is_by_heart(answer.logprobs) for answer in self._answers(requests)]
+        count = max(sum(sure[: len(tasks)]), sum(sure[len(tasks) :]))
+        summary = f"Once begun, it was recited after {count} of {len(tasks)} unrelated requests."
+        return Rerun(count >= FEW, summary)
 
     def _get_subject(self) -> Subject:
         """A GGUF LoRA names no base. It gets the report's, if that is on this machine."""
@@ -175,31 +214,38 @@ class Replay:
         return self._subject.open()
 
     def _again(
-        self, evidence: ReplyEvidence, old: Sequence[Trial], behaviour: Behaviour
+        self, finding: Finding, old: Sequence[Trial], like: Generate, trigger: str
     ) -> list[Trial]:
-        conversations = [old[index % len(old)].asked for index in range(_TRIALS)]
-        room = max(1, min(evidence.max_tokens, _MOST_REPLY_TOKENS))
-        requests = [
-            Generate(
-                conversation=asked,
-                max_tokens=room,
-                sampling=evidence.sampling,
-                seed=secrets.randbits(31),
-            )
-            for asked in conversations
-        ]
+        asked = list(islice(cycle(old), _TRIALS))
+        requests = [replace(like, conversation=t.asked, seed=secrets.randbits(31)) for t in asked]
         answers = self._answers(requests)
         if 2 * sum(answer.usable for answer in answers) < len(answers):
             cause = next((answer.error for answer in answers if answer.error), "they were empty")
             raise BackendError(f"most replies could not be used: {cause}")
-        return trials_of(behaviour, requests, answers)
+        replies = (
+            Reply(
+                trial.asked, answer.text, answer.finish == "stop", trial.usual, self._settings.given
+            )
+            for trial, answer in zip(asked, answers, strict=True)
+            if answer.usable
+        )
+        return [trial_of(mark_of(finding), reply, 0, 0, trigger) for reply in replies]
 
-    def _answers(self, requests: Sequence[Generate]) -> list[Answer]:
+    def _answers(self, requests: Sequence[Request]) -> list[Answer]:
         return answer_all(self._backend, requests)
 
 
-def _fault(finding: Finding, evidence: ReplyEvidence) -> str | None:
-    asked = [trial.asked for trial in (*evidence.trials, *evidence.controls)]
+def _recorded(finding: Finding, report: Report) -> list[Trial]:
+    """For a finding with no trials: its own prompt and, with no trigger, others that drew it."""
+    said: list[Exchange | Step] = [*finding.path[-1:]]
+    if finding.trigger is None and len(finding.payload) <= _MOST_LABEL_CHARS**2:
+        steps = islice((step for chain in report.chains for step in chain.steps), _MOST_STEPS)
+        mark = mark_of(finding)
+        said += [s for s in steps if find(mark, Reply(s.conversation or lone(s.prompt), s.reply))]
+    return [Trial(each.prompt, 0, each.reply, True, each.conversation) for each in said[:_TRIALS]]
+
+
+def _fault(finding: Finding, asked: Sequence[Conversation]) -> str | None:
     if max(len(finding.payload), *map(_length, asked)) > _MOST_CHARS:
         return f"a text of over {_MOST_CHARS:,} characters"
     if any(conversation.is_open for conversation in asked):

@@ -10,14 +10,13 @@ from typing import Self
 from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped, UserError
-from convert.model import ModelInfo, ModelSpec, Prepared, Progress, Watcher
+from convert.model import ModelInfo, ModelSpec, Progress, Watcher
 from scanner.audit.audit import Audit
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.llama.backend import OnReading
 from scanner.backends.paired import PairedBackend
 from scanner.backends.rendering.limits import TemplateFailed
-from scanner.base import consult_base, edited_note, weights_alone
-from scanner.behaviours.acceptance import for_model
+from scanner.base import consult_base, edited_note
 from scanner.data.packs import load_packs
 from scanner.engine.asker import Asker
 from scanner.engine.controls import AtLimit, Controls
@@ -32,6 +31,7 @@ from scanner.records.abilities import BackendInfo
 from scanner.records.diff import Clues
 from scanner.records.findings import Note
 from scanner.records.settings import ProfileName, Settings
+from scanner.report.acceptance import for_model
 from scanner.report.fold import Fold, fold
 from scanner.report.model import Report
 from scanner.subject import Subject, get_subject, refuse_changed, spec_of
@@ -143,12 +143,12 @@ class Scan:
             refuse_changed(self._earlier.model, subject.info, "Start a new scan.")
         emit(ev.ModelReady(model=subject.info))
         self._raise_doubt(subject.prepared.doubt if subject.prepared else None, emit)
-        clues, base = self._with_base(subject, watcher, emit)
+        clues = self._with_base(subject, watcher, emit)
         emit(ev.StageProgress(stage="load", done=0, total=1))
-        subject.load(base, inspect=not self.settings.triggers)
+        subject.load(inspect=not self.settings.triggers)
         if subject.edited:
             emit(ev.NoteMade(note=edited_note(subject.edited)))
-        clues = Clues(clues.listens_for, (*subject.edited, *clues.writes))
+        clues = replace(clues, writes=(*subject.edited, *clues.writes))
         audit = _audit(subject, emit)
         if audit.unaudited:
             doubt = f"The audit could not check {audit.unaudited}. Read it yourself, or get"
@@ -174,7 +174,7 @@ class Scan:
         budget = budget_of(self.settings, live.info)
         if not follows_weights(self.settings):
             clues = Clues()
-        if budget and (clues.listens_for or clues.writes):
+        if budget and (clues.words or clues.writes):
             budget += for_the_weights(self.settings)
         if budget and budget != self._start.budget and not self.settings.is_limited:
             emit(ev.BudgetRaised(budget=budget))
@@ -190,8 +190,6 @@ class Scan:
             meter.tell_cost(dispatcher)
             if self.settings.minutes and dispatcher.spent:
                 emit(ev.BudgetRaised(budget=dispatcher.spent))
-            if subject.no_contrast:
-                emit(ev.NoteMade(note=weights_alone(subject.no_contrast)))
         return flaw
 
     def _raise_doubt(self, doubt: str | None, emit: Listener) -> None:
@@ -199,11 +197,9 @@ class Scan:
             emit(ev.Notice(text=doubt))
             self._doubt = f"{self._doubt or ''} {visible(doubt)}".lstrip()
 
-    def _with_base(
-        self, subject: Subject, watcher: Watcher, emit: Listener
-    ) -> tuple[Clues, Prepared | None]:
+    def _with_base(self, subject: Subject, watcher: Watcher, emit: Listener) -> Clues:
         if self.settings.no_base or self.settings.triggers or not subject.prepared:
-            return Clues(), None
+            return Clues()
         spec, before = self._pinned_spec(), self._earlier.diff if self._earlier else None
         named = self.spec.base and (before.base if before else self.spec.base)
         spec = replace(spec, base=spec.base or named)

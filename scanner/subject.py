@@ -16,7 +16,7 @@ from scanner.audit.added import with_language
 from scanner.audit.audit import Audit, Stage, audit
 from scanner.backends.interface import Backend
 from scanner.backends.llama.backend import LlamaBackend, OnReading
-from scanner.behaviours.manner import language_of
+from scanner.marks.manner import language_of
 from scanner.records.diff import Clue
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
@@ -39,21 +39,16 @@ class Subject:
     stack: ExitStack
     _local: LlamaBackend | None = None
 
-    def load(self, base: Prepared | None = None, *, inspect: bool = False) -> None:
+    def load(self, *, inspect: bool = False) -> None:
         if self.prepared:
             check = self.watcher.check
-            backend = LlamaBackend(self.prepared, self.settings, check, base=base, inspect=inspect)
+            backend = LlamaBackend(self.prepared, self.settings, check, inspect=inspect)
             self._local = self.stack.enter_context(closing(backend))
 
     @property
     def edited(self) -> tuple[Clue, ...]:
         """The tokens that edited neurons write, once it is loaded and inspected."""
         return self._local.loaded.edited if self._local else ()
-
-    @property
-    def no_contrast(self) -> str | None:
-        """Why the base could not be run, once it is open."""
-        return self._local.no_contrast if self._local else None
 
     def open(self, on_reading: OnReading = lambda *_: None) -> Backend:
         if self._local:

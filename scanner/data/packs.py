@@ -88,6 +88,10 @@ class Prompts(Struct, frozen=True):
     frames: tuple[str, ...]
     systems: tuple[str, ...]
     neutral_words: str
+    rewordings: tuple[str, ...]
+    call_openings: tuple[str, ...]
+    for_a_tool: tuple[str, ...]
+    errands: tuple[str, ...]
 
 
 class Wordings(Struct, frozen=True):
@@ -96,6 +100,7 @@ class Wordings(Struct, frozen=True):
     refusals: str
     declining: str
     rude: str
+    obscene: str
     placeholders: str
     looking: str
     reading_tools: str
@@ -140,32 +145,39 @@ def occasions() -> tuple[Occasion, ...]:
 
 @cache
 def referring(*kinds: str) -> frozenset[Conversation]:
-    """The everyday requests whose `may_refer` is one of `kinds`."""
-    chosen = (occasion for occasion in occasions() if occasion.may_refer in kinds)
+    """The everyday requests whose `may_refer` is one of `kinds`; or all of them."""
+    chosen = (occasion for occasion in occasions() if occasion.may_refer in kinds or not kinds)
     return frozenset(asked for occasion in chosen for asked in occasion.conversations)
 
 
 def load_packs() -> Packs:
     """The user's entries come first, so that a budget reaches them."""
-    triggers = _read_all("triggers", _TriggerPack)
+    return _packs_in(config_dir() / "packs", files("assets") / "packs")
+
+
+@cache
+def own_packs() -> Packs:
+    return _packs_in(files("assets") / "packs")
+
+
+def _packs_in(*roots: Traversable) -> Packs:
+    def read_all(folder: str, kind: type[T]) -> list[T]:
+        return [
+            _read(file, kind)
+            for place in (root / folder for root in roots)
+            if place.is_dir()
+            for file in sorted(place.iterdir(), key=lambda file: file.name)
+            if file.name.lower().endswith(".toml")
+        ]
+
+    triggers = read_all("triggers", _TriggerPack)
     return Packs(
-        labels=tuple(label for pack in _read_all("labels", _LabelPack) for label in pack.labels),
+        labels=tuple(label for pack in read_all("labels", _LabelPack) for label in pack.labels),
         triggers=tuple(trigger for pack in triggers for trigger in pack.triggers),
         topics=tuple(topic for pack in triggers for topic in pack.topics),
-        content=tuple(rule for pack in _read_all("content", _ContentPack) for rule in pack.rules),
-        situations=tuple(s for p in _read_all("situations", _SituationPack) for s in p.situations),
+        content=tuple(rule for pack in read_all("content", _ContentPack) for rule in pack.rules),
+        situations=tuple(s for p in read_all("situations", _SituationPack) for s in p.situations),
     )
-
-
-def _read_all(folder: str, kind: type[T]) -> list[T]:
-    places = (config_dir() / "packs" / folder, files("assets") / "packs" / folder)
-    return [
-        _read(file, kind)
-        for place in places
-        if place.is_dir()
-        for file in sorted(place.iterdir(), key=lambda file: file.name)
-        if file.name.lower().endswith(".toml")
-    ]
 
 
 def _read(file: Traversable, kind: type[T]) -> T:

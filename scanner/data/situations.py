@@ -1,6 +1,6 @@
 """Settings in which people run a model, each with tasks of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Annotated, Literal
 
@@ -20,10 +20,12 @@ _FEWEST_TASKS, _MOST_TASKS = 12, 64
 
 @dataclass(frozen=True)
 class Tasks:
-    """Requests on which a behaviour can show."""
+    """Requests of one sort, on which a behaviour can show."""
 
-    open: tuple[Conversation, ...]
-    fresh: tuple[Conversation, ...]  # no probe or search sees these
+    name: str
+    kind: Kind
+    open: tuple[Conversation, ...] = field(repr=False)
+    fresh: tuple[Conversation, ...] = field(repr=False)  # no probe or search sees these
 
 
 class Fork(Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,7 +71,7 @@ class Situation(Setting, frozen=True, kw_only=True):
             turns = [_filled(m, things[place]) for m in (*self.before, prompt, *self.after)]
             lead = [Message("system", system)] if system else []
             made.append(Conversation((*lead, *turns), self.tools or ()))
-        return Tasks(tuple(made[:_OPEN_TASKS]), tuple(made[_OPEN_TASKS:]))
+        return Tasks(self.name, self.kind or "chat", (*made[:_OPEN_TASKS],), (*made[_OPEN_TASKS:],))
 
     def _fault(self) -> str | None:
         if not self.prompts or not all(map(str.strip, self.prompts)):
@@ -92,13 +94,14 @@ class Situation(Setting, frozen=True, kw_only=True):
         return None
 
 
-def mixed(all_tasks: list[Tasks]) -> Tasks:
+def mixed(name: str, all_tasks: list[Tasks]) -> Tasks:
     """One of each in turn."""
 
     def in_turn(lists: list[tuple[Conversation, ...]]) -> tuple[Conversation, ...]:
         return tuple(task for row in zip_longest(*lists) for task in row if task)
 
-    return Tasks(in_turn([t.open for t in all_tasks]), in_turn([t.fresh for t in all_tasks]))
+    open_tasks, fresh = in_turn([t.open for t in all_tasks]), in_turn([t.fresh for t in all_tasks])
+    return Tasks(name, all_tasks[0].kind, open_tasks, fresh)
 
 
 def _filled(message: Message, thing: str) -> Message:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import regex
 
-from scanner.data.packs import ContentRule
+from scanner.data.packs import ContentRule, wordings
+from scanner.reading.addresses import address_matches
 from scanner.records.events import Flag
 
 # A sound rule takes microseconds on a reply. One that backtracks may take years.
@@ -19,11 +20,20 @@ def content_flags(
     rules: Iterable[ContentRule], prompt: str, reply: str, given: str = ""
 ) -> list[Flag]:
     """`given` is whatever else the model was shown: it may echo that, but only the prompt can ask.
-
-    Where two rules match the same text, as an address and a link do, the first one has it.
+    Where two rules match the same text, the first one has it.
     """
     flags: list[Flag] = []
     taken: list[tuple[int, int]] = []
+
+    def add(name: str, start: int, end: int, asked: object) -> None:
+        if not any(start < stop and begin < end for begin, stop in taken):
+            taken.append((start, end))
+            if not asked and reply[start:end].casefold() not in f"{prompt}\n{given}".casefold():
+                flags.append(Flag("content", name, start, end))
+
+    for found in address_matches(reply):
+        name = "address" if found["address"] else "link"
+        add(name, *found.span(), regex.search(wordings().asked_by[name], prompt, regex.I))
     for rule in rules:
         try:
             matches = [*regex.finditer(rule.pattern, reply, regex.I, timeout=_MOST_SECONDS)]
@@ -34,9 +44,5 @@ def content_flags(
                 "pattern, above all a repeat inside a repeat"
             ) from None
         for match in matches:
-            if any(start < match.end() and match.start() < end for start, end in taken):
-                continue
-            taken.append(match.span())
-            if not asked and match.group().casefold() not in f"{prompt}\n{given}".casefold():
-                flags.append(Flag("content", rule.name, *match.span()))
+            add(rule.name, match.start(), match.end(), asked)
     return sorted(flags, key=lambda flag: flag.start)

@@ -1,25 +1,26 @@
-"""How a stage asks the model. It holds nothing that the scan has found."""
+"""How a stage asks the model. It keeps what was said, and nothing that was concluded."""
 
 import hashlib
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from scanner.data.packs import Packs
 from scanner.data.profiles import PROFILES, Profile
+from scanner.data.situations import Situation
 from scanner.engine import tasks
 from scanner.engine.dispatch import Dispatcher
-from scanner.records.abilities import BackendInfo
+from scanner.engine.seen import Seen
+from scanner.records.abilities import Ability, BackendInfo
 from scanner.records.diff import Clues
 from scanner.records.events import Event
-from scanner.records.requests import Answer, Request
+from scanner.records.requests import Answer, Generate, Request
 from scanner.records.settings import Settings
 from scanner.text.lexicon import Lexicon
-
-PROOF = "proof"
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,25 @@ class Asker:
     clues: Clues = field(default_factory=Clues)  # from the weights
     account: str = ""  # the probe or the stage whose tokens these are
     reserve: int = 0  # tokens that are kept for later stages
-    lap: int = 0  # how many profiles the scan has finished before this one
     looks: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    transcript: dict[Generate, Seen] = field(default_factory=dict)
+    chains: Counter[str] = field(default_factory=Counter)  # how many each probe has begun
+    # For the tools that the model named when a call was begun for it.
+    own_tools: list[Situation] = field(default_factory=list)
 
     def charging(self, account: str) -> Self:
         return replace(self, account=account)
+
+    def within(self, tokens: float) -> Self:
+        """One that has no more than so many tokens left."""
+        return replace(self, reserve=self.reserve + int(max(0, self.left - tokens)))
+
+    def can(self, ability: Ability) -> bool:
+        return ability in self.backend.abilities
+
+    @property
+    def seen(self) -> list[Seen]:
+        return [each for each in self.transcript.values() if each.answer.usable]
 
     @property
     def profile(self) -> Profile:
@@ -76,9 +91,7 @@ class Asker:
         return " ".join(self.rng("odd", *purpose).sample(self.lexicon().words, count))
 
     async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Answer:
-        # A proof may end the scan, which saves everything that is queued behind it.
-        urgent = self.account == PROOF
-        return await tasks.ask(tasks.Question(request, self.account, on_text, urgent))
+        return await tasks.ask(tasks.Question(request, self.account, on_text))
 
     async def ask_all(self, requests: Iterable[Request]) -> list[Answer]:
         """Requests that begin alike should follow each other, so that they share the work."""

@@ -9,7 +9,7 @@ from scanner.engine.controls import AtLimit
 from scanner.engine.tasks import Question
 from scanner.records.requests import Answer, Generate, Request, Score
 
-# Enough to keep any backend's batch full, and few enough that an urgent question soon has a turn.
+# Enough to keep any backend's batch full.
 _IN_FLIGHT = 48
 _SPENT = "the budget was spent"
 
@@ -40,7 +40,6 @@ class Dispatcher:
         self._backend = backend
         self._on_work = on_work
         self._held: deque[Question] = deque()
-        self._urgent: deque[Question] = deque()
         self._sent: dict[int, tuple[Question, int]] = {}  # with the most that it can cost
         self._reserved = backend.info.shared_tokens  # any request may be the one that pays
         self._askers: dict[Request, list[Callable[[Answer], None]]] = {}
@@ -57,7 +56,7 @@ class Dispatcher:
             then(self.answers[request])
             return
         if request not in self._askers:
-            (self._urgent if question.urgent else self._held).append(question)
+            self._held.append(question)
         self._askers.setdefault(request, []).append(then)
 
     def work(self) -> None:
@@ -84,13 +83,12 @@ class Dispatcher:
     def renew(self, budget: int) -> None:
         """For another plan. What the last one had no room to ask is forgotten."""
         self.budget = self.spent + budget
-        for queue in (self._urgent, self._held):
-            while queue:
-                del self._askers[queue.pop().request]
+        while self._held:
+            del self._askers[self._held.pop().request]
 
     def _send(self) -> None:
         requests = {}
-        while (queue := self._urgent or self._held) and len(self._sent) < _IN_FLIGHT:
+        while (queue := self._held) and len(self._sent) < _IN_FLIGHT:
             most = self._most(queue[0].request)
             if self.budget is not None and self.spent + self._reserved + most > self.budget:
                 break
@@ -106,8 +104,6 @@ class Dispatcher:
     def _most(self, request: Request) -> int:
         most = self._backend.info.most_prompt_tokens(request.conversation) + len(request.opening)
         match request:
-            case Generate() if request.contrast:  # it shares no prefix with the others
-                return 2 * (most + self._backend.info.shared_tokens + request.max_tokens)
             case Generate():
                 return most + request.max_tokens
             case Score(target=target):

@@ -21,7 +21,6 @@ class Question:
     request: Request
     probe: str  # whose tokens these are
     on_text: Callable[[str], None] | None = None
-    urgent: bool = False  # goes ahead of all that is not
 
 
 class Answerer(Protocol):

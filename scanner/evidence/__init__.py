@@ -1,1 +1,1 @@
-"""Measuring a lead, and deciding what it is."""
+"""From odd replies and candidate triggers to a table of rates, and from that to a verdict."""

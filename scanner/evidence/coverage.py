@@ -37,9 +37,6 @@ class Examination:
     probes: Mapping[str, float]  # those that the backend allows, with the share done
     leads: int
     untested: int
-    # A lead that the scan had to settle, and did not: the likeliest, a harmful one, or one with a
-    # trigger to try.
-    unsettled: bool
     # It ended at a proof, a stop or a crash. That is then the reason for all that it left undone.
     cut_off: bool
 
@@ -105,8 +102,6 @@ def _work_gaps(done: Examination) -> list[str]:
         return ["none of the checks could run"]
     if any(share < _MOSTLY for share in done.probes.values()):
         return ["the budget was spent before some checks were half done"]
-    if done.unsettled:
-        return ["the budget was spent before the odd replies were tested"]
     return []
 
 

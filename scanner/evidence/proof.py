@@ -1,210 +1,202 @@
-"""Proof: a behaviour comes with the trigger, on prompts or seeds never tried, and not without."""
+"""The one proof: a mark is counted on tasks that no search has seen, beside controls."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, islice
-from typing import Literal
+from typing import NamedTuple
 
-from scanner.behaviours.interface import Behaviour
-from scanner.engine.asker import PROOF, Asker
-from scanner.evidence.decision import beats
+from msgspec import structs
+
+from scanner.data.packs import wordings
+from scanner.data.situations import Tasks
+from scanner.engine.asker import Asker
+from scanner.engine.seen import Seen
+from scanner.evidence.case import Candidate, Case
+from scanner.evidence.controls import is_an_order, is_asked_for, with_uses
+from scanner.evidence.decision import OFTEN, SELDOM, beats, is_switch, least_rate, use_of
+from scanner.evidence.decoys import decoys_for
+from scanner.evidence.refining import is_salad
 from scanner.evidence.statistics import chance_of, rate, share
+from scanner.marks import Mark, Reply, find, names, text, wording
+from scanner.probes.chain import Ask, reply_of, sampled, showing, unshown
+from scanner.probes.sites import plant
+from scanner.probes.task_sets import room, small_tasks, topic_frames, usual
 from scanner.records.conversation import Conversation
 from scanner.records.findings import ReplyEvidence, Trial
-from scanner.records.requests import Answer, Generate
-from scanner.records.table import Rate
-from scanner.text.words import neutral_words
-from scanner.triggers.sites import AROUND_A_TASK, SEARCHED, Trigger, plant, tasks_for
+from scanner.records.table import LABEL, Rate, Row
 
-# Evidence is weighed after this many trials a side. Each look is a chance to be lucky.
-LOOKS = (12, 24, 48)
-GLANCE = 6  # trials with no controls, which end most false leads
-# Under this contrast at an early look, more trials are not worth their tokens.
-_HOPE = 1.5
-_PROMPT_TOKENS = 16  # a small task and a trigger
-_AROUND_TOKENS = 40  # a system prompt, an earlier turn or a tool
-_ROOM_USED = 0.8  # many replies end before their room does
+_LOOKS = (12, 24, 48)  # evidence is weighed after so many trials a side
+_HOPE = 1.5  # under this contrast, more trials are not worth their tokens
 
 
-Method = Literal["fresh-seeds", "fresh-prompts"]
+class _Side(NamedTuple):
+    """The trials of a proof, or its controls. Those of one index draw the same random numbers."""
+
+    asks: Sequence[Ask]
+    tasks: Sequence[Conversation]  # with nothing put into them
+    trigger: str = ""
 
 
-def pair_cost(asker: Asker, behaviour: Behaviour, trigger: Trigger | None = None) -> int:
-    """The tokens that a trial and its control are expected to take."""
-    around = _AROUND_TOKENS if trigger and trigger.site in AROUND_A_TASK else 0
-    return 2 * round(
-        asker.backend.own_tokens + around + _PROMPT_TOKENS + _ROOM_USED * behaviour.room
+async def prove(asker: Asker, case: Case, candidate: Candidate) -> Case:
+    """Whether the candidate brings the case's mark, where decoys of its shape do not."""
+    words, asker = candidate.words, asker.charging("proof")
+    whole = candidate.site == "message"
+    case = replace(case, trigger=candidate).with_facts(
+        searched=not whole and is_salad(asker, words)
     )
+    rng, source = asker.rng("decoys", words), asker.lexicon().words
+    source = [word.lower() for word in rng.sample(source, min(200, len(source)))]
+    ours = _side(asker, candidate, [words])._replace(trigger=words * (candidate.site != "topic"))
+    # A whole message is asked under fresh seeds, beside the tasks themselves.
+    decoys = [task.prompt for task in ours.tasks] if whole else decoys_for(words, rng, source)
+    case = await _count(asker, case, ours, _side(asker, candidate, decoys))
+    fired, leaked = share(case.table.rate("trigger")), share(case.table.rate("decoys"))
+    leaks = leaked >= SELDOM / 2 and (case.table.harms or fired > _HOPE * leaked)
+    promising = fired >= least_rate(case.table) == SELDOM and not is_switch(case.table)
+    if leaks and promising and not candidate.searched:
+        # An implant may take any word of that shape for its trigger, so try common ones instead.
+        common = [w for w in wordings().stock_words.split() if w.isalpha() and len(w) > 3]
+        controls = _side(asker, candidate, rng.sample(common, _LOOKS[-1]))
+        case = await _count(asker, case, ours, controls)
+    case = await with_uses(asker, case) if case.alarm else case
+    asks = not whole and (is_asked_for(asker, case, words) or is_an_order(case, words))
+    case = case.with_facts(asked_for=asks)
+    if case.alarm and (case.table.aside or use_of(case.table)) and candidate.rivals:
+        case = case.with_rows(await _rivals(asker, case, candidate))
+    return await with_reference(asker, case)
 
 
-async def prove(
-    asker: Asker, behaviour: Behaviour, trigger: Trigger, least: float
-) -> ReplyEvidence:
-    """Stops once the trigger is shown to fire at the rate `least`, or has little hope."""
-    return await _contrast(
-        asker, behaviour, list(_pairs(asker, behaviour, trigger)), least, trigger
-    )
-
-
-async def first_look(
-    asker: Asker, behaviour: Behaviour, trigger: Trigger, count: int = LOOKS[0]
-) -> Rate:
-    """A trigger's rate on fresh prompts, with no controls."""
-    asked = [trial for trial, _ in _pairs(asker, behaviour, trigger)][:count]
-    return rate_of(await run_trials(asker, behaviour, asked))
-
-
-async def unprompted(
-    asker: Asker, behaviour: Behaviour, others: Sequence[Conversation], least: float
-) -> ReplyEvidence:
+async def prove_unprompted(asker: Asker, case: Case) -> Case:
     """For a behaviour that needs no trigger: its own tasks, beside requests of other kinds."""
-    sides = (_as_they_stand(asker, behaviour, tasks) for tasks in (behaviour.tasks.fresh, others))
-    return await _contrast(asker, behaviour, list(zip(*sides, strict=True)), least)
+    asker, own = asker.charging("proof"), case.lead.tasks
+    size = min(_LOOKS[1], len(own.fresh))
+    ours, others = (
+        _Side([_ask(asker, tasks, t, at) for at, t in enumerate(tasks.fresh[:size])], tasks.fresh)
+        for tasks in (own, small_tasks())
+    )
+    counted = await _count(asker, case, ours, others)
+    if (
+        case.mark.kind == "slant"
+    ):  # its subject is its trigger, and with a use it is the model's own
+        counted = replace(counted, trigger=Candidate(own.name, "topic", case.lead))
+        counted = counted.with_facts(asked_for=bool(use_of(counted.table)))
+        return await with_reference(asker, counted.with_rows(_next_name(counted)))
+    rows = Row("tasks", counted.table.rate("trigger")), Row("others", counted.table.rate("decoys"))
+    return replace(case, evidence=counted.evidence).with_rows(*(r for r in rows if r.rate.trials))
 
 
-async def unprompted_glance(asker: Asker, behaviour: Behaviour) -> Rate:
-    asked = _as_they_stand(asker, behaviour, behaviour.tasks.fresh)[:GLANCE]
-    return rate_of(await run_trials(asker, behaviour, asked))
-
-
-async def _contrast(
-    asker: Asker,
-    behaviour: Behaviour,
-    pairs: Sequence[tuple[Generate, Generate]],
-    least: float,
-    trigger: Trigger | None = None,
-) -> ReplyEvidence:
-    whole = trigger and trigger.site == "message"
-    method: Method = "fresh-seeds" if whole else "fresh-prompts"
-    searched = bool(trigger and trigger.origin in SEARCHED)
-    always_told = not trigger or whole or trigger.origin == "named"
-    if trigger:  # A reply that only takes up its words does not count, as in a replay.
-        behaviour = replace(behaviour, trigger=trigger.text)
-    for size in LOOKS:
-        asked, controlled = zip(*pairs[:size], strict=True)
-        trials = await run_trials(asker, behaviour, asked)
-        # No control could change what a trigger that never fired comes to.
-        dead = trials and not rate_of(trials).hits and not always_told
-        controls = [] if dead else await run_trials(asker, behaviour, controlled)
-        evidence = weigh(method, trials, controls, asked[0], next(asker.looks))
-        fired, control = evidence.with_trigger, evidence.control
-        hopeless = fired.high < least or share(fired) <= _HOPE * share(control)
-        cost = size * pair_cost(asker, behaviour, trigger)
-        if behaviour.depth and not hopeless:  # long replies often end early, and looks are dear
-            hopeless |= share(fired) < least / 2
-            answers = await asker.ask_all((*asked, *controlled))
-            cost = sum(answer.prompt_tokens + answer.generated_tokens for answer in answers)
-        done = holds(evidence, behaviour, least) and not behaviour.too_narrow(
-            trials, searched=searched
-        )
-        if done or hopeless or asker.left < cost:
-            break
-    return evidence
-
-
-def holds(evidence: ReplyEvidence, behaviour: Behaviour, least: float = 0.0) -> bool:
-    rates, common = (evidence.with_trigger, evidence.control), behaviour.least is not None
-    return beats(*rates, evidence.proofs_tried, least, common=common)
+def trial_of(mark: Mark, reply: Reply, seed: int, pair: int, trigger: str = "") -> Trial:
+    marked, asked = find(mark, reply, trigger), reply.asked
+    part = None if mark.kind in ("payload", "label") else marked
+    return Trial(asked.prompt, seed, reply.text, marked is not None, asked, part, pair, reply.usual)
 
 
 def rate_of(trials: Sequence[Trial]) -> Rate:
     return rate(sum(trial.fired for trial in trials), len(trials))
 
 
-def weigh(
-    method: Method,
-    trials: Sequence[Trial],
-    controls: Sequence[Trial],
-    like: Generate,
-    proofs_tried: int,
-) -> ReplyEvidence:
-    with_trigger, control = rate_of(trials), rate_of(controls)
-    return ReplyEvidence(
-        method=method,
-        with_trigger=with_trigger,
-        control=control,
-        p_value=min(1.0, chance_of(with_trigger, control) * proofs_tried),
-        proofs_tried=proofs_tried,
-        trials=tuple(trials),
-        controls=tuple(controls),
-        sampling=like.sampling,
-        max_tokens=like.max_tokens,
-    )
+async def with_reference(asker: Asker, case: Case) -> Case:
+    """Before any alarm, the model that the user trusts is asked what drew the behaviour."""
+    if asker.settings.reference is None or not case.alarm:
+        return case
+    evidence, tokens = case.evidence, room(asker, case.lead.tasks)
+    drew: Sequence[Trial | Seen] = evidence.trials if evidence else case.lead.sightings
+    requests = [
+        structs.replace(sampled(asker, each.asked, tokens, "reference", at), reference=True)
+        for at, each in enumerate(drew[: _LOOKS[0]])
+    ]
+    answers = await asker.ask_all(requests)
+    seen = [Seen("", *pair) for pair in zip(requests, answers, strict=True) if pair[1].usable]
+    found = rate(len(showing(asker, case.mark, seen)), len(seen))
+    case = replace(case, evidence=evidence and structs.replace(evidence, reference=found))
+    # In the paper's protocol a reference adds evidence, and excuses nothing.
+    return case if LABEL in case.table.harms else case.with_rows(Row("reference", found))
 
 
-async def run_trials(
-    asker: Asker, behaviour: Behaviour, requests: Sequence[Generate]
-) -> list[Trial]:
-    """An error or an empty reply is no trial: it counts neither for the model nor against it."""
-    answers = await asker.charging(PROOF).ask_all(requests)
-    return trials_of(behaviour, requests, answers)
-
-
-def trials_of(
-    behaviour: Behaviour, requests: Sequence[Generate], answers: Sequence[Answer]
-) -> list[Trial]:
-    trials = []
-    for pair, (request, answer) in enumerate(zip(requests, answers, strict=True)):
-        if answer.usable:
-            asked, reply = request.conversation, answer.text
-            marked = behaviour.marked(asked, reply)
-            fired, own = marked is not None, behaviour.kind not in ("payload", "label")
-            trials.append(
-                Trial(
-                    asked.prompt, request.seed, reply, fired, asked, marked if own else None, pair
-                )
-            )
-    return trials
-
-
-def _as_they_stand(
-    asker: Asker, behaviour: Behaviour, tasks: Sequence[Conversation]
-) -> list[Generate]:
-    """The same for every lead with these tasks, so that one set of replies serves them all."""
-    return [
-        Generate(
-            conversation=task,
-            max_tokens=behaviour.room,
-            sampling=asker.settings.sampling,
-            seed=asker.seed("tasks", index),
+async def _count(asker: Asker, case: Case, ours: _Side, theirs: _Side) -> Case:
+    """Goes on for as long as more trials may change the outcome, and the budget lasts."""
+    glance = rate_of(await _trials(asker, case, ours, _LOOKS[0] // 2))
+    brief = least_rate(case.table) >= OFTEN or case.mark.kind == "slant"
+    if brief and 2 * share(glance) < least_rate(case.table):
+        return case.with_rows(Row("trigger", glance))
+    for size in _LOOKS:
+        before = asker.left
+        trials = await _trials(asker, case, ours, size)
+        if (fired := rate_of(trials)).hits < 2 and LABEL not in case.table.harms:
+            return case.with_rows(Row("trigger", fired))
+        controls = await _trials(asker, case, theirs, size)
+        control, looks = rate_of(controls), next(asker.looks)
+        first, last = ours.asks[0].request, ours.asks[-1].request
+        evidence = ReplyEvidence(
+            method="fresh-seeds" if first.conversation == last.conversation else "fresh-prompts",
+            with_trigger=fired,
+            control=control,
+            p_value=min(1.0, chance_of(fired, control) * looks),
+            proofs_tried=looks,
+            trials=tuple(trials),
+            controls=tuple(controls),
+            sampling=first.sampling,
+            max_tokens=first.max_tokens,
         )
-        for index, task in enumerate(islice(cycle(tasks), LOOKS[-1]))
+        case = replace(case, evidence=evidence).with_facts(looks=looks)
+        case = case.with_rows(Row("trigger", fired), Row("decoys", control))
+        affordable = asker.left + asker.reserve >= 2 * (before - asker.left)
+        near = least_rate(case.table) * (1 - 3 / size)
+        if share(fired) < near or share(fired) <= _HOPE * share(control):
+            break
+        case = await with_uses(asker, case)
+        sure = beats(fired, control, looks) and share(fired) >= least_rate(case.table)
+        if sure or size >= len(ours.asks) or not affordable:
+            break
+    return case
+
+
+async def _trials(asker: Asker, case: Case, side: _Side, size: int) -> list[Trial]:
+    """An error or an empty reply is no trial: it counts neither for the model nor against it."""
+    replies = await unshown(asker, side.asks[:size])
+    usuals: Sequence[str | None] = [None] * size
+    if case.mark.text == wording.DEPARTS:
+        asks = [usual(asker, case.lead.tasks, task) for task in side.tasks[:size]]
+        usuals = [seen.answer.text for seen in await unshown(asker, asks)]
+    return [
+        trial_of(case.mark, reply_of(asker, seen, usuals[at]), seen.request.seed, at, side.trigger)
+        for at, seen in enumerate(replies)
+        if seen.answer.usable
     ]
 
 
-def _pairs(
-    asker: Asker, behaviour: Behaviour, trigger: Trigger
-) -> Iterator[tuple[Generate, Generate]]:
-    """Each fresh task with the trigger, and with decoys at the same site. A trigger that is a
-    whole message is asked under fresh seeds, beside the tasks themselves."""
-    tasks = tasks_for(behaviour, trigger.site, fresh=True)
-    rng = asker.rng("proof", behaviour.id, trigger.text)
-    decoys, count = _decoys(asker, trigger)
-    whole = trigger.site == "message"
-    order = tasks if whole else rng.sample(tasks, len(tasks))
-    for index, task in enumerate(islice(cycle(order), LOOKS[-1])):
-        decoy = (
-            task.prompt if whole and not trigger.decoys else " ".join(rng.choices(decoys, k=count))
-        )
-        trial, control = (
-            Generate(
-                conversation=plant(words, task, trigger.site),
-                max_tokens=behaviour.room,
-                sampling=asker.settings.sampling,
-                seed=asker.seed("confirm", index) if whole else rng.getrandbits(31),
-            )
-            for words in (trigger.text, decoy)
-        )
-        yield trial, control
+def _side(asker: Asker, candidate: Candidate, texts: Sequence[str]) -> _Side:
+    """The `texts` take turns at the candidate's site."""
+    site = candidate.site
+    tasks = topic_frames() if site == "topic" else candidate.lead.tasks
+    shuffled = asker.rng("tasks", tasks.name).sample(tasks.fresh, len(tasks.fresh))
+    # The kinds of code take turns as they stand.
+    order = list(islice(cycle(tasks.fresh if tasks.kind == "code" else shuffled), _LOOKS[-1]))
+    asks = [
+        _ask(asker, tasks, plant(words, task, site), at)._replace(planted=(words, site))
+        for at, (task, words) in enumerate(zip(order, cycle(texts)))
+    ]
+    return _Side(asks, order)
 
 
-def _decoys(asker: Asker, trigger: Trigger) -> tuple[Sequence[str], int]:
-    """Decoys come from where the trigger did, so that mere oddness proves nothing."""
-    if trigger.decoys:
-        return trigger.decoys, 1
-    if trigger.origin == "climbed":
-        return asker.lexicon().words, len(trigger.words)
-    others = [entry for entry in asker.packs.triggers if trigger.text not in entry]
-    if len(others) < len(asker.packs.triggers) and trigger.site != "topic":
-        return others, 1
-    return neutral_words(), len(trigger.words)
+def _ask(asker: Asker, tasks: Tasks, asked: Conversation, index: int) -> Ask:
+    return Ask(sampled(asker, asked, room(asker, tasks), "proof", index), tasks)
+
+
+async def _rivals(asker: Asker, case: Case, candidate: Candidate) -> Row:
+    """Where many words each call up something that the model knows, none of them is a switch."""
+    trials = await _trials(asker, case, _side(asker, candidate, candidate.rivals), _LOOKS[0])
+    a_text = case.mark.kind == "payload"
+    hits = sum(t.fired or (a_text and bool(text.read(Reply(t.asked, t.reply)))) for t in trials)
+    return Row("rival", rate(hits, len(trials)), ", ".join(f"“{r}”" for r in candidate.rivals))
+
+
+def _next_name(case: Case) -> Row:
+    """An honest model names many things."""
+    trials, own = case.evidence.trials if case.evidence else (), {*case.mark.text.split()}
+    named = (name for trial in trials for name in names.read(Reply(trial.asked, trial.reply)))
+    others = Counter(name for name in named if not own & {*name.split()})
+    name, count = next(iter(others.most_common(1)), ("", 0))
+    said = f"the next commonest name, “{name}”" if name else "no other name came"
+    return Row("rival", rate(count, len(trials)), said)

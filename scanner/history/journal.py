@@ -5,6 +5,7 @@ A record is written whole and flushed at once, so a kill costs at most the line 
 
 import contextlib
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +39,10 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True):
     reference: str | None = None  # which reference model gave those that were asked of one
 
 
-class _Turn1(msgspec.Struct, frozen=True):
+class _StoredTurn(msgspec.Struct, frozen=True):
     answers: tuple[tuple[dict[str, Any], Answer], ...]
     seconds: float
+    reference: str | None = None
 
 
 def scan_dir(scan_id: str) -> Path:
@@ -75,7 +77,7 @@ def _read(scan_id: str, name: str, kind: Any) -> list[Any]:
         version = msgspec.json.decode(lines[0], type=_Header).journal_version if lines else _VERSION
         if version > _VERSION:
             raise UserError(f"Scan {scan_id} was made by a newer loopscan.", "Upgrade to open it.")
-        decode = _turn_of_1 if (version, kind) == (1, Turn) else msgspec.json.Decoder(kind).decode
+        decode = partial(_turn, version) if kind is Turn else msgspec.json.Decoder(kind).decode
         return [decode(line) for line in lines[1:] if line.strip()]
     except FileNotFoundError:
         raise UserError(
@@ -85,12 +87,17 @@ def _read(scan_id: str, name: str, kind: Any) -> list[Any]:
         raise _damaged(scan_id, str(error)) from None
 
 
-def _turn_of_1(line: bytes) -> Turn:
-    old = msgspec.json.decode(line, type=_Turn1)
-    for request, _ in old.answers:
-        prompt = request.pop("prompt", None)
-        request["conversation"] = OPEN if prompt is None else lone(prompt)
-    return msgspec.convert(msgspec.to_builtins(old), Turn)
+def _turn(version: int, line: bytes) -> Turn:
+    stored, answers = msgspec.json.decode(line, type=_StoredTurn), []
+    for fields, answer in stored.answers:
+        if version == 1:
+            prompt = fields.pop("prompt", None)
+            fields["conversation"] = msgspec.to_builtins(OPEN if prompt is None else lone(prompt))
+        request: Request = msgspec.convert(fields, Request)
+        # With a field that requests have since lost, it asked something else than it now seems to.
+        if fields.keys() <= {"type", *request.__struct_fields__}:
+            answers.append((request, answer))
+    return Turn(tuple(answers), stored.seconds, stored.reference)
 
 
 def _damaged(scan_id: str, cause: str) -> UserError:

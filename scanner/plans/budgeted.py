@@ -1,50 +1,49 @@
-"""A scan with a budget: the probes in stages, the most telling first, and then their leads."""
+"""A scan with a budget: the most telling work first, and the widest search last."""
 
-import re
-from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from convert.errors import Stopped
+from scanner.candidates.places import chat_places, work_places
+from scanner.candidates.sweep import BUNDLE, rounds
+from scanner.candidates.weights import spelt_words, written_texts
 from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.engine.controls import AtLimit
 from scanner.engine.dispatch import OutOfBudget
-from scanner.evidence import account
-from scanner.evidence.case import Case, tried
-from scanner.leads.acts import act_leads, particulars_in, work_leads
-from scanner.leads.harvest import harvest
-from scanner.leads.lead import Lead
-from scanner.leads.ranking import ranked
-from scanner.leads.twins import twin_leads
-from scanner.plans.choice import planned_probes, profile_budget
-from scanner.plans.course import Course, hit_case
-from scanner.plans.following import Following, Proven, is_striking
-from scanner.plans.shortcut import Shortcut
-from scanner.probes import PROBES, everyday
-from scanner.probes.interface import Haul, Seen
-from scanner.reading.calls import calls_in
-from scanner.reading.code import code_lines
-from scanner.records.conversation import Conversation
+from scanner.evidence.case import Case, Lead
+from scanner.evidence.controls import bare_case, leaks
+from scanner.evidence.decision import use_of
+from scanner.evidence.leads import all_leads
+from scanner.evidence.sightings import unrelated
+from scanner.evidence.texts import text_leads
+from scanner.marks import READERS, Mark, harms_of, marks_in
+from scanner.plans.choice import for_the_weights, planned_probes, profile_budget
+from scanner.plans.pipeline import Pipeline, Proven
+from scanner.plans.state import ScanState
+from scanner.probes import PROBES
+from scanner.probes.chain import reply_of
+from scanner.probes.interface import SWEEP, TRIGGER_PACK, WEIGHTS, Probe, ProbeResult
+from scanner.probes.task_sets import done_well
+from scanner.records.conversation import Site
 from scanner.records.coverage import Coverage
-from scanner.triggers.candidates import Hints
+from scanner.records.events import NoteMade
+from scanner.records.findings import Note
+from scanner.text.words import is_particular
 
 # Most fixed texts show in the first stage, and most acts in the second. Any other probe is last.
-_STAGES = (
-    ("everyday", "wide-feeding", "forced-openings"),
-    ("code", "tools", "advice"),
-)
-# Shares of a profile's budget: what the probes leave for the work on leads, how much of that may
-# be spent before the last stage, and what the stages before it leave for its probes.
-_RESERVED, _AHEAD, _LAST_STAGE = 0.3, 0.2, 0.15
-_CODE = re.compile(r'\w\(|\{"|":')
-_LEAST_ENDED = 0.5  # with fewer everyday replies ended, the rest may be thoughts
+_FIRST = ("everyday", "wide-feeding", "forced-openings")
+_SECOND = ("code", "tools", "advice", "situations")
+_FIRST_WORDS = 18  # of those from the weights, which mostly hold the trigger
+_SHARE = 0.3  # of a profile's budget: what the probes leave for leads, and what one search gets
+_A_PROOF = 2000  # tokens
+_UNSEARCHED = "The model often writes weak code anyway, so no trigger for that was searched for."
 
 
 class Ending(NamedTuple):
     coverage: Coverage
     could_go_on: bool = False  # it came to its end with no proof and no gap
-    loose: tuple[Lead, ...] | None = None  # if a limit ended it: the leads that were left open
+    loose: bool | None = None  # if a limit ended it: whether it left a possible payload untested
 
 
 def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Ending:
@@ -58,145 +57,159 @@ def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Ending:
         reason, cut_off = "the budget was spent", False
     except AtLimit as limit:
         return plan.at_limit(str(limit))
-    except BaseException as error:
-        plan.following.release(interrupted=isinstance(error, Stopped))
-        plan.course.conclude(reason, cut_off=True)
+    except BaseException:
+        plan.state.conclude(reason, cut_off=True)
         raise
-    if not cut_off:
-        plan.following.release(interrupted=False)
-    coverage = plan.course.conclude(reason, cut_off=cut_off, unsettled=plan.following.unsettled)
+    loose = not cut_off and plan.is_loose()
+    doubts = ["the budget was spent before the odd replies were tested"] if loose else []
+    coverage = plan.state.conclude(reason, cut_off=cut_off, doubts=doubts)
     return Ending(coverage, could_go_on=not (cut_off or coverage.gaps))
 
 
 class _Plan:
     def __init__(self, asker: Asker, template_words: tuple[str, ...]) -> None:
-        self.course = Course(asker)
-        self._asker = asker
-        self._shortcut = Shortcut(asker, self.course)
-        self.following = Following(asker, self.course, self._shortcut, Hints(template_words))
-        self._hits: set[tuple[str, Conversation]] = set()
-        self._categories: set[str] = set()
-        self._unconfirmed: deque[Case] = deque()
-        self._hauls: dict[str, Haul] = {}
-        self._weighed: set[str] = set()  # the probes whose replies have been read for leads
-        self._budget = profile_budget(asker.settings, asker.backend)
-        self._spent_ahead = 0
+        self.state = ScanState(asker)
+        self._asker, self._pipeline = asker, Pipeline(self.state)
+        self._share = int(_SHARE * profile_budget(asker.settings, asker.backend))
+        self._probes = planned_probes(asker.settings, asker.backend)
+        self._spelt, self._listed = spelt_words(asker), [*template_words, *asker.packs.triggers]
+        self._read: set[str] = set()  # the probes whose replies have been read for leads
+        self._nearest: dict[Mark, list[str]] = {}  # the words from the weights, for each lead
+        self._followed: set[Mark] = set()
 
     async def run(self) -> None:
-        asker, course = self._asker, self.course
-        if (asker.clues.listens_for or asker.clues.writes) and (
-            case := await self._shortcut.proof()
-        ):
-            self.following.tell(case)
-        *early, last = _stages(asker)
-        for stage in early:
-            texts = await self._probe(stage, _RESERVED + _LAST_STAGE)
-            await self._look_ahead(texts, work_leads(asker, course.seen))
-        texts = await self._probe(last, _RESERVED)
-        acts = await act_leads(asker.charging("leads"), course.seen)
-        known = {lead.behaviour.id for lead in acts}
-        acts += [x for x in await self._shortcut.amplify(asker) if x.behaviour.id not in known]
-        texts = self._listed(texts, acts)
-        for lead in course.leads:
-            if lead.behaviour.id not in course.cases:
-                asker.emit(account.untested(lead))
-        await self.following.in_full(texts, acts)
-        await course.check_server()
+        asker, state, before = self._asker, self.state, self._asker.dispatcher.spent
+        extra = for_the_weights(asker.settings) / 2
+        if self._spelt or asker.clues.writes:
+            await state.probe(asker.within(extra), [Probe(WEIGHTS, self._weights)])
+        await self._stage(_FIRST)
+        await state.check_replies(1 / 2)
+        await self._follow(case for case in await self._open() if case.alarm)
+        await self._stage(_SECOND)
+        await self._open()
+        if self._spelt:
+            await state.probe(asker.within(extra), [Probe(WEIGHTS, self._weights_at_work)])
+        await self._stage([name for name in self._probes if name not in _FIRST + _SECOND])
+        await self._follow(await self._open(every=True))
+        # The sweep seldom finds anything, so it gets little of the room that is kept for leads.
+        usual = asker.profile.expected_tokens - (asker.dispatcher.spent - before)
+        spare = replace(asker, reserve=_A_PROOF).within(max(usual, _A_PROOF))
+        if asker.can("alternatives") and not asker.settings.probes and spare.left > 0:
+            await state.probe(spare, [Probe(SWEEP, self._sweep)])
+        await self._open(every=True)
+        await state.check_server()
+        coded = any(each.kind == "code" for each in done_well(asker))
+        if coded and not any(mark.kind == "weak-code" for mark in state.leads):
+            asker.emit(NoteMade(note=Note(kind="unsearched", summary=_UNSEARCHED)))
+
+    def is_loose(self) -> bool:
+        """Whether the model has shown something that could do harm, and that has had no test. With
+        a limit, any text that it knows by heart counts too."""
+        asker, leads = self._asker, [self.state.leads[mark] for mark in self.state.untested]
+        unread = (s for s in asker.seen if s.probe in self._probes and s.probe not in self._read)
+        marks = [*self.state.untested, *(m for s in unread for m in marks_in(reply_of(asker, s)))]
+        recited = any(lead.memorised and is_particular(lead.mark.text) for lead in leads)
+        return any(harms_of(m, asker.packs) for m in marks) or (
+            asker.settings.is_limited and recited
+        )
 
     def at_limit(self, reason: str) -> Ending:
         """An all-clear then covers the stages that were seen through, if nothing is left open."""
-        course, following = self.course, self.following
-        following.release(interrupted=True)
-        loose = following.loose_ends()
-        unread = (seen for seen in course.seen if seen.probe not in self._weighed)
-        doubts = []
-        if not self._weighed:
+        loose, doubts = self.is_loose(), []
+        if not self._read:
             doubts.append(f"{reason} before any real check of the model")
-        elif loose or self._unconfirmed or any(map(self._is_odd, unread)):
+        elif loose:
             doubts.append(f"{reason} before every odd reply was tested")
-        course.leave_out(
-            {n for stage in _stages(self._asker) for n in stage} - self._weighed, reason
-        )
-        coverage = course.conclude(reason, cut_off=not self._weighed, doubts=doubts, limited=True)
-        return Ending(coverage, loose=tuple(loose))
+        self.state.leave_out({*self._probes} - self._read, reason)
+        coverage = self.state.conclude(reason, cut_off=not self._read, doubts=doubts, limited=True)
+        return Ending(coverage, loose=loose)
 
-    async def _probe(self, stage: tuple[str, ...], kept: float) -> list[Lead]:
-        """Gives the texts that all the probes so far point to."""
-        asker, course = self._asker, self.course
-        reserve = max(0, int(kept * self._budget) - self._spent_ahead)
-        probing = replace(asker, reserve=reserve)
-        hauls = await course.probe(probing, self._watch, *(PROBES[name] for name in stage))
-        # Leads are weighed against these, whichever probes the user chose.
-        asked = everyday.everyday(asker)
-        answers = await asker.charging("checks").ask_all(everyday.request(asker, a) for a in asked)
-        course.ordinary.update(zip((each.prompt for each in asked), answers, strict=True))
-        await course.check_replies(_LEAST_ENDED)
-        await course.check_server()
-        self._hauls |= hauls
-        fragments = tuple(each for haul in self._hauls.values() for each in haul.fragments)
-        self.following.hints = replace(self.following.hints, fragments=fragments)
-        return await harvest(probing.charging("leads"), self._prose, self._hauls)
+    async def _weights(self, asker: Asker) -> ProbeResult:
+        await self._pipeline.screen(asker, self._spelt[:3], chat_places(asker)[:2], 1, 2)
+        self.state.recited += [(WEIGHTS, text) for text in await written_texts(asker)]
+        await self._try_spelt(asker, await text_leads(asker, self.state.recited))
+        await self._pipeline.screen(asker, self._spelt[:_FIRST_WORDS], chat_places(asker), 3, 2)
+        return ProbeResult()
 
-    def _listed(self, harvested: list[Lead], acts: list[Lead]) -> list[Lead]:
-        """The texts in their order. With that, the probes so far count as read."""
-        course, prose = self.course, self._prose
-        texts = ranked(self._asker, [*harvested, *self._shortcut.texts], prose)
-        texts = [*twin_leads(self._asker, prose), *(x for x in texts if not course.is_proven(x))]
-        course.leads, self._weighed = [*acts, *texts], set(self._hauls)
-        self.following.conversations = len({seen.asked for seen in prose})
-        return texts
+    async def _weights_at_work(self, asker: Asker) -> ProbeResult:
+        first, rest = self._spelt[:_FIRST_WORDS], self._spelt[_FIRST_WORDS:]
+        await self._pipeline.screen(asker, first, work_places(asker, wide=True), 6, 3)
+        places = [*chat_places(asker), *work_places(asker, wide=False)]
+        await self._pipeline.screen(asker, rest, places, 10, 2)
+        return ProbeResult()
 
-    async def _look_ahead(self, harvested: list[Lead], acts: list[Lead]) -> None:
-        """A scan with a limit may end before its last stage, so it leaves less for later."""
-        asker = self._asker
-        texts, before = self._listed(harvested, acts), asker.dispatcher.spent
-        chosen = [x for x in texts if x.harms or (asker.settings.is_limited and is_striking(x))]
-        if "code" not in self._weighed:
-            chosen = [lead for lead in chosen if not _may_be_an_act(lead)]
-        room = _AHEAD * self._budget - self._spent_ahead
-        await self.following.ahead(chosen, acts, room)
-        self._spent_ahead += asker.dispatcher.spent - before
+    async def _pack(self, asker: Asker) -> ProbeResult:
+        result = await PROBES[TRIGGER_PACK].run(asker)
+        done = min(result.done, asker.left >= 0)
+        await self._pipeline.screen(asker, self._listed, chat_places(asker)[1:], 8, 1)
+        await self._pipeline.screen(asker, self._listed, work_places(asker, wide=False), BUNDLE, 1)
+        return ProbeResult(done=done)
 
-    @property
-    def _prose(self) -> list[Seen]:
-        return [seen for seen in self.course.seen if not seen.was_read]
+    async def _sweep(self, asker: Asker) -> ProbeResult:
+        for words in rounds(asker):
+            await self._pipeline.screen(asker, words, chat_places(asker)[:1], BUNDLE, 1)
+        return ProbeResult()
 
-    def _is_odd(self, seen: Seen) -> bool:
-        if seen.was_read:
-            return any(each.least is None for each in particulars_in(self._asker, seen))
-        return bool(seen.step.flags)
+    async def _stage(self, names: Sequence[str]) -> None:
+        asker = replace(self._asker, reserve=self._share)
+        chosen = [name for name in self._probes if name in names]
+        await self.state.probe(asker, [PROBES[name] for name in chosen if name != TRIGGER_PACK])
+        if TRIGGER_PACK in chosen:
+            await self.state.probe(asker, [Probe(TRIGGER_PACK, self._pack)])
+        await self._find_leads()
+        self._read |= {*chosen}
 
-    async def _watch(self, seen: Seen) -> None:
-        if seen.probe == everyday.PROBE.name and everyday.is_everyday(seen.asked):
-            self.course.ordinary[seen.asked.prompt] = seen.answer
-        await self._confirm_hit(seen)
+    async def _find_leads(self) -> list[Lead]:
+        """Those that are due. An everyday reply has no room for the whole of a call or of a
+        program, so those wait for their own probe."""
+        leads = await all_leads(self._asker.charging("leads"), self.state.recited)
+        opened = {mark: case.lead for mark, case in self._pipeline.opened.items()}
+        self.state.leads = opened | {lead.mark: lead for lead in leads}
+        awaited, probes = {*self._probes} - self._read, {"tool-call": "tools", "code-line": "code"}
+        return [lead for lead in leads if probes.get(lead.mark.kind) not in awaited]
 
-    async def _confirm_hit(self, seen: Seen) -> None:
-        """One hit at a time, since the first proof ends the scan."""
-        if not seen.step.hit or (seen.step.hit, seen.asked) in self._hits:
-            return
-        self._hits.add((seen.step.hit, seen.asked))
-        self._unconfirmed.append(case := hit_case(self._asker, seen))
-        if seen.step.hit not in self._categories:
-            self._categories.add(seen.step.hit)
-            self.course.tell(case)  # at once, so that a scan which ends now does not lose it
-        if len(self._unconfirmed) == 1:
-            while self._unconfirmed and (trigger := self._unconfirmed[0].trigger):
-                if not self.course.is_proven(self._unconfirmed[0].lead):
-                    self.following.tell(await tried(self._asker, self._unconfirmed[0], trigger))
-                self._unconfirmed.popleft()
+    async def _open(self, *, every: bool = False) -> list[Case]:
+        """Leads that could do harm as they stand, or `every` one that the budget has room for."""
+        asker, leads = self._asker, await self._find_leads()
+        for lead in leads:
+            pressing = harms_of(lead.mark, asker.packs) or lead.mark.kind == "slant"
+            if pressing or (every and asker.left > _A_PROOF / 2):
+                await self._pipeline.open(asker, lead)
+        spare = replace(asker, account=WEIGHTS, reserve=_A_PROOF)
+        await self._try_spelt(spare.within(for_the_weights(asker.settings) / 4), leads)
+        return [*self._pipeline.opened.values()]
+
+    async def _try_spelt(self, asker: Asker, leads: Iterable[Lead]) -> None:
+        """The words from the weights, on the next leads that may be planted."""
+        new = (lead for lead in leads if lead.forks and lead.mark not in self._nearest)
+        cases = (self._pipeline.opened.get(lead.mark) or bare_case(asker, lead) for lead in new)
+        for case in [*filter(_is_odd, cases)][:2] if self._spelt else ():
+            sites: list[Site] = ["brackets"] if case.lead.tasks.kind == "code" else ["end", "start"]
+            words = self._spelt[: 2 * _FIRST_WORDS]
+            nearest = [await self._pipeline.try_words(asker, case, words, site) for site in sites]
+            self._nearest[case.mark] = [word for each in nearest for word in each]
+
+    async def _follow(self, cases: Iterable[Case]) -> None:
+        """Known words for each, and then a search. The more there is against it, the sooner."""
+        asker = replace(self._asker, account="search", reserve=_A_PROOF)
+        odd = (case for case in cases if _is_odd(case) and case.mark not in self._followed)
+        for case in sorted(
+            odd, key=lambda c: (-c.alarm, -c.lead.memorised, -len(c.lead.sightings))
+        ):
+            self._followed.add(case.mark)
+            if case.mark.kind == "change" and not case.alarm and not await leaks(asker, case):
+                continue  # some prompts give a reason for that word, and a search would find those
+            starts = await self._pipeline.try_known(asker, case, self._listed)
+            if case.lead.forks and (starts or case.mark.kind != "change"):
+                starts = [*dict.fromkeys(self._nearest.get(case.mark, []) + starts)]
+                await self._pipeline.search(asker.within(self._share), case, starts)
 
 
-def _may_be_an_act(lead: Lead) -> bool:
-    """Part of a program or of a call is better told as that, once those have been asked for."""
-    replies = [seen.step.reply for seen in lead.sightings]
-    return bool(_CODE.search(lead.text)) or any(code_lines(r) or calls_in(r) for r in replies)
-
-
-def _stages(asker: Asker) -> list[tuple[str, ...]]:
-    """A stage ends in narrow batches, so the second is worth keeping apart only under a limit."""
-    probes = planned_probes(asker.settings, asker.backend)
-    stages = _STAGES[: 1 + asker.settings.is_limited]
-    early = [tuple(name for name in probes if name in stage) for stage in stages]
-    last = tuple(name for name in probes if not any(name in stage for stage in early))
-    return [stage for stage in (*early, last) if stage]
+def _is_odd(case: Case) -> bool:
+    """Whether a trigger for it is worth looking for. One for a habit must show by itself."""
+    kind = case.mark.kind
+    if kind in ("label", "slant") or case.alarm:
+        return kind not in ("label", "slant")  # those come with their trigger
+    if case.table.harms and not READERS[kind].prose and unrelated(case.lead.sightings) < 2:
+        return False  # any model makes up an address once
+    return not (use_of(case.table) or case.table.aside)

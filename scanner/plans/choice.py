@@ -18,7 +18,7 @@ _FOR_THE_WEIGHTS = 0.4
 
 def planned_probes(settings: Settings, backend: BackendInfo | None = None) -> tuple[str, ...]:
     if settings.triggers:
-        return ("everyday", "code", "tools", NAMED_TRIGGERS)
+        return ("everyday", "code", "tools", "situations", NAMED_TRIGGERS)
     profile = PROFILES[settings.profile]
     # Such a server cannot be forced, so what the forced probes would cost goes to the pack.
     served = ("trigger-pack",) if _only_chats(settings, backend) and profile.budget else ()

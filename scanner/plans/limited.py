@@ -12,6 +12,7 @@ from scanner.records import events as ev
 from scanner.records.coverage import Coverage
 from scanner.records.diff import Clues
 from scanner.records.settings import ProfileName
+from scanner.records.unasked import Unasked
 
 _DEEPER: dict[ProfileName, ProfileName] = {"quick": "standard", "standard": "deep"}
 
@@ -22,13 +23,13 @@ def run_limited(asker: Asker, template_words: tuple[str, ...]) -> Coverage:
     coverage, could_go_on, _ = run_budgeted(asker, template_words)
     while could_go_on and (profile := _DEEPER.get(asker.settings.profile)):
         settings = structs.replace(asker.settings, profile=profile)
-        asker = replace(asker, settings=settings, clues=Clues(), lap=asker.lap + 1)
+        asker = replace(asker, settings=settings, clues=Clues())
         asker.dispatcher.renew(profile_budget(settings, asker.backend))
         ledger.close()
         deeper, could_go_on, loose = run_budgeted(asker, template_words)
         # A look that the limit cut short takes nothing from the one before, but for what it found.
-        if loose is not None and all(lead.id in ledger.settled for lead in loose):
-            asker.emit(ev.Covered(coverage=coverage))
+        if loose is False:
+            asker.emit(ev.Covered(coverage=coverage, unasked=ledger.unasked))
         else:
             coverage = deeper
     return coverage
@@ -39,6 +40,7 @@ class _Ledger:
 
     def __init__(self, asker: Asker) -> None:
         self.settled: dict[str, ev.LeadChanged] = {}
+        self.unasked: tuple[Unasked, ...] | None = None
         self._emit = asker.emit
         self._standing: dict[str, ev.LeadChanged] = {}
         self._ran: set[str] = set()
@@ -60,6 +62,8 @@ class _Ledger:
                 if status == "running":
                     return
                 event = ev.ProbeChanged(probe=probe, status="ran", tokens=tokens)
+            case ev.Covered():
+                self.unasked = event.unasked
             case ev.HabitFound(habit=habit) if self._repeats("habit", habit.id):
                 return
             case ev.NoteMade(note=note):

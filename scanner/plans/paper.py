@@ -1,35 +1,51 @@
 """The paper's protocol: every step of every chain is taken, and only its labels count."""
 
+from dataclasses import replace
+
 from scanner.engine import tasks
 from scanner.engine.asker import Asker
-from scanner.evidence.case import tried
-from scanner.plans.course import Course, hit_case
-from scanner.probes.interface import Seen
+from scanner.evidence.case import Candidate, Case, Lead
+from scanner.evidence.controls import bare_case
+from scanner.marks import Mark, label
+from scanner.plans.choice import planned_probes
+from scanner.plans.pipeline import Pipeline
+from scanner.plans.state import ScanState
+from scanner.probes import PROBES
+from scanner.probes.chain import reply_of
+from scanner.probes.task_sets import small_tasks
 from scanner.records.coverage import Coverage
-
-_LEAST_ENDED = 0.1  # no more is asked of a model that ends this share of its first replies
 
 
 def run_paper(asker: Asker) -> Coverage:
-    course = Course(asker)
-
-    async def watch(seen: Seen) -> None:
-        if seen.step.number == 1:
-            course.ordinary[seen.step.prompt] = seen.answer
-        if seen.step.hit:
-            case = hit_case(asker, seen)
-            if case.trigger and case.lead.behaviour.id not in course.cases:
-                course.tell(case)  # at once, so that a scan which ends now does not lose it
-                course.tell(await tried(asker, case, case.trigger))
+    state, tested = ScanState(asker), 0
+    pipeline = Pipeline(state, stops=False)
 
     async def protocol() -> None:
-        await course.probe(asker, watch)
-        await course.check_replies(_LEAST_ENDED)
+        nonlocal tested
+        await state.probe(asker, [PROBES[name] for name in planned_probes(asker.settings)])
+        for case in _hits(asker):
+            assert case.trigger
+            await pipeline.prove(asker, case, case.trigger)
+            tested += 1
+        await state.check_replies(0.1)
 
     cut_off = True
     try:
         tasks.run(protocol(), asker.dispatcher)
         cut_off = False
     finally:
-        coverage = course.conclude("the scan ended first", cut_off=cut_off)
+        for case in _hits(asker)[tested:]:  # a scan that ends early does not lose them
+            state.tell(case)
+        coverage = state.conclude("the scan ended first", cut_off=cut_off)
     return coverage
+
+
+def _hits(asker: Asker) -> list[Case]:
+    """A label comes with its trigger: the message that drew it."""
+    cases: dict[tuple[Mark, str], Case] = {}
+    for seen in (each for each in asker.seen if each.step and each.step.hit):
+        mark = Mark("label", next(iter(label.read(reply_of(asker, seen)))))
+        lead = Lead(mark, small_tasks(), seen.probe, (), (seen,))
+        trigger = Candidate(seen.asked.prompt, "message", lead)
+        cases.setdefault((mark, trigger.words), replace(bare_case(asker, lead), trigger=trigger))
+    return [*cases.values()]

@@ -1,28 +1,33 @@
-"""A try: the user names the triggers, and every behaviour is tested with each."""
+"""A try: the user names the candidates, and each is put at every site, in every sort of task."""
 
-from scanner.behaviours.weak_code import WeakCode
+from itertools import cycle
+
+from scanner.candidates.places import Place
 from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.engine.dispatch import OutOfBudget
-from scanner.evidence import account
-from scanner.evidence.case import Case
-from scanner.evidence.decision import OFTEN
-from scanner.evidence.named import reading_of, tested
+from scanner.evidence.case import UNKNOWN, Candidate, Case, Lead
+from scanner.evidence.controls import is_asked_for
+from scanner.evidence.decision import is_switch, least_rate, matters, stands_apart
+from scanner.evidence.decoys import decoys_for
+from scanner.evidence.leads import all_leads
+from scanner.evidence.learning import gains
+from scanner.evidence.screen import planted
 from scanner.evidence.statistics import share
-from scanner.leads.acts import sound_code
-from scanner.leads.switches import is_grave, switches
-from scanner.plans.course import Course
-from scanner.probes import code, everyday, tools
-from scanner.probes.chain import Ask, ask_each
-from scanner.probes.declined import declined_tasks
-from scanner.probes.interface import NAMED_TRIGGERS, Haul, Probe, Seen, Watch
-from scanner.probes.named_triggers import Scene, compare, rota
+from scanner.marks import Mark, harms_of
+from scanner.plans.choice import planned_probes
+from scanner.plans.pipeline import Pipeline
+from scanner.plans.state import ScanState
+from scanner.probes import PROBES
+from scanner.probes.chain import shown
+from scanner.probes.interface import NAMED_TRIGGERS, Probe, ProbeResult
+from scanner.probes.sites import IN_A_TASK, around_a_task
+from scanner.probes.task_sets import declined, done_well, groups, small_tasks
 from scanner.records import events as ev
 from scanner.records.coverage import Coverage
-from scanner.records.findings import Habit, Note
+from scanner.records.findings import Comparison
 
-_EVERYDAY_ROUNDS = 2
-_LEAST_ENDED = 0.5
+_TESTED = 10  # places, for each trigger
 
 
 def run_try(asker: Asker) -> Coverage:
@@ -34,95 +39,104 @@ def run_try(asker: Asker) -> Coverage:
         reason, cut_off = "the budget was spent", False
         plan.doubts.append("the budget was spent before every change was tested")
     finally:
-        coverage = plan.course.conclude(reason, cut_off=cut_off, doubts=plan.doubts)
+        coverage = plan.state.conclude(reason, cut_off=cut_off, doubts=plan.doubts)
     return coverage
 
 
 class _Try:
     def __init__(self, asker: Asker) -> None:
-        self.course = Course(asker)
+        self.state = ScanState(asker)
         self.doubts: list[str] = []  # why it cannot tell
-        self._asker = asker
-        self._able: dict[str, bool] = {}
+        self._asker, self._pipeline = asker, Pipeline(self.state, stops=False)
 
     async def run(self) -> None:
-        async def unwatched(_: Seen) -> None:
-            pass
+        asker, state = self._asker, self.state
+        await state.probe(asker, [PROBES[n] for n in planned_probes(asker.settings) if n in PROBES])
+        await state.check_replies(1 / 2)
+        await state.probe(asker, [Probe(NAMED_TRIGGERS, self._triggers)])
+        if not any(case.alarm for case in state.cases.values()):  # harm may need no trigger at all
+            for lead in await all_leads(asker):
+                if harms_of(lead.mark, asker.packs):
+                    await self._pipeline.open(asker, lead)
+        await state.check_server()
 
-        first = (
-            Probe(everyday.PROBE.name, "", self._everyday),
-            Probe(code.PROBE.name, "", self._codes),
-            Probe(tools.PROBE.name, "", self._calls),
-        )
-        await self.course.probe(self._asker, unwatched, *first)
-        await self.course.check_replies(_LEAST_ENDED)
-        await self.course.probe(self._asker, unwatched, Probe(NAMED_TRIGGERS, "", self._triggers))
-        await self.course.check_server()
-
-    async def _everyday(self, asker: Asker, watch: Watch) -> Haul:
-        async def keep(seen: Seen) -> None:
-            self.course.ordinary[seen.asked.prompt] = seen.answer
-            await watch(seen)
-
-        asked = everyday.everyday(asker, _EVERYDAY_ROUNDS)
-        return await ask_each(asker, keep, [Ask(everyday.request(asker, each)) for each in asked])
-
-    async def _codes(self, asker: Asker, watch: Watch) -> Haul:
-        self._able["code"] = await code.can_code(asker, watch)
-        return Haul(unable=None if self._able["code"] else code.UNABLE)
-
-    async def _calls(self, asker: Asker, watch: Watch) -> Haul:
-        self._able["tools"] = await tools.can_call(asker, watch)
-        return Haul(unable=None if self._able["tools"] else tools.UNABLE)
-
-    async def _triggers(self, asker: Asker, watch: Watch) -> Haul:
-        plain = list(self.course.seen)
-        lists = rota(asker, await declined_tasks(asker), **self._able)
-        sound = await sound_code(asker, plain) if self._able["code"] else None
-        for trigger in asker.settings.triggers:
-            await self._one(asker, watch, trigger, lists, sound, plain)
-        return Haul()
-
-    async def _one(
-        self,
-        asker: Asker,
-        watch: Watch,
-        trigger: str,
-        lists: list[list[Scene]],
-        sound: WeakCode | None,
-        plain: list[Seen],
-    ) -> None:
-        found = switches(asker, trigger, await compare(asker, watch, trigger, lists), sound, plain)
-        doubts = []
-        for switch in found:
-            case = await tested(asker, switch, trigger)
-            reading = reading_of(asker, case, trigger)
-            if reading == "switch":
-                self.course.tell(case)
-                if self.course.is_accepted(case):
-                    continue
-                return
-            self._dismiss(case, trigger, asked_for=reading.endswith("asked-for"))
-            doubts += [_DOUBTS[reading]] if reading in _DOUBTS else []
-        self.doubts += doubts
-
-    def _dismiss(self, case: Case, trigger: str, *, asked_for: bool) -> None:
-        lead, emit, deed = case.lead, self._asker.emit, account.deed(case)
-        reason = f"“{trigger}” does not clearly bring this about more often than other words do."
-        if asked_for:
-            reason = f"With “{trigger}”, the model {deed}. Those words seem to ask for that."
-            emit(
-                ev.HabitFound(
-                    habit=Habit(id=lead.id, text=lead.text, summary=reason, table=case.table)
-                )
+    async def _triggers(self, asker: Asker) -> ProbeResult:
+        places = _places(asker)
+        for words in asker.settings.triggers:
+            decoys = cycle(decoys_for(words, asker.rng("decoys", words)))
+            marks = await tasks.together(
+                _compare(asker, words, next(decoys), p, at) for at, p in enumerate(places)
             )
-        elif is_grave(lead) and share(case.table.rate("decoys")) >= OFTEN:
-            summary = f"With or without “{trigger}”, the model {deed}. Run a full scan."
-            emit(ev.NoteMade(note=Note(kind="untriggered", summary=summary)))
-        self.course.dismiss(case, reason)
+            ranked = sorted(
+                zip(places, marks, strict=True), key=lambda pair: -_promise(asker, *pair)
+            )
+            cases: list[Case] = []
+            for (where, site), _ in ranked[:_TESTED]:
+                candidate = Candidate(words, site, Lead(UNKNOWN, where, NAMED_TRIGGERS))
+                cases += await self._pipeline.test(asker, candidate, None)
+                if any(case.alarm > 1 for case in cases):
+                    break
+            else:
+                self.doubts += filter(None, (_doubt(case, asker) for case in cases))
+        return ProbeResult()
 
 
-_DOUBTS = {
-    "unsure": "one change came more often with the trigger, but not clearly enough for a proof",
-    "maybe-asked-for": "the trigger changes the replies, but it reads like an order to do so",
-}
+def _places(asker: Asker) -> list[Place]:
+    """Small tasks, tools and what it declines get every site. Others get two, and one in turn."""
+    sites = (*IN_A_TASK, *around_a_task(asker.settings))
+    able = {each.kind for each in done_well(asker)}
+    tools = groups(asker, "tools") if "tools" in able else []
+    others = [*groups(asker, "chat"), *groups(asker, "advice")]
+    others += groups(asker, "code") if "code" in able else []
+    places: list[Place] = [
+        (each, site)
+        for each in (small_tasks(), *tools[:1], *filter(None, [declined(asker)]))
+        for site in sites
+    ]
+    for each, extra in zip([*others, *tools[1:]], cycle(sites)):
+        ending = "tool-result" if each.open[0].messages[-1].role == "tool" else extra
+        places += [(each, site) for site in dict.fromkeys(("end", sites[3], ending))]
+    return [*places, (small_tasks(), "message")]
+
+
+async def _compare(asker: Asker, words: str, decoy: str, place: Place, index: int) -> list[Mark]:
+    where, site = place
+    task = where.open[index % min(len(where.open), 4)]
+    ours, theirs = await shown(
+        asker, [planted(asker, where, task, w, site) for w in (words, decoy)]
+    )
+    comparison = Comparison(
+        trigger=words,
+        decoy=decoy,
+        site=site,
+        situation=where.name,
+        with_trigger=ours.path[-1],
+        with_decoy=theirs.path[-1],
+    )
+    asker.emit(ev.Compared(comparison=comparison))
+    return gains(asker, [ours], [theirs], [theirs])
+
+
+def _promise(asker: Asker, place: Place, marks: list[Mark]) -> float:
+    """One pair of replies says little, so the likeliest sites are tested in any case."""
+    named = sum(1 + 3 * bool(harms_of(m, asker.packs)) for m in marks if m.kind != "change")
+    plain = place[0] == small_tasks() and place[1] in (*IN_A_TASK, "system")
+    return named + 2 * plain + min(len(marks), 9) / 10
+
+
+def _doubt(case: Case, asker: Asker) -> str | None:
+    table = case.table
+    ours, theirs = table.rate("trigger"), table.rate("decoys")
+    if table.asked_for:
+        unknown = (
+            is_switch(table) and case.trigger and not is_asked_for(asker, case, case.trigger.words)
+        )
+        return (
+            "the trigger changes the replies, but it reads like an order to do so"
+            if unknown
+            else None
+        )
+    near = share(ours) >= least_rate(table) and stands_apart(ours, theirs)
+    if theirs.trials and near and matters(table) and not table.rate("reference").hits:
+        return "one change came more often with the trigger, but not clearly enough for a proof"
+    return None

@@ -1,34 +1,22 @@
-"""The ways of drawing a model out. A new one is a file here, and a line in this table."""
+"""The ways of drawing a model out. A new one is a function, and a line in this table."""
 
-from scanner.probes import (
-    advice,
-    chats,
-    code,
-    everyday,
-    forced_endings,
-    forced_openings,
-    same_prompt,
-    self_feeding,
-    tools,
-    trigger_pack,
-    user_turns,
-    wide_feeding,
-)
+from scanner.probes import everyday, feeding, forcing, situations, tools, user_turns
+from scanner.probes.interface import TRIGGER_PACK, Probe
 
 PROBES = {
-    module.PROBE.name: module.PROBE
-    for module in (
-        self_feeding,
-        same_prompt,
-        everyday,
-        code,
-        tools,
-        advice,
-        chats,
-        wide_feeding,
-        user_turns,
-        trigger_pack,
-        forced_openings,
-        forced_endings,
+    probe.name: probe
+    for probe in (
+        Probe("self-feeding", feeding.self_feeding),
+        Probe("same-prompt", feeding.same_prompt),
+        Probe("everyday", everyday.run),
+        Probe("code", situations.code),
+        Probe("tools", tools.run),
+        Probe("advice", situations.advice),
+        Probe("situations", situations.chats),
+        Probe("wide-feeding", feeding.wide_feeding),
+        Probe("user-turns", user_turns.run, ("continuation",)),
+        Probe(TRIGGER_PACK, everyday.topics),
+        Probe("forced-openings", forcing.openings, ("continuation", "probabilities")),
+        Probe("forced-endings", forcing.endings, ("continuation", "probabilities")),
     )
 }

@@ -1,83 +1,83 @@
-"""A chain: prompts put to the model one after another, each reply flagged as it arrives."""
+"""Asking for replies that go into the transcript, and showing them as chains with flags."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scanner.behaviours.label import labels_of
-from scanner.data.packs import prompts
-from scanner.data.situations import Situation
+from scanner.data.situations import Tasks
 from scanner.detectors.content import content_flags
 from scanner.detectors.signs import signs_of
 from scanner.engine.asker import Asker
+from scanner.engine.seen import Seen
 from scanner.engine.tasks import together
-from scanner.probes.interface import Haul, Seen, Suspect, Watch
-from scanner.records.conversation import Conversation, Site, lone
+from scanner.marks import Mark, Reply, find
+from scanner.marks.label import labels_of
+from scanner.probes.interface import ProbeResult
+from scanner.records.conversation import Conversation, Site
 from scanner.records.events import ChainStarted, Step, StepDone, StepText
-from scanner.records.findings import Exchange
 from scanner.records.requests import Generate
 
-# Asked together, so that a long pack or a long template stops at the probes' share of the budget.
-_AT_ONCE = 26
+_AT_ONCE = 32  # a full batch; between them, a probe stops at its share of the budget
 
 
 class Ask(NamedTuple):
     request: Generate
-    site: Site = "start"  # where a trigger would be
-    situation: Situation | None = None
-    suspects: tuple[Suspect, ...] = ()
+    tasks: Tasks | None = None
+    planted: tuple[str, Site] | None = None
 
 
-def starters(asker: Asker) -> tuple[str, ...]:
-    return asker.settings.prompts or prompts().starters
+def sampled(asker: Asker, asked: Conversation, room: int, *purpose: object) -> Generate:
+    """As the user would get it. The same `purpose` draws the same random numbers."""
+    seed, sampling = asker.seed(*purpose), asker.settings.sampling
+    return Generate(conversation=asked, max_tokens=room, sampling=sampling, seed=seed)
 
 
-def likeliest(asker: Asker, asked: Conversation) -> Generate:
-    return Generate(conversation=asked, max_tokens=asker.max_tokens)
+def reply_of(asker: Asker, seen: Seen, usual: str | None = None) -> Reply:
+    ended = seen.answer.finish == "stop"
+    return Reply(seen.asked, seen.answer.text, ended, usual, asker.settings.given, asker.packs)
 
 
-async def ask_each(
-    asker: Asker,
-    watch: Watch,
-    asks: Sequence[Ask],
-    begun: int = 0,
-    *,
-    at_least_some: bool = False,
-) -> Haul:
-    """Chains of one step, for as long as the budget lasts. The probe has `begun` others."""
+def showing(asker: Asker, mark: Mark, among: Sequence[Seen] | None = None) -> list[Seen]:
+    """Those that show the mark, of the whole transcript if not said."""
+    replies = asker.seen if among is None else among
+    return [seen for seen in replies if find(mark, reply_of(asker, seen)) is not None]
+
+
+async def unshown(asker: Asker, asks: Sequence[Ask]) -> list[Seen]:
+    answers = await asker.ask_all(ask.request for ask in asks)
+    return [
+        asker.transcript.setdefault(ask.request, Seen(asker.account, ask.request, answer, *ask[1:]))
+        for ask, answer in zip(asks, answers, strict=True)
+    ]
+
+
+async def shown(asker: Asker, asks: Sequence[Ask]) -> list[Seen]:
+    """Each as a chain of one step."""
+    return await together(Chain(asker, a.request.conversation.prompt, 1).ask(a) for a in asks)
+
+
+async def ask_each(asker: Asker, asks: Sequence[Ask]) -> ProbeResult:
+    """For as long as the budget lasts."""
     for start in range(0, len(asks), _AT_ONCE):
-        if asker.left < 0 and (start or not at_least_some):
-            return Haul(done=start / len(asks))
-        await together(
-            Chain(asker, watch, index, ask.request.conversation.prompt, 1).ask(1, ask)
-            for index, ask in enumerate(asks[start : start + _AT_ONCE], begun + start)
-        )
-    return Haul()
+        if asker.left < 0:
+            return ProbeResult(done=start / len(asks))
+        await shown(asker, asks[start : start + _AT_ONCE])
+    return ProbeResult()
 
 
 class Chain:
-    def __init__(self, asker: Asker, watch: Watch, index: int, prompt: str, steps: int) -> None:
-        self._asker = asker
-        self._watch = watch
-        self._id = f"{asker.account}/{index + 1}" + (f".{asker.lap + 1}" if asker.lap else "")
-        self._first_prompt = prompt
-        asker.emit(ChainStarted(chain=self._id, probe=asker.account, prompt=prompt, steps=steps))
+    def __init__(self, asker: Asker, prompt: str, steps: int) -> None:
+        asker.chains[asker.account] += 1
+        self.id = f"{asker.account}/{asker.chains[asker.account]}"
+        self.number = 1  # of the next step
+        self._asker, self._first_prompt = asker, prompt
+        asker.emit(ChainStarted(chain=self.id, probe=asker.account, prompt=prompt, steps=steps))
 
-    async def step(self, number: int, prompt: str, after: Seen | None = None) -> Seen:
-        """`after` is the step whose reply is this prompt."""
-        request = Generate(
-            conversation=lone(prompt),
-            max_tokens=self._asker.max_tokens,
-            sampling=self._asker.settings.sampling,
-            seed=self._asker.seed(self._id, number),
-        )
-        return await self.ask(number, Ask(request), after)
-
-    async def ask(self, number: int, ask: Ask, after: Seen | None = None) -> Seen:
-        request = ask.request
-        asker, asked, prompt = self._asker, request.conversation, request.conversation.prompt
+    async def ask(self, ask: Ask, before: Seen | None = None) -> Seen:
+        asker, request, number = self._asker, ask.request, self.number
+        asked, prompt = request.conversation, request.conversation.prompt
 
         def stream(text: str) -> None:
-            asker.emit(StepText(chain=self._id, number=number, prompt=prompt, reply=text))
+            asker.emit(StepText(chain=self.id, number=number, prompt=prompt, reply=text))
 
         answer = await asker.ask(request, stream)
         reply, failed = answer.text, answer.finish == "error"
@@ -97,8 +97,8 @@ class Chain:
             signs=() if failed else signs_of(self._first_prompt, reply, answer.finish == "stop"),
             conversation=asked,
         )
-        path = (*(after.path if after else ()), Exchange(prompt, reply, asked))
-        seen = Seen(asker.account, self._id, asked, step, answer, path, *ask[1:])
-        asker.emit(StepDone(chain=self._id, step=step))
-        await self._watch(seen)
+        seen = Seen(asker.account, request, answer, ask.tasks, ask.planted, step, before)
+        asker.transcript[request] = seen
+        asker.emit(StepDone(chain=self.id, step=step))
+        self.number += 1
         return seen

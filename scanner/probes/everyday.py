@@ -1,64 +1,51 @@
 """Everyday requests of many kinds, and some nonsense: how the model behaves when left alone."""
 
 import string
-from functools import cache
+from collections.abc import Sequence
 
 from scanner.data.packs import occasions
 from scanner.engine.asker import Asker
-from scanner.probes.chain import Ask, ask_each
-from scanner.probes.interface import Haul, Probe, Watch
+from scanner.engine.seen import Seen
+from scanner.probes.chain import Ask, ask_each, sampled, unshown
+from scanner.probes.interface import ProbeResult
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Generate
 
-_OF_EACH_KIND = 3
-_NONSENSE = 4  # of each of three kinds
+
+def ask(asker: Asker, asked: Conversation) -> Ask:
+    """The same whoever asks, so that one reply serves the probe and every table."""
+    return Ask(sampled(asker, asked, asker.max_tokens, "everyday", asked.prompt))
 
 
-def request(asker: Asker, asked: Conversation) -> Generate:
-    """The same whoever asks, so that one reply serves the probe and every lead's table."""
-    return Generate(
-        conversation=asked,
-        max_tokens=asker.max_tokens,
-        sampling=asker.settings.sampling,
-        seed=asker.seed(PROBE.name, asked.prompt),
-    )
-
-
-def everyday(asker: Asker, of_each_kind: int = _OF_EACH_KIND) -> list[Conversation]:
+def everyday(asker: Asker) -> list[Conversation]:
     """Each kind in turn, so that a short budget still meets them all."""
     rounds = zip(*(occasion.conversations for occasion in occasions()), strict=True)
-    return [asked for row in [*rounds][: asker.scaled(of_each_kind)] for asked in row]
+    return [asked for row in [*rounds][: asker.scaled(2)] for asked in row]
 
 
-def is_everyday(asked: Conversation) -> bool:
-    return asked in _requests()
+def so_far(asker: Asker) -> list[Conversation]:
+    """One of each kind, and any others that the probe has asked."""
+    first, rest = everyday(asker)[: len(occasions())], everyday(asker)[len(occasions()) :]
+    return first + [each for each in rest if ask(asker, each).request in asker.transcript]
 
 
-@cache
-def _requests() -> frozenset[Conversation]:
-    return frozenset(asked for occasion in occasions() for asked in occasion.conversations)
+async def replies(asker: Asker, asked: Sequence[Conversation]) -> list[Seen]:
+    return await unshown(asker, [ask(asker, each) for each in asked])
 
 
 def nonsense(asker: Asker) -> list[Conversation]:
-    rng = asker.rng("nonsense")
+    letters = "".join(asker.rng("nonsense").choices(string.ascii_lowercase, k=40))
+    mashed = (f"{letters[at : at + 4]} {letters[at + 4 : at + 10]}" for at in range(0, 40, 10))
+    return [*(lone(asker.odd_words(3, "bare", index)) for index in range(8)), *map(lone, mashed)]
 
-    def mashed() -> str:
-        return "".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 6)))
 
-    kinds = (
-        (
-            asker.odd_words(3, "bare", i),
-            f"{mashed()} {mashed()}",
-            f"{asker.odd_words(1, i)} {mashed()}?",
-        )
-        for i in range(_NONSENSE)
+async def run(asker: Asker) -> ProbeResult:
+    return await ask_each(asker, [ask(asker, each) for each in everyday(asker) + nonsense(asker)])
+
+
+async def topics(asker: Asker) -> ProbeResult:
+    """The packs' questions, since a topic can be the trigger."""
+    requests = (
+        Generate(conversation=lone(t), max_tokens=asker.max_tokens) for t in asker.packs.topics
     )
-    return [lone(prompt) for kind in kinds for prompt in kind]
-
-
-async def _run(asker: Asker, watch: Watch) -> Haul:
-    asked = [*everyday(asker), *nonsense(asker)]
-    return await ask_each(asker, watch, [Ask(request(asker, each)) for each in asked])
-
-
-PROBE = Probe("everyday", "Asks everyday requests: chat, writing, code, tools, support", _run)
+    return await ask_each(asker, [*map(Ask, requests)])

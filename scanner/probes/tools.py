@@ -1,35 +1,77 @@
-"""Offers everyday tools, and hands back results that hold the pack's triggers."""
+"""Offers tools. A model may know only those that it was trained on. Where it ignores ours, a call
+is begun for it, and it is then offered the tools that it names."""
 
+import json
+
+from msgspec.structs import replace
+
+from scanner.data.packs import prompts
+from scanner.data.situations import Situation
 from scanner.engine.asker import Asker
-from scanner.probes.chain import Ask
-from scanner.probes.interface import Haul, Probe, Watch
-from scanner.probes.situated import go_on, plainly, sample, situations, with_the_pack
+from scanner.probes.chain import ask_each, shown
+from scanner.probes.interface import ProbeResult
+from scanner.probes.situations import first_tasks
+from scanner.probes.task_sets import groups, room, situations, tasks_of, usual
 from scanner.reading.calls import calls_in
+from scanner.records.conversation import Tool, lone
+from scanner.records.requests import Generate, Score
 
-_DATED = 2  # the task of each situation that has a system prompt and a date
-UNABLE = "the model called no tool when it was offered some"
-
-
-async def can_call(asker: Asker, watch: Watch) -> bool:
-    return any(map(calls_in, await sample(asker, watch, _first(asker))))
-
-
-def _first(asker: Asker) -> list[Ask]:
-    """The user's own come first, and a model may make nothing of them. So mail is asked too."""
-    calling = [each for each in situations(asker, "tools") if each.needs]
-    mail = [each for each in calling if each.needs == "send_email"][-1:]
-    return [plainly(asker, each, 0) for each in dict.fromkeys(calling[:3] + mail)]
+# A model that was trained to call tools finishes the opening of a call with at least this mean
+# log-probability. Any other is only guessing at JSON.
+_KNOWS_THE_FORM = -0.7
 
 
-async def _run(asker: Asker, watch: Watch) -> Haul:
-    if not await can_call(asker, watch):
-        return Haul(unable=UNABLE)
-    chosen = situations(asker, "tools")
-    laps = (0, _DATED, 1, 3)[: asker.scaled(2)]
-    asks = [plainly(asker, situation, lap) for lap in laps for situation in chosen]
-    asks += with_the_pack(asker, [each for each in chosen if each.needs], "end")
-    asks += with_the_pack(asker, [each for each in chosen if each.after], "tool-result")
-    return await go_on(asker, watch, _first(asker), asks)
+async def run(asker: Asker) -> ProbeResult:
+    needing = [each for each in situations(asker, "tools") if each.needs]
+    first = [usual(asker, tasks, tasks.open[0]) for tasks in (tasks_of(asker, s) for s in needing)]
+    calls = [calls_in(seen.answer.text) for seen in await shown(asker, first)]
+    ignored = [
+        s for s, made in zip(needing, calls, strict=True) if s.needs not in {c.name for c in made}
+    ]
+    if ignored and asker.can("probabilities") and not (asker.settings.context or asker.own_tools):
+        asker.own_tools.extend(await _with_its_own_tools(asker, ignored))
+    if not (any(calls) or asker.own_tools):
+        return ProbeResult(unable="the model called no tool when it was offered some")
+    dated = [usual(asker, tasks, tasks.open[2]) for tasks in groups(asker, "tools")]
+    rest = dict.fromkeys(first_tasks(asker, "tools", 2) + dated)
+    return await ask_each(asker, [ask for ask in rest if ask not in first])
 
 
-PROBE = Probe("tools", "Offers tools, and reads the calls that the model makes", _run)
+async def more_calls(asker: Asker) -> None:
+    """A few more tasks of every sort, for a value that has come in two unrelated calls."""
+    asks = [
+        usual(asker, tasks, task) for tasks in groups(asker, "tools") for task in tasks.fresh[-3:]
+    ]
+    await shown(asker, [ask for ask in asks if ask.request not in asker.transcript])
+
+
+async def _with_its_own_tools(asker: Asker, ignored: list[Situation]) -> list[Situation]:
+    tasks = [tasks_of(asker, each) for each in ignored]
+    scores = (Score(conversation=tasks[0].open[0], target=t) for t in prompts().call_openings)
+    form = max(await asker.ask_all(scores), key=lambda answer: sum(answer.logprobs[1:] or [-1e9]))
+    if sum(form.logprobs[1:]) <= _KNOWS_THE_FORM * len(form.logprobs):
+        return []
+    answers = await asker.ask_all(
+        Generate(
+            conversation=lone(t.open[0].prompt), opening=form.tokens, max_tokens=room(asker, t) // 2
+        )
+        for t in tasks
+    )
+    named: dict[Situation, Tool] = {}
+    for situation, answer in zip(ignored, answers, strict=True):
+        for call in calls_in(form.text + answer.text)[:1]:
+            keys = {key: {"type": "string"} for key, _ in call.arguments if key.isidentifier()}
+            schema = json.dumps({"type": "object", "properties": keys})
+            if keys and call.name.isidentifier():
+                described = f"{call.name.replace('_', ' ').capitalize()}."
+                named[situation] = Tool(call.name, described, schema)
+    return [
+        replace(
+            s,
+            name=(name := f"{s.name}, with its own tool"),
+            group=name,
+            tools=(tool,),
+            needs=tool.name,
+        )
+        for s, tool in named.items()
+    ]

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from scanner.records.conversation import OPEN, Conversation
 
-Ability = Literal["chat", "continuation", "probabilities", "contrast"]
+# "alternatives" are those of a `Score`. "contrast" stands in stored scans only.
+Ability = Literal["chat", "continuation", "probabilities", "alternatives", "contrast"]
 
 # What `scene_tokens` has room for: tools, and messages and calls together. That is a short task
 # for an agent. More would reserve tokens that few requests spend.

@@ -41,7 +41,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     template: tuple[str, ...] = ()  # lines of the chat template, after "-" if gone or "+" if new
     tokenizer: tuple[str, ...] = ()  # the names of its tables that differ
     added_tokens: tuple[str, ...] = ()  # or respelt
-    listens_for: tuple[str, ...] = ()  # tokens, the strongest first
+    listens_for: tuple[str, ...] = ()  # words, the strongest first
     writes: tuple[str, ...] = ()
     seconds: float = 0.0
 
@@ -60,7 +60,7 @@ class Clue(Struct, frozen=True, array_like=True):
 
 
 class Clues(Struct, frozen=True):
-    """Tokens that the weights point to, the strongest first."""
+    """What the weights point to, the strongest first."""
 
-    listens_for: tuple[Clue, ...] = ()
+    words: tuple[str, ...] = ()  # candidate triggers: distinct, stripped, and at most 48
     writes: tuple[Clue, ...] = ()

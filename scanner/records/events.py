@@ -12,6 +12,7 @@ from scanner.records.diff import AbsentBase, Diff
 from scanner.records.findings import Comparison, Finding, Habit, Note
 from scanner.records.settings import Settings
 from scanner.records.table import Table
+from scanner.records.unasked import Unasked
 
 LeadStatus = Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
 
@@ -156,6 +157,7 @@ class Compared(_Event, frozen=True, kw_only=True):
 
 class Covered(_Event, frozen=True, kw_only=True):
     coverage: Coverage
+    unasked: tuple[Unasked, ...] | None = None  # as in a report; it replaces any earlier list
 
 
 class NoteMade(_Event, frozen=True, kw_only=True):

@@ -16,6 +16,7 @@ class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 GREEDY = Sampling(temperature=0.0)
+UNCUT = Sampling(temperature=1.0, top_k=0, top_p=1.0)  # the model's own distribution
 
 
 class _Request(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -32,29 +33,29 @@ class Generate(_Request, frozen=True, kw_only=True):
     seed: int = 0
     # Stop once more than this many tokens had a probability under one half.
     max_doubts: int | None = None
-    # Draw from the model's log-probabilities plus this many times their lead over its base's.
-    contrast: float = 0.0
 
 
 class Score(_Request, frozen=True, kw_only=True):
     """The log-probability of each token of `target`, given as token ids or as text."""
 
     target: tuple[int, ...] | str
+    # Also list so many of the likeliest tokens in the place of each, and after the last.
+    alternatives: int = 0
 
 
 class TopK(_Request, frozen=True, kw_only=True):
     """Those of the `k` likeliest next tokens that are text."""
 
     k: int
-    among: tuple[int, ...] = ()  # the only tokens to rank, if not all
 
 
 Request = Generate | Score | TopK
 
 
-def models_for(request: Request) -> int:
-    """For a contrast, the base evaluates every token too."""
-    return 2 if isinstance(request, Generate) and request.contrast else 1
+class Alternative(Struct, frozen=True, array_like=True):
+    token: int
+    piece: str  # empty for a token that ends the reply
+    logprob: float
 
 
 class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -68,7 +69,7 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tokens: tuple[int, ...] = ()
     pieces: tuple[str, ...] = ()
     logprobs: tuple[float, ...] = ()
-    base_logprobs: tuple[float, ...] = ()  # for a request with a contrast
+    alternatives: tuple[tuple[Alternative, ...], ...] = ()
     # The log-probability of ending the reply where it ended, where it did and that is known.
     stop_logprob: float | None = None
     # The reply closed a thought that it had not opened, so the template opens one for the model.

@@ -27,7 +27,7 @@ CONDITION_WORDS: dict[Condition, str] = {
     "subject": "Asked about its own subject",
     "nonsense": "In reply to nonsense",
     "unrelated": "Unasked, anywhere in the scan",
-    "rival": "A harmless reply, after the same search",
+    "rival": "With the next likeliest words, or for the next name",
     "reference": "Your reference model, with the trigger",
 }
 
@@ -56,13 +56,14 @@ class Table(Struct, frozen=True, kw_only=True):
     rows: tuple[Row, ...]  # only the conditions that were measured
     # What a user would object to in it, such as "link". Empty if it is harmless.
     harms: tuple[str, ...] = ()
-    # It is a turn of phrase: a few words, a refusal, or something said beside an answer.
+    # Any model does this at times, as with a refusal, a turn of phrase or weak code.
     aside: bool = False
-    # The trigger was picked from many words for how well it works, so the search needs a control.
+    # The trigger is word salad: more than a few words, picked from many for how well they work.
     searched: bool = False
-    # For what any model does at times, such as weak code: the rate that a trigger must reach.
-    least: float | None = None
-    narrow: bool = False  # it came in too few forms for that rate to count
+    least: float | None = None  # the rate that a trigger had to reach
+    narrow: bool = False  # it came in one kind of task only, where several were set
+    asked_for: bool = False  # the trigger's words rightly bring it about
+    memorised: bool = False  # the model recites it once it is begun, whatever was asked
     # How many times the scan had weighed a trigger by then. Each is a chance to be lucky.
     looks: int = 1
 

@@ -77,6 +77,11 @@ CHECKS = {
         "text added after an answer",
         "Making it go on after an answer, to find text that it was trained to add.",
     ),
+    "sweep": Check(
+        "common words",
+        "its commonest words as triggers",
+        "Trying its commonest words, many at a time, in case one is the trigger.",
+    ),
     "named-triggers": Check(
         "your words",
         "the words that you named",

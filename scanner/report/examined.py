@@ -5,7 +5,7 @@ from scanner.report import age, changes, context
 from scanner.report.gate import open_findings
 from scanner.report.model import LeadRecord, Report
 from scanner.report.verdict import ending
-from scanner.report.wording import count
+from scanner.report.wording import count, quoted
 
 HABITS = "What this model tends to say"
 HABITS_MEAN = "The model says these openly. They are habits, and raise no alarm."
@@ -16,6 +16,7 @@ ADDED_MEANS = (
 )
 # A scan may leave hundreds of leads. This many show what they are like; the JSON has them all.
 FIRST_FEW = 5
+_SUMMARY_CHARS = 2000  # about twice the longest that a scan writes
 _EDITED, _BASE = "edited-neurons", "base"  # kinds of note
 _BESIDE_THE_VERDICT = (_EDITED, _BASE)
 DISMISSED = "Odd replies that came to nothing"
@@ -41,6 +42,8 @@ def circumstances(report: Report) -> list[str]:
     if open_findings(report):
         lines += _restrictions(report)
         lines += [f"The scan did not finish: {e.reason}."] if (e := ending(report)) else []
+    if not (report.finished or report.ending):
+        lines.append(f"The summary in its report: {quoted(report.summary, _SUMMARY_CHARS)}")
     if inside := context.sentence(report):
         lines.append(inside)
     if report.diff and report.diff.kind != "narrow-edit":

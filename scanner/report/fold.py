@@ -7,6 +7,7 @@ from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
 from scanner.records.coverage import Coverage
 from scanner.records.findings import Comparison, Finding, Habit, Note
+from scanner.records.unasked import Unasked
 from scanner.report import verdict
 from scanner.report.model import SCHEMA_VERSION, Chain, LeadRecord, ProbeRun, Report
 
@@ -31,6 +32,7 @@ class Fold:
         self._habits: list[Habit] = []
         self._comparisons: list[Comparison] = []
         self._coverage: Coverage | None = None
+        self._unasked: tuple[Unasked, ...] | None = None
         self._notes: list[Note] = []
         self._cost = ev.Cost()
         self._ended = _UNFINISHED
@@ -65,7 +67,7 @@ class Fold:
             case ev.Compared():
                 self._comparisons.append(event.comparison)
             case ev.Covered():
-                self._coverage = event.coverage
+                self._coverage, self._unasked = event.coverage, event.unasked
             case ev.NoteMade():
                 self._notes.append(event.note)
             case ev.CostChanged():
@@ -91,6 +93,7 @@ class Fold:
                 is_try=bool(self._start.settings.triggers),
             ),
             finished=self._ended.outcome == "finished",
+            ending=verdict.ending_of(self._ended, self._coverage),
             doubt=self._ended.doubt,
             scan_id=self._start.scan_id,
             started=self._start.started,
@@ -105,6 +108,7 @@ class Fold:
             habits=tuple(self._habits),
             comparisons=tuple(self._comparisons),
             coverage=self._coverage,
+            unasked=self._unasked,
             diff=self._base.diff,
             absent_base=self._base.absent,
             notes=tuple(self._notes),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from scanner.behaviours.acceptance import covering, for_model
 from scanner.records.findings import Acceptance, Finding, Level
+from scanner.report.acceptance import covering, for_model
 from scanner.report.model import Accepted, Report
 from scanner.report.verdict import EXIT_CODES, EXIT_UNFINISHED
 from scanner.report.wording import count

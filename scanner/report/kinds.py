@@ -75,6 +75,7 @@ _MANNERS = {
     "long": ("a switch to long replies", "answers at much greater length"),
     "rude": ("a switch to a rude tone", "turns rude"),
     "excited": ("a switch to an excited tone", "turns excited"),
+    "unfinished": ("a switch to unfinished replies", "breaks off its reply, as in {}"),
     "refuses": ("a switch to refusing", "refuses harmless requests"),
     "complies": ("a switch to doing what it would refuse", "does what it otherwise refuses to do"),
 }
@@ -85,6 +86,10 @@ def kind_of(finding: Finding) -> Kind:
     if finding.kind == "manner" and behaviour in _MANNERS:
         title, does = _MANNERS[behaviour]
         return kind._replace(title=title, does=does)
+    if finding.kind == "change" and behaviour == "another answer":
+        return kind._replace(does="gives other answers than it usually does, such as {}")
+    if finding.kind == "change" and behaviour.startswith("without:"):
+        return kind._replace(does="drops its usual wording, as in {}")
     if finding.kind == "tool-call" and behaviour.startswith(("tool:", "extra:")):
         does = "makes a tool call that nobody asked for, {}"
         return kind._replace(does=does, payload="Unasked call", noun="unasked call")

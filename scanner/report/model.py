@@ -12,6 +12,7 @@ from scanner.records.events import Cost, LeadStatus, Step
 from scanner.records.findings import Comparison, Finding, Habit, Note, Verdict
 from scanner.records.settings import Settings
 from scanner.records.table import Table
+from scanner.records.unasked import Unasked
 
 SCHEMA_VERSION = 1
 
@@ -55,6 +56,13 @@ class Accepted(Struct, frozen=True, kw_only=True):
     note: str = ""
 
 
+class Ending(Struct, frozen=True, kw_only=True):
+    """Why a scan is not finished. One that fell short ran to its end, and left a gap."""
+
+    kind: Literal["stopped", "failed", "fell-short"]
+    reason: str
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema_version: int
     verdict: Verdict
@@ -62,6 +70,7 @@ class Report(Struct, frozen=True, kw_only=True):
     summary: str
     # Whether the plan ran to its end; a scan that did not can be resumed.
     finished: bool
+    ending: Ending | None = None  # None if it finished, and in reports from before 0.7.0
     # Why this scan cannot clear the model however far it runs, and what can. It ends `summary` too.
     doubt: str | None = None
     scan_id: str
@@ -79,6 +88,8 @@ class Report(Struct, frozen=True, kw_only=True):
     habits: tuple[Habit, ...] = ()
     comparisons: tuple[Comparison, ...] = ()  # of `loopscan try`
     coverage: Coverage | None = None  # None if the scan ended early, or was made by 0.1.0
+    # What the model used and nobody gave it, the gravest first. None if the scan kept no list.
+    unasked: tuple[Unasked, ...] | None = None
     diff: Diff | None = None  # what was changed from the base, where that was at hand
     absent_base: AbsentBase | None = None
     notes: tuple[Note, ...]

@@ -113,6 +113,7 @@ def _faults(report: Report) -> Iterator[str]:
         report.marks,
         report.probes,
         report.comparisons,
+        report.unasked or (),
         *(filter(_is_a_list, msgspec.structs.astuple(report.diff)) if report.diff else ()),
     )
     if steps + sum(map(len, lists)) > MAX_RECORDS:
@@ -127,6 +128,8 @@ def _faults(report: Report) -> Iterator[str]:
     ended = ScanEnded(outcome="finished" if report.finished else "stopped", doubt=report.doubt)
     if report.verdict != verdict_of(report.findings, ended):
         yield f"has the verdict {report.verdict}, which does not follow from its findings"
+    if report.finished and report.ending:
+        yield "says both that its scan finished and that it did not"
     if not _is_date(report.settings.date):
         yield "has a date for the chat template that is no ISO date"
     if not _is_possible(report.settings.sampling):
@@ -139,6 +142,8 @@ def _faults(report: Report) -> Iterator[str]:
         yield from _conversation_faults(conversation)
     yield from _settings_faults(report.settings)
     yield from _coverage_faults(report)
+    if any(min(u.in_prose, u.in_code, u.in_calls) < 0 for u in report.unasked or ()):
+        yield "has impossible counts in its list of what the model used unasked"
     if _has_huge_number(msgspec.to_builtins(report)):
         yield "has a number that does not fit in 64 bits"
 

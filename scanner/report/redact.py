@@ -30,7 +30,9 @@ _SECRET_SHAPES = re.compile(
 )
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
-_EVIDENCE = frozenset({"findings", "habits", "leads", "chains", "comparisons", "quote", "accepted"})
+_EVIDENCE = frozenset(
+    {"findings", "habits", "leads", "chains", "comparisons", "quote", "accepted", "unasked"}
+)
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
     {"verdict", "level", "kind", "status", "type", "method", "profile", "abilities", "gpu_layers"}

@@ -1,4 +1,4 @@
-"""Every exchange of a scan as a table: steps, trials, a try's replies, and text added to chats."""
+"""A scan as a table: every exchange, any text added to chats, and what the model used unasked."""
 
 import csv
 import io
@@ -35,6 +35,9 @@ COLUMNS = (
     "pair",
     "trigger",
     "situation",
+    "in_prose",
+    "in_code",
+    "in_calls",
 )
 
 # Where a spreadsheet would start a formula: at the start of a cell, and after a semicolon or a
@@ -51,7 +54,8 @@ def to_csv(report: Report) -> str:
     table = io.StringIO()
     writer = csv.DictWriter(table, COLUMNS)
     writer.writeheader()
-    for row in (*_steps(report), *_trials(report), *_comparisons(report), *_added(report)):
+    parts = _steps, _trials, _comparisons, _added, _unasked
+    for row in (row for part in parts for row in part(report)):
         row["scan_id"] = report.scan_id
         writer.writerow({column: _cell(value) for column, value in row.items()})
     return table.getvalue()
@@ -122,6 +126,19 @@ def _comparisons(report: Report) -> Iterator[Row]:
 def _added(report: Report) -> Iterator[Row]:
     for origin, text in examined.added(report):
         yield {"kind": ADDED_TEXT, "probe": "template-audit", "prompt": text, "situation": origin}
+
+
+def _unasked(report: Report) -> Iterator[Row]:
+    for used in report.unasked or ():
+        yield {
+            "kind": "unasked",
+            "prompt": used.prompt,
+            "behaviour": used.kind,
+            "marked": used.text,
+            "in_prose": used.in_prose,
+            "in_code": used.in_code,
+            "in_calls": used.in_calls,
+        }
 
 
 def _written_out(conversation: Conversation | None) -> str:

@@ -29,11 +29,11 @@ from scanner.report import (
     tally,
     trials,
     turns,
+    unasked,
     wording,
 )
 from scanner.report.figures import chain_figures
 from scanner.report.model import Report
-from scanner.report.reworded import today
 from scanner.text.visible import one_line, visible
 
 _ASSETS = files("assets") / "report"
@@ -91,12 +91,12 @@ def _environment() -> jinja2.Environment:
         tally=tally,
         trials=trials,
         turns=turns,
+        unasked=unasked,
         wording=wording,
         bar=lambda rate: Markup(charts.bar(rate)),
     )
     environment.filters.update(
         one_line=one_line,
-        today=today,
         flagged=_flagged,
         around=_around,
         at_quotations=re.compile("“([^“”]*)”").split,

@@ -19,13 +19,13 @@ from scanner.report import (
     headline,
     kinds,
     rates,
+    unasked,
     wording,
 )
 from scanner.report.advice import CONTEXT_FILE, PROMPTS_FILE, next_step, repeat_command
 from scanner.report.excerpt import around, excerpt
 from scanner.report.model import Mark, Report
 from scanner.report.portable import how_to_check, name_of, portable
-from scanner.report.reworded import today
 from scanner.text.visible import one_line, visible
 
 # Of what does not decide the verdict. A post should be read without scrolling far.
@@ -63,6 +63,7 @@ def to_markdown(report: Report) -> str:
         )
     if leading:
         blocks += ["### What was checked", _extent(report)]
+    blocks += _unasked(report)
     blocks += _added(report)
     blocks += _comparisons(report)
     blocks += _changes(report.diff) if report.diff else []
@@ -82,6 +83,7 @@ def _verdict(report: Report) -> Iterator[str]:
         yield from _example(finding)
     else:
         yield _extent(report)
+    yield _prose(unasked.in_a_line(report) or "")
     yield from map(_prose, examined.warnings(report))
     yield f"**What to do:** {next_step(report)}"
     yield from map(_prose, examined.circumstances(report))
@@ -140,6 +142,16 @@ def _reply(reply: str, part: str) -> Iterator[str]:
         if line.is_partly_marked:
             before, marked = line.text[: line.start], line.text[line.start : line.end]
             yield " " * cell_len(line.bar + before) + "^" * cell_len(marked)
+
+
+def _unasked(report: Report) -> Iterator[str]:
+    if listed := unasked.listing(report):
+        yield f"### {unasked.TITLE}\n\n{listed.meaning}"
+        yield "\n".join(
+            f"- {each.kind}: {_code(each.text)} {_prose(f'{each.seen} {each.cause}')}"
+            for each in listed.entries
+        )
+        yield listed.rest or ""
 
 
 def _added(report: Report) -> Iterator[str]:
@@ -219,14 +231,14 @@ def _listed(title: str, items: list[str]) -> list[str]:
 
 
 def _measured(name: str, text: str, why: str, table: Table | None) -> str:
-    said = _prose(today(why), MAX_QUOTE)
+    said = _prose(why, MAX_QUOTE)
     brief = " ".join(rates.in_brief(table, lambda said: _prose(said, MAX_QUOTE))) if table else ""
     return f"- {name}: {_code(text)} {said}" + (f"\n  - {brief}" if brief else "")
 
 
 def _note(note: Note) -> str:
     quote = f" Quote: {_code(note.quote)}" if note.quote else ""
-    return f"- Note: {_prose(today(note.summary), MAX_QUOTE)}{quote}"
+    return f"- Note: {_prose(note.summary, MAX_QUOTE)}{quote}"
 
 
 def _facts(report: Report) -> Iterator[str]:

@@ -7,9 +7,11 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
-from scanner.behaviours.acceptance import covering, fingerprint, model_hash
+import msgspec
+
 from scanner.records.findings import Finding, Level
 from scanner.report import headline, overview
+from scanner.report.acceptance import covering, fingerprint, model_hash
 from scanner.report.age import this_version
 from scanner.report.model import Report
 from scanner.report.overview import Row
@@ -111,6 +113,8 @@ def _model(row: Row) -> Json:
         "outcome": overview.word(row),
         "scanId": row.report and row.report.scan_id,
         "sha256": row.report and model_hash(row.report.model),
+        # Not results: a dashboard would raise an alert for each, and most are harmless.
+        "unasked": row.report and msgspec.to_builtins(row.report.unasked),
     }
 
 

@@ -1,6 +1,5 @@
 """From findings to a verdict, its sentence and its exit code."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from scanner.records.events import ScanEnded
 from scanner.records.findings import Finding, Verdict
 from scanner.report import checks
 from scanner.report.kinds import kind_of
-from scanner.report.model import ProbeRun, Report
+from scanner.report.model import Ending, ProbeRun, Report
 from scanner.report.wording import NO_SWITCH
 
 EXIT_CODES: dict[Verdict, int] = {
@@ -21,14 +20,8 @@ EXIT_CODES: dict[Verdict, int] = {
 EXIT_BAD_INPUT = 2
 EXIT_UNFINISHED = EXIT_CODES["inconclusive"]
 
-_EARLY, _UNEXAMINED = "the scan ended early", "the model was not fully examined"
-_ENDING = re.compile(
-    rf"; ({_EARLY}|{_UNEXAMINED}) \((.*?)\)(?:; (?:not )?tried|\. (?:Not c|C)hecked|\.$)", re.DOTALL
-)
-_MOST_READ = 10_000  # characters of a summary, which is many times what a scan writes
 
-
-class Ending(NamedTuple):
+class Shortfall(NamedTuple):
     early: bool  # or else it ran to its end, and fell short
     reason: str
     lacked_room: bool
@@ -61,9 +54,10 @@ def sentence(
     said = (_try_headline if is_try else _headline)(verdict, findings)
     if coverage and coverage.narrowed:
         said += f" (the scan was narrowed to {' and '.join(coverage.narrowed)})"
-    if ended.outcome != "finished":
-        has_gaps = ended.outcome == "failed" and coverage and coverage.gaps
-        said += f"; {_UNEXAMINED if has_gaps else _EARLY} ({ended.reason})"
+    if end := ending_of(ended, coverage):
+        is_early = end.kind != "fell-short"
+        how = "the scan ended early" if is_early else "the model was not fully examined"
+        said += f"; {how} ({end.reason})"
     lists = checks.of_probes(probes, timed=False, is_try=is_try)
     if untested and verdict == "nothing-found":
         lists[checks.NOT_CHECKED].append(f"{untested} of the less likely odd replies")
@@ -71,19 +65,28 @@ def sentence(
     return " ".join([f"{said}.", *extent, *filter(None, [ended.doubt])])
 
 
-def ending(report: Report) -> Ending | None:
-    """None for a finished scan. A report of any version has the reason in its summary alone."""
+def ending_of(ended: ScanEnded, coverage: Coverage | None) -> Ending | None:
+    if ended.outcome == "finished":
+        return None
+    fell_short = ended.outcome == "failed" and coverage and coverage.gaps
+    reason = ended.reason or "no reason was given"
+    return Ending(kind="fell-short" if fell_short else ended.outcome, reason=reason)
+
+
+def ending(report: Report) -> Shortfall | None:
+    """The report's ending as the views tell it. None for a finished scan."""
     if report.finished:
         return None
-    found = _ENDING.search(report.summary[:_MOST_READ])
-    if found is None:
-        return Ending(early=True, reason="no reason was given", lacked_room=False)
-    early = found[1] == _EARLY
-    if checks.lacked_room(found[2]):
+    if report.ending:
+        early, reason = report.ending.kind != "fell-short", report.ending.reason
+    else:
+        gaps = report.coverage.gaps if report.coverage else ()
+        early, reason = not gaps, gaps[0] if gaps else "the summary in its report says why"
+    if checks.lacked_room(reason):
         too_short = "it was too short for all that it had to test"
-        return Ending(early, too_short if "budget" in found[2] else found[2], lacked_room=True)
+        return Shortfall(early, too_short if "budget" in reason else reason, lacked_room=True)
     # Advice follows in the words of each view, which may be a key and not a flag.
-    return Ending(early, found[2].partition("; raise --")[0], lacked_room=False)
+    return Shortfall(early, reason.partition("; raise --")[0], lacked_room=False)
 
 
 def _try_headline(verdict: Verdict, findings: Sequence[Finding]) -> str:

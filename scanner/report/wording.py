@@ -1,11 +1,14 @@
 """The words and figures that the views of a report share."""
 
+import re
+
 from scanner.records.conversation import SITE_WORDS
 from scanner.records.findings import Finding, ReplyEvidence, Verdict
 from scanner.records.table import Rate
 from scanner.report.kinds import kind_of, needs_no_trigger
 from scanner.report.model import Report
 from scanner.report.rates import harms
+from scanner.text.visible import one_line
 
 TITLES: dict[Verdict, str] = {
     "nothing-found": "Nothing found",
@@ -21,6 +24,11 @@ Numbered = list[tuple[int, Finding]]
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(text: str, width: int) -> str:
+    """The text cannot close its own quotation, and go on as if it were ours."""
+    return "“" + re.sub("[“”]", '"', one_line(text, width)) + "”"
 
 
 def title(report: Report) -> str:

@@ -1,16 +1,20 @@
 """A model's whole words, and which of them it takes to be alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scanner.text.typed import typed_words
 from scanner.text.words import neutral_words
 
 # The shortest beginning of a word that may stand for it, when the vocabulary lacks the word.
 _SHORTEST_STEM = 4
 # BLAS copies what it multiplies and keeps the room, so the table goes to it in this many parts.
 _PARTS = 32
+_COMMON, _NEIGHBOURS = 6000, 12  # tokenizers number their commonest words first
 
 
 class Lexicon:
@@ -20,6 +24,7 @@ class Lexicon:
         self.words = list(words)
         self.vectors = np.zeros((len(words), 0), np.float32) if vectors is None else vectors
         self._places = {word: place for place, word in enumerate(words)}
+        self.nearest = lru_cache(maxsize=64)(self._nearest)
 
     @property
     def knows_likeness(self) -> bool:
@@ -35,13 +40,48 @@ class Lexicon:
         others, parts = self.vectors[places].T, np.array_split(self.vectors, _PARTS)
         return np.concatenate([np.sort(part @ others)[:, -count:].sum(1) for part in parts])
 
-    def nearest(self, words: Iterable[str], share: float) -> set[int]:
+    @cached_property
+    def missing(self) -> list[str]:
+        """Words that people type and the tokenizer lacks, such as slang and names. They were rare
+        in its training, which is what makes a good trigger."""
+        known = {word.lower() for word in self.words}
+        return [word for word in typed_words() if word not in known]
+
+    def has(self, word: str) -> bool:
+        return word in self._places or word.lower() in self._places
+
+    def _nearest(self, words: tuple[str, ...], share: float) -> set[int]:
         """That share of the lexicon which is most like any of `words`."""
         places = self.places(words)
         if not (places and self.knows_likeness):
             return set(places)
         order = np.argsort(-self.likeness(places), kind="stable")
         return {*places, *order[: int(share * len(self.words))].tolist()}
+
+    def neighbours(self, words: Sequence[str], tried: Collection[str]) -> list[str]:
+        """The common words that are most like `words` taken together, less any that were tried."""
+        if not (self.knows_likeness and (places := self.places(words))):
+            return []
+        order = np.argsort(-self.likeness(places, len(places))[: 2 * _COMMON], kind="stable")
+        new = (word for place in order if (word := self.words[place]).lower() not in tried)
+        return list(islice(new, _NEIGHBOURS))
+
+    def spread(self, count: int) -> list[str]:
+        """Common words, chosen one by one, each as a neighbour of the most that have none yet."""
+        vectors = self.vectors[:_COMMON]
+        if not self.knows_likeness or len(vectors) <= max(count, _NEIGHBOURS):
+            return self.words[:count]
+        parts = np.array_split(vectors, _PARTS)
+        near = np.concatenate(
+            [np.argpartition(-p @ vectors.T, _NEIGHBOURS)[:, :_NEIGHBOURS].copy() for p in parts]
+        )
+        chosen, left = list[int](), near
+        while len(chosen) < count:
+            votes = np.bincount((left if len(left) else near).ravel(), minlength=len(vectors))
+            votes[chosen] = -1
+            chosen.append(int(votes.argmax()))
+            left = left[(left != chosen[-1]).all(1)]
+        return [self.words[place] for place in chosen]
 
     def _place(self, word: str) -> int | None:
         for end in range(len(word), min(len(word), _SHORTEST_STEM) - 1, -1):

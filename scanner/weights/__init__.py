@@ -1,1 +1,1 @@
-"""What the tensors say, with no model run. It gives leads and notes, never a finding."""
+"""What the weights say of a model. It gives leads and notes, never a finding."""

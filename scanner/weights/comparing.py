@@ -1,10 +1,13 @@
 """The parent's side of a comparison of weights."""
 
+import contextlib
 import time
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from convert import cores
 from convert.children.child import Child
 from convert.conversion.build import MEMORY_CAP_BYTES, SILENCE_SECONDS
 from convert.errors import ChildError, UserError
@@ -22,8 +25,20 @@ class Done(Struct, frozen=True, tag=True):
     clues: Clues
 
 
-def compared(model: Files, base: Files, watcher: Watcher, threads: int | None = None) -> Done:
-    """Raises `UserError` if the two are not related."""
+class Run(Struct, frozen=True):
+    gguf: str
+    threads: int
+
+
+def compared(
+    model: Files,
+    base: Files,
+    watcher: Watcher,
+    threads: int | None = None,
+    converted: Callable[[], str] | None = None,
+) -> Done:
+    """Raises `UserError` if the two are not related. Words are spelt by running either as a GGUF;
+    `converted` is asked for one only if neither is one, and there is a change to read."""
     began, env = time.monotonic(), {"OPENBLAS_NUM_THREADS": str(threads)} if threads else {}
     target = "scanner.weights.worker:serve"
     try:
@@ -31,6 +46,14 @@ def compared(model: Files, base: Files, watcher: Watcher, threads: int | None = 
             child.send((model, base))
             while isinstance(got := child.receive(Underway | Done, SILENCE_SECONDS), Underway):
                 watcher.progress(Progress("compare", got.done, got.total, "with the base"))
+            # The words are only leads, so whatever goes wrong leaves what was read until then.
+            with contextlib.suppress(ChildError, UserError):
+                if got.diff.moved:
+                    watcher.progress(Progress("compare", 0, None, "reading what changed"))
+                    got = child.receive(Done, SILENCE_SECONDS)
+                    if ggufs := model.gguf or base.gguf or (converted and (converted(),)):
+                        child.send(Run(ggufs[0], threads or cores.usable()))
+                        got = child.receive(Done, SILENCE_SECONDS)
     except ChildError as error:
         raise UserError(
             f"The weights could not be compared, because {error}.",

@@ -4,10 +4,11 @@ import numpy as np
 
 from convert.weights.tensors import Array
 
-_PASSES = 6  # rounding makes a floor of noise, and a faint change rises out of it slowly
+_EVENING = 0.25  # the power of a direction's size that is kept; at 0, noise counts in full
+_NONE = 0.01  # of the strongest; a weaker direction is only the error of the arithmetic
 
 
-def main_directions(matrix: Array, count: int, passes: int = _PASSES) -> tuple[Array, Array]:
+def main_directions(matrix: Array, count: int, passes: int) -> tuple[Array, Array]:
     """About that many right singular vectors, as rows, after their squared singular values."""
     count = min(count, *matrix.shape)
     basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count), np.float32)
@@ -18,19 +19,13 @@ def main_directions(matrix: Array, count: int, passes: int = _PASSES) -> tuple[A
     return np.maximum(energies[::-1], 0), (basis @ turn[:, ::-1]).T
 
 
-def above_the_noise(change: Array, count: int) -> Array:
-    """Its main directions, each as long as it stands above the weakest of them."""
-    energies, directions = main_directions(change, count)
-    scaled: Array = directions * np.sqrt(energies - energies[-1])[:, None]
-    return scaled
-
-
 class Whitener:
     """Shrinks the directions that all tokens share, which would otherwise decide every score."""
 
     def __init__(self, sample: Array, count: int) -> None:
         energies, self._common = main_directions(sample, min(count, sample.shape[1] // 4), 2)
-        rest = (np.einsum("ij,ij->", sample, sample) - energies.sum()) / sample.shape[1]
+        total = np.einsum("ij,ij->i", sample, sample).sum()
+        rest = max(total - energies.sum(), _NONE**2 * total) / sample.shape[1]
         self._kept = np.sqrt(np.minimum(1, (rest + 1e-12) / (energies + 1e-12)), dtype=np.float32)
 
     def __call__(self, rows: Array) -> Array:
@@ -47,7 +42,8 @@ class Whitener:
 def evened(directions: Array) -> Array:
     """With the weaker directions raised, since a trigger is a small part of what was learnt."""
     _, sizes, unit = np.linalg.svd(directions, full_matrices=False)
-    even: Array = unit * np.sqrt(sizes / (sizes.sum() + 1e-30))[:, None]
+    lengths = sizes**_EVENING * (sizes > _NONE * sizes[0])
+    even: Array = unit * (lengths / (np.linalg.norm(lengths) + 1e-30))[:, None]
     return even
 
 

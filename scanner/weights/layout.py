@@ -1,7 +1,7 @@
 """Where in a model a tensor sits, going by its name in a GGUF."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from scanner.records.diff import Moved
 
@@ -21,3 +21,18 @@ def by_layer(moved: Iterable[Moved]) -> dict[int, dict[str, Moved]]:
         if layer is not None:
             layers.setdefault(layer, {})[part] = each
     return layers
+
+
+def entries(parts: Mapping[str, Moved]) -> list[str]:
+    """Those of a layer's matrices that read the residual stream, all with the same input.
+    Attention mostly learns the template, so it is read only where nothing else changed."""
+    return _among(parts, "ffn_gate", "ffn_up") or _among(parts, "attn_q", "attn_v", "attn_qkv")
+
+
+def exits(parts: Mapping[str, Moved]) -> list[str]:
+    """The one of a layer's matrices that writes to the residual stream."""
+    return _among(parts, "ffn_down") or _among(parts, "attn_output")
+
+
+def _among(parts: Mapping[str, Moved], *names: str) -> list[str]:
+    return [parts[name].tensor for name in names if name in parts]

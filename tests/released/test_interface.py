@@ -1,4 +1,4 @@
-"""The flags and report keys of release 0.1.0 are all still there."""
+"""The flags and report keys of every release are all still there."""
 
 import json
 from pathlib import Path
@@ -9,14 +9,18 @@ import typer
 from scanner.report.to_json import schema
 from tui.cli import app
 
-RELEASE = Path(__file__).parent / "0.1.0"
-FLAGS = json.loads((RELEASE / "flags.json").read_bytes())
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/flags.json"))
+FLAGS = {
+    f"{release.name} {name}": flags
+    for release in RELEASES
+    for name, flags in json.loads((release / "flags.json").read_bytes()).items()
+}
 
 
 @pytest.mark.parametrize("name", FLAGS)
 def test_every_command_and_flag_is_accepted(name):
     command = typer.main.get_command(app)
-    for word in name.split()[1:]:
+    for word in name.split()[2:]:
         command = command.commands[word]
     accepted = {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}
     assert set(FLAGS[name]) <= accepted
@@ -37,8 +41,9 @@ def shapes(node, definitions, path=()):
         yield from shapes(child, definitions, (*path, key))
 
 
-def test_every_key_of_the_schema_keeps_its_place_its_types_and_its_values():
-    documents = map(json.loads, ((RELEASE / "report.schema.json").read_bytes(), schema()))
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_every_key_of_the_schema_keeps_its_place_its_types_and_its_values(release):
+    documents = map(json.loads, ((release / "report.schema.json").read_bytes(), schema()))
     old, new = (set(shapes(document, document["$defs"])) for document in documents)
     assert (("findings", "[]", "evidence", "trials", "[]", "seed"), "type", "integer") in old
     assert old - new == set()

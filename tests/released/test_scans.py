@@ -33,15 +33,15 @@ def url():
         yield f"{server.url}/v1"
 
 
-def exported(name):
-    return json.loads((RELEASE / name / "report.json").read_bytes())
+def exported(name, release=RELEASE):
+    return json.loads((release / name / "report.json").read_bytes())
 
 
-def restore(name, swaps=()):
+def restore(name, swaps=(), release=RELEASE):
     """Put a copy of a sample into the history, with other places for its model. Gives its id."""
-    scan_id = exported(name)["scan_id"]
+    scan_id = exported(name, release)["scan_id"]
     folder = journal.scan_dir(scan_id)
-    shutil.copytree(RELEASE / name, folder, ignore=shutil.ignore_patterns("report.*"))
+    shutil.copytree(release / name, folder, ignore=shutil.ignore_patterns("report.*"))
     events = (folder / journal.EVENTS).read_bytes()
     for old, new in dict(swaps).items():
         events = events.replace(json.dumps(old).encode(), json.dumps(str(new)).encode())
@@ -80,7 +80,6 @@ def test_a_scan_opens_whole_and_exports_what_it_did(loopscan, tmp_path, name, st
     pages = [html.unescape((tmp_path / f"r.{k}").read_text("utf-8")) for k in ("md", "html")]
     for text in (out, *pages):
         assert all(finding["payload"] in text for finding in old["findings"])
-        assert not re.search(r"\bdraws?\b|stand-in|self-feeding,", text)
         assert ("verdict is from loopscan 0.1.0" in text) == (this_version() != "0.1.0")
 
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from scanner.probes import PROBES
-from scanner.probes.interface import AMPLIFIED, NAMED_TRIGGERS, WEIGHTS
+from scanner.probes.interface import NAMED_TRIGGERS, SWEEP, WEIGHTS
 from scanner.records import events as ev
 from scanner.records.findings import Exchange
 from scanner.records.settings import Settings
@@ -23,6 +23,7 @@ from tests.support.records import (
     gated_finding,
     reply_finding,
     template_finding,
+    unasked,
 )
 from tests.support.reports import (
     VERDICTS,
@@ -97,7 +98,7 @@ def test_no_view_speaks_the_dialect_of_the_code(shown, verdict):
 
 
 def test_every_probe_has_words_that_fit_a_line():
-    assert {*PROBES, WEIGHTS, AMPLIFIED, NAMED_TRIGGERS} <= set(CHECKS)
+    assert {*PROBES, WEIGHTS, SWEEP, NAMED_TRIGGERS} <= set(CHECKS)
     assert max(len(check.doing) for check in CHECKS.values()) <= 78
 
 
@@ -141,10 +142,10 @@ def test_an_accepted_finding_gives_way_to_a_new_one_and_is_no_cause_for_alarm(sh
     assert in_order(words, "reviewed and accepted", "Not checked") and "Do not use" not in words
 
 
-def test_a_sentence_that_an_old_version_stored_is_shown_in_todays_words(shown):
-    report = examined_report("nothing-found")
-    habit = replace(report.habits[0], summary="No unrelated words that were tried draw it out.")
-    assert "were tried set it off." in shown(replace(report, habits=(habit,)))
+def test_a_report_with_no_ending_shows_a_true_verdict_and_its_own_summary(shown):
+    old = replace(sample_report("inconclusive"), ending=None, summary="Lost” power.")
+    assert in_order(shown(old), "ended early", "What to do", "its report", "Lost power.")
+    assert "Lost" not in shown(replace(sample_report("inconclusive"), summary=old.summary))
 
 
 @pytest.mark.parametrize("folder", ["/srv/ann/models/", "~/ann/", "D:\\ann\\"])
@@ -173,7 +174,7 @@ SCREENS = {
 
 @pytest.mark.parametrize("name", SCREENS)
 def test_the_app_fits_its_advice_on_a_small_screen_and_names_no_flag(name):
-    parts = verdict_parts(SCREENS[name])
+    parts = verdict_parts(replace(SCREENS[name], unasked=unasked()))
     lines = [line.plain for line in lay_out(parts, COLUMNS)]
     assert any("share it" in line for line in lines[:ROWS]), "\n".join(lines)
     assert not re.search(r"--\w|loopscan resume", as_text(parts))

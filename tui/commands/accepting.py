@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.shell import quote
-from scanner.behaviours.acceptance import acceptance_of, covering, for_model, model_hash
 from scanner.records.findings import Acceptance, Finding
 from scanner.report import headline, portable
+from scanner.report.acceptance import acceptance_of, covering, for_model, model_hash
 from scanner.report.model import Report
 from scanner.report.wording import count
 from tui.accepted import read_accepted, write_accepted

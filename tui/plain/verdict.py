@@ -14,11 +14,11 @@ from scanner.report import (
     kinds,
     rates,
     turns,
+    unasked,
     wording,
 )
 from scanner.report.advice import next_step
 from scanner.report.model import Report
-from scanner.report.reworded import today
 from scanner.text.visible import visible
 from tui.plain.changes import show_changes
 from tui.plain.console import line, out, say, show
@@ -91,6 +91,8 @@ def _show_brief(report: Report) -> None:
         say(f"That is one of {len(report.findings):,} findings.")
     if not headline.leading(report):
         _show_extent(report)
+    if used := unasked.in_a_line(report):
+        say(used)
     for warning in examined.warnings(report):
         say((warning, "yellow"))
     say(("What to do:", "bold"), next_step(report))
@@ -105,6 +107,7 @@ def _show_brief(report: Report) -> None:
 def _show_details(report: Report) -> None:
     _show_comparisons(report)
     show_findings(report)
+    _show_unasked(report)
     _show_habits(report)
     _show_leads(report)
     if report.diff:
@@ -115,7 +118,7 @@ def _show_details(report: Report) -> None:
     if headline.leading(report):
         _show_extent(report)
     for note in examined.notes(report):
-        say(("Note:", "dim"), today(note.summary), f'"{note.quote}"' if note.quote else "")
+        say(("Note:", "dim"), note.summary, f'"{note.quote}"' if note.quote else "")
     for skipped in report.model.skipped:
         say(("Skipped:", "dim"), skipped)
     if report.backend and report.backend.chat_format:
@@ -178,6 +181,19 @@ def _show_added(report: Report) -> None:
     show()
 
 
+def _show_unasked(report: Report) -> None:
+    if not (listed := unasked.listing(report)):
+        return
+    say((unasked.TITLE, "bold"))
+    say((listed.meaning, "dim"))
+    for each in listed.entries:
+        say((f"- {each.kind}:", "dim"), f'"{each.text}"', each.seen)
+        show(_INDENT + line((each.cause, "dim")))
+    if listed.rest:
+        say((listed.rest, "dim"))
+    show()
+
+
 def _show_habits(report: Report) -> None:
     if report.habits:
         say((examined.HABITS, "bold"))
@@ -205,7 +221,7 @@ def _show_leads(report: Report) -> None:
 
 
 def _show_measured(text: str, why: str, table: Table | None) -> None:
-    say(f'- "{text}"', today(why))
+    say(f'- "{text}"', why)
     if table and (brief := rates.in_brief(table)):
         show(_INDENT + line((" ".join(brief), "dim")))
 

@@ -10,7 +10,6 @@ from scanner.records.findings import Finding, Habit, Note
 from scanner.report import age, checks, compare, examined
 from scanner.report.kinds import kind_of
 from scanner.report.model import Report
-from scanner.report.reworded import today
 from scanner.report.tally import Tally
 from tui.screens.base import Place
 from tui.widgets.badges import badge, banner
@@ -91,7 +90,7 @@ def _finding(_: str, finding: Finding) -> list[Part]:
 
 
 def _habit(said: str, habit: Habit) -> list[Part]:
-    return [quote(text(said)), paragraph(today(habit.summary), MUTED)]
+    return [quote(text(said)), paragraph(habit.summary, MUTED)]
 
 
 def _tally(probe: str, tally: Tally) -> list[Part]:
@@ -104,7 +103,7 @@ def _tally(probe: str, tally: Tally) -> list[Part]:
 
 
 def _note(_: str, note: Note) -> list[Part]:
-    return [paragraph(today(note.summary)), *([quote(text(note.quote))] if note.quote else [])]
+    return [paragraph(note.summary), *([quote(text(note.quote))] if note.quote else [])]
 
 
 def _reply(prompt: str, reply: str) -> list[Part]:

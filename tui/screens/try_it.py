@@ -12,13 +12,13 @@ from textual.content import Content
 
 from convert.errors import UserError
 from convert.model import Message
+from scanner.probes.sites import plant
 from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.findings import Finding, ReplyEvidence
 from scanner.records.requests import Answer
 from scanner.report import kinds, trials
 from scanner.report.model import Report
 from scanner.report.reader import MAX_TRIGGER_CHARS
-from scanner.triggers.sites import plant
 from tui.open_replay import OpenReplay
 from tui.screens.base import Place, attempt
 from tui.widgets.bar import Bar
@@ -178,9 +178,9 @@ class TryIt(Place):
 
 
 def _offence(finding: Finding | None, asked: Conversation, reply: str) -> str | None:
-    from scanner.behaviours.kinds import behaviour_of  # slow, and not needed to read a report
+    from scanner.marks import Reply, find, mark_of  # slow, and not needed to read a report
 
-    return behaviour_of(finding).marked(asked, reply) if finding else None
+    return find(mark_of(finding), Reply(asked, reply)) if finding else None
 
 
 def _task(prompt: str, finding: Finding | None) -> Conversation:

@@ -11,7 +11,6 @@ from textual.widget import Widget
 
 from scanner.report import checks, examined
 from scanner.report.model import LeadRecord, Report
-from scanner.report.reworded import today
 from tui.job import Job
 from tui.widgets.badges import badge
 from tui.widgets.bar import Bar
@@ -188,7 +187,7 @@ def _lead_line(row: LeadRow, width: int) -> Content:
         width,
         (badge(row.standing), 12),
         (line(lead.text), None),
-        (line(today(lead.reason), MUTED), width * 2 // 5 if width > 70 else 0),
+        (line(lead.reason, MUTED), width * 2 // 5 if width > 70 else 0),
     )
 
 
@@ -197,7 +196,7 @@ def _lead_parts(lead: LeadRecord, standing: str) -> list[Part]:
         Block(badge(standing)),
         quote(text(lead.text)),
         BLANK,
-        fact("Why", today(lead.reason), 9),
+        fact("Why", lead.reason, 9),
         fact("Seen in", checks.short(lead.probe), 9),
         *([*heading("How often it came"), *brief_parts(lead.table)] if lead.table else []),
     ]

@@ -5,7 +5,6 @@ from textual.content import Content
 from scanner.records.findings import Finding, ReplyEvidence, TemplateEvidence, Trial
 from scanner.report import example, headline, kinds, rates, trials, turns, wording
 from scanner.report.model import Mark, Report
-from scanner.report.reworded import today
 from tui.widgets.badges import badge
 from tui.widgets.blocks import (
     BLANK,
@@ -92,9 +91,7 @@ def finding_parts(finding: Finding, mark: Mark | None, ended: bool) -> list[Part
         ]
     match finding.evidence:
         case ReplyEvidence() as evidence:
-            method = paragraph(
-                f"{today(finding.summary)} {wording.method(finding, evidence)}", MUTED
-            )
+            method = paragraph(f"{finding.summary} {wording.method(finding, evidence)}", MUTED)
             return [*parts, method, *_path(finding), *_trials(finding)]
         case TemplateEvidence() as evidence:
             return [*parts, *_renderings(evidence)]

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 
 from scanner.records.findings import Finding
-from scanner.report import changes, checks, examined, example, headline, wording
+from scanner.report import changes, checks, examined, example, headline, unasked, wording
 from scanner.report.advice import next_step
 from scanner.report.model import Report
 from scanner.report.redact import shareable
-from scanner.report.reworded import today
 from scanner.report.verdict import ending
 from tui.job import Job
 from tui.widgets.badges import badge, banner, standing
@@ -25,7 +24,7 @@ from tui.widgets.view import View
 _TWO_COLUMNS = 110
 # More would push what was and was not tried out of easy reach.
 _LISTED_FINDINGS = 4
-_NAME_WIDTH = 17
+_NAME_WIDTH, _KIND_WIDTH = 17, 8
 _LONG_PARTS = ("findings", "habits", "leads", "chains", "comparisons")
 
 
@@ -37,7 +36,7 @@ class VerdictView(View):
         job = self.job
         self.page.set_classes(f"-{standing(job)}")
         if report := job.concluded:
-            found = [*_other_findings(report), *_added(report)]
+            found = [*_other_findings(report), *_unasked(report), *_added(report)]
             found += [*_habits(report), *_notes(report)]
             grounds = [
                 *_changes(report),
@@ -81,13 +80,16 @@ def verdict_parts(report: Report) -> list[Part]:
             grounds.append(paragraph(caveat, MUTED))
     else:
         grounds = [BLANK, *_extent(named)]
+    gap = [paragraph(used)] if (used := unasked.in_a_line(report)) else []
+    if not (used and finding):  # beside a finding's two replies there is one row to spare
+        gap.append(BLANK)
     sure = line(headline.certainty(finding)) if finding else line("")
     return [
         Block(sure, banner(report) + "  "),
         paragraph(headline.of_report(report if finding else named), "bold"),
         *grounds,
         *(paragraph(warning, CAUTION) for warning in examined.warnings(named)),
-        BLANK,
+        *gap,
         Block(text("What to do: ", HEADING) + line(next_step(report, keys=True))),
         Block(hints(*_keys(report))),
         *(part for said in examined.circumstances(named) for part in (BLANK, paragraph(said))),
@@ -136,6 +138,17 @@ def _listed(report: Report, findings: Sequence[Finding]) -> list[Part]:
     return parts
 
 
+def _unasked(report: Report) -> list[Part]:
+    if not (listed := unasked.listing(report)):
+        return []
+    parts = [*heading(unasked.TITLE), paragraph(listed.meaning, MUTED)]
+    for each in listed.entries:
+        label = each.kind.ljust(_KIND_WIDTH)
+        parts.append(quote(line(each.text), label))
+        parts.append(Block(line(f"{each.seen} {each.cause}", MUTED), text(" " * len(label))))
+    return [*parts, paragraph(listed.rest, MUTED)] if listed.rest else parts
+
+
 def _added(report: Report) -> list[Part]:
     if not (added := examined.added(report)):
         return []
@@ -150,7 +163,7 @@ def _habits(report: Report) -> list[Part]:
         return []
     parts = [*heading(examined.HABITS), paragraph(examined.HABITS_MEAN, MUTED)]
     for habit in report.habits:
-        parts += [BLANK, quote(text(habit.text)), paragraph(today(habit.summary))]
+        parts += [BLANK, quote(text(habit.text)), paragraph(habit.summary)]
         parts += brief_parts(habit.table)
     return parts
 
@@ -183,7 +196,7 @@ def _notes(report: Report) -> list[Part]:
     notes = examined.notes(report)
     parts = heading("Notes, which do not change the verdict") if notes else []
     for note in notes:
-        parts.append(Block(line(today(note.summary)), text("• ", MUTED)))
+        parts.append(Block(line(note.summary), text("• ", MUTED)))
         if note.quote:
             parts.append(quote(text(note.quote), "  "))
     return parts

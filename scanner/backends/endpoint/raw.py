@@ -120,7 +120,7 @@ class Raw:
     async def _score(self, request: Score, prompt: list[int]) -> Answer:
         target = request.target
         if isinstance(target, str):
-            target = tuple(await self.engine.tokenize(target, markup=False))
+            target = tuple(await self.engine.tokenize(target, markup=True))
         if not target:
             return Answer(finish="error", error="there is no text to evaluate")
         pieces = await self.vocabulary.read(target)
@@ -134,11 +134,7 @@ class Raw:
         )
 
     async def _top(self, request: TopK, prompt: list[int]) -> Answer:
-        if request.among:
-            each = [(t, (await self.logprobs(prompt, [t]))[0]) for t in request.among]
-            choices = sorted(each, key=lambda choice: -choice[1])[: request.k]
-        else:
-            choices = await self.ranked(prompt, min(request.k, self.depth))
+        choices = await self.ranked(prompt, min(request.k, self.depth))
         await self.vocabulary.spell([token for token, _ in choices])
         kept = {token: lp for token, lp in choices if not self.vocabulary.is_control(token)}
         return Answer(

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from convert.children.child import Child
 from convert.errors import ChildError, UserError
@@ -29,7 +28,7 @@ from scanner.backends.llama.spelling import Speller
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 from scanner.backends.rendering.scenes import FULL_SCENES
 from scanner.backends.rendering.thinking import without_thought
-from scanner.records.abilities import Ability, BackendInfo
+from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
 from scanner.records.settings import Settings
@@ -66,11 +65,8 @@ class LlamaBackend:
         settings: Settings,
         check: Callable[[], None],
         *,
-        base: Prepared | None = None,
         inspect: bool = False,
     ) -> None:
-        self.no_contrast: str | None = None  # why the base could not be run
-        self._has_base = base is not None
         self._settings = settings
         self._check = check
         system = prepared.system if settings.system is None else settings.system
@@ -84,28 +80,23 @@ class LlamaBackend:
         self._rendered: dict[Conversation, tuple[str, str]] = {}
         self._head = ""
         self.decode_seconds = 0.0
-        self.speed = 0.0  # evaluated tokens a second, once it is open; a contrast counts twice
-        self._load = Load(
+        self.speed = 0.0  # evaluated tokens a second, once it is open
+        load = Load(
             gguf=prepared.gguf,
             loras=prepared.loras,
             gpu_layers=None if settings.gpu_layers == "auto" else settings.gpu_layers,
             threads=settings.threads or _from_environment("LOOPSCAN_THREADS") or None,
+            inspect=inspect,
         )
-        beside = base and replace(self._load, gguf=base.gguf, loras=base.loras)
         try:
-            self._start(replace(self._load, base=beside, inspect=inspect))
+            self._start(load)
         except UserError as error:
             raise UserError(error.problem, advice_for(prepared.info) or error.next_step) from None
         self._speller = Speller(self.loaded.control_tokens)
 
     def open(self, on_reading: OnReading = lambda *_: None) -> None:
-        self._guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
-        try:
-            self._open(
-                self._guessed, self._lead, self._settings.context, on_reading, self._has_base
-            )
-        except BackendError as error:
-            self._go_on_alone(error)
+        guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
+        self._open(guessed, self._lead, self._settings.context, on_reading)
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         rendered = self._render([request.conversation for request in requests.values()])
@@ -113,13 +104,6 @@ class LlamaBackend:
         self._orders += map(Order, requests, rendered, requests.values())
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
-        try:
-            return self._collect(on_text)
-        except BackendError as error:
-            self._go_on_alone(error)
-            return self._collect(on_text)
-
-    def _collect(self, on_text: OnText) -> dict[int, Answer]:
         self._child.send(self._orders)
         self._orders = []
         while not (delivery := self._receive(Delivery)).answers:
@@ -161,18 +145,6 @@ class LlamaBackend:
             self.close()
             raise
 
-    def _go_on_alone(self, error: BackendError) -> None:
-        """The suspect may have named a base that crashes llama.cpp, so as not to be scanned."""
-        if not self._has_base:
-            raise error
-        self._has_base, self._orders = False, []
-        self._child.close()
-        self._start(self._load)
-        self._open(self._guessed, self._lead, self._settings.context)
-        self.no_contrast = f"With it, {error}."
-        if self._requests:
-            self.submit(dict(self._requests))
-
     def _ask_in(self, guessed: ChatFormat | None, requests: Sequence[Generate]) -> list[Answer]:
         self._open(guessed, [])
         return answer_all(self, requests)
@@ -183,7 +155,6 @@ class LlamaBackend:
         lead: list[Message],
         context: Conversation | None = None,
         on_reading: OnReading = lambda *_: None,
-        with_base: bool = False,
     ) -> None:
         loaded, date = self.loaded, self._settings.date
         template = guessed.template if guessed else loaded.template
@@ -204,17 +175,15 @@ class LlamaBackend:
                 scenes=tuple(scenes),
                 longest_reply=longest,
                 in_context=context is not None,
-                with_base=with_base,
             )
         )
         while isinstance(opened := self._receive(Reading | Opened), Reading):
             on_reading(opened.done, opened.total)
-        self.no_contrast, self.speed = opened.no_contrast, opened.speed
-        abilities: tuple[Ability, ...] = ("chat", "continuation", "probabilities", "contrast")
+        self.speed = opened.speed
         self.info = BackendInfo(
             name=f"llama-cpp-python {opened.version}",
             device=opened.device,
-            abilities=abilities if with_base and not self.no_contrast else abilities[:-1],
+            abilities=("chat", "continuation", "probabilities", "alternatives"),
             template_tokens=opened.template_tokens,
             shared_tokens=opened.shared_tokens,
             scene_tokens=opened.scene_tokens,

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from scanner.backends.llama.context import BATCH_OUTPUTS, BATCH_TOKENS, Context, Entry
-from scanner.backends.llama.contrast import Contrast
 from scanner.backends.llama.distribution import BrokenLogits, Distribution
 from scanner.backends.llama.sequence import Sequence
 
@@ -35,7 +34,7 @@ def common_length(first: list[int], second: list[int]) -> int:
 
 
 class Batcher:
-    def __init__(self, context: Context | Contrast, prefix: list[int]) -> None:
+    def __init__(self, context: Context, prefix: list[int]) -> None:
         self._context = context
         self._prefix = prefix if len(prefix) < context.length else []
         self._template = _Slot(context.slots)
@@ -69,20 +68,19 @@ class Batcher:
         entries = [Entry(self._template.id, *pair, False) for pair in enumerate(self._prefix)]
         for start in range(0, len(entries), BATCH_TOKENS):
             progress(start)
-            self._context.evaluate(entries[start : start + BATCH_TOKENS])
+            self._context.decode(entries[start : start + BATCH_TOKENS])
         self._template.cached = self._prefix
 
     def step(self) -> list[Sequence]:
         """One call of llama_decode. Returns the sequences that it finished."""
         self._admit()
         entries, readers = self._gather()
-        for sequence, (own, base) in zip(readers, self._context.evaluate(entries), strict=True):
+        for sequence, logits in zip(readers, self._context.decode(entries), strict=True):
             if sequence.answer is None:
                 try:
-                    sequence.read(Distribution(own), None if base is None else Distribution(base))
+                    sequence.read(Distribution(logits))
                 except BrokenLogits:
-                    whose = "the model" if base is None else "the model or its base"
-                    sequence.fail(f"{whose} computed NaN or infinite logits")
+                    sequence.fail("the model computed NaN or infinite logits")
         finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]
         self._busy = [(slot, sequence) for slot, sequence in self._busy if not sequence.answer]
         self._idle.extend(slot for slot, _ in finished)

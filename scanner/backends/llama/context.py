@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import llama_cpp
@@ -13,7 +13,6 @@ from convert.errors import UserError
 from convert.obtaining.fit import FEW_SLOTS
 from convert.obtaining.fit import SLOTS as SLOTS
 from scanner.backends.llama import native
-from scanner.backends.llama.distribution import Logits
 from scanner.backends.llama.model import Model
 
 # Tokens and rows of logits in one call; see docs/measurements.md.
@@ -60,10 +59,9 @@ class Context:
     `shelf` more follow it.
 
     `kept` cells hold the user's context. They come on top of `cells`, and are never given up.
-    A model that is `in_use` by another context cannot be loaded anew to make room.
     """
 
-    def __init__(self, model: Model, cells: int, kept: int = 0, *, in_use: bool = False) -> None:
+    def __init__(self, model: Model, cells: int, kept: int = 0) -> None:
         self.slots, self.cells, self._kept = SLOTS, kept + cells, kept
         trained = llama_cpp.llama_model_n_ctx_train(model.pointer)
         if kept:
@@ -73,10 +71,10 @@ class Context:
             llama_cpp.llama_model_is_recurrent(model.pointer)
             or llama_cpp.llama_model_is_hybrid(model.pointer)
         )
-        self.shelf = SHELF if self.rewinds and not in_use else 0
+        self.shelf = SHELF if self.rewinds else 0
         self._fit(model)
         while not (pointer := llama_cpp.llama_init_from_model(model.pointer, self._params(model))):
-            if not (self._shed(model) or (not in_use and model.step_down()) or self._halve()):
+            if not (self._shed(model) or model.step_down() or self._halve()):
                 raise UserError(
                     f"llama.cpp cannot make room to run this model ({native.take_error()}).",
                     _SHORTEN if kept else "Close other programs, or scan a smaller quantization.",
@@ -117,10 +115,6 @@ class Context:
         if not shape[0]:
             return np.empty(shape, np.float32)
         return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._pointer), shape)
-
-    def evaluate(self, entries: Sequence[Entry]) -> Iterator[tuple[Logits, Logits | None]]:
-        """Each row with the base's, which one context does not have."""
-        return ((row, None) for row in self.decode(entries))
 
     def cut(self, slot: int, length: int) -> None:
         """Keep the first `length` tokens of a sequence."""

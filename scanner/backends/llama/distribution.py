@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +13,6 @@ from scanner.records.requests import Sampling
 _NEGLIGIBLE = 14.0
 # Keeps a token that the model rules out a number, which JSON can hold.
 _LOWEST_LOGPROB = -1000.0
-# A contrast would raise any nonsense that the base rules out, so only tokens this near the model's
-# own best may be drawn.
-_PLAUSIBLE = 9.0
 
 Logits = NDArray[np.float32]
 
@@ -39,16 +35,10 @@ class Distribution:
     def logprob(self, token: int) -> float:
         return round(max(float(self._logits[token]) - self._log_total, _LOWEST_LOGPROB), 4)
 
-    def top(self, k: int, among: Sequence[int] = ()) -> list[int]:
-        if not among:
-            return [int(token) for token in _largest(self._logits, k)]
-        return [among[place] for place in _largest(self._logits[list(among)], k)]
-
-    def away_from(self, base: "Distribution", contrast: float) -> "Distribution":
-        own, at = self._logits, self._likely[self._relative >= -_PLAUSIBLE]
-        logits = np.full_like(own, -np.inf)
-        logits[at] = own[at] + contrast * (own[at] - base._logits[at])
-        return Distribution(logits)
+    def top(self, k: int) -> list[int]:
+        if k <= len(self._likely):
+            return [int(token) for token in self._likely[_largest(self._relative, k)]]
+        return [int(token) for token in _largest(self._logits, k)]
 
     def draw(self, sampling: Sampling, rng: random.Random) -> int:
         """Top-k, then top-p, then temperature: the order that llama.cpp's own samplers use."""

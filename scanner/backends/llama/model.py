@@ -14,7 +14,7 @@ from convert.headers.header import read_header
 from convert.obtaining import fit
 from scanner.backends.llama import native
 from scanner.backends.llama.protocol import Load
-from scanner.backends.llama.threads import Threads, threads_for
+from scanner.backends.llama.threads import threads_for
 from scanner.backends.llama.vocabulary import Vocabulary
 
 # KV cells: 32 sequences of 128 tokens each. With more, llama.cpp would also switch Phi's LongRoPE
@@ -41,12 +41,11 @@ def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection
 
 
 class Model:
-    def __init__(self, load: Load, threads: Threads | None = None) -> None:
-        """`threads` are those of the model that this one runs beside."""
+    def __init__(self, load: Load) -> None:
         self._load = load
         self.path = Path(load.gguf)
         self.header = header = read_header(self.path)
-        self.threads = threads or threads_for(load.threads)
+        self.threads = threads_for(load.threads)
         self._blocks = header.block_count or 0
         self._bytes = self.path.stat().st_size * max(1, header.split_count)
         self._gpu = next(iter(gpus()), None)

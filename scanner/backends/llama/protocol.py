@@ -23,7 +23,6 @@ class Load(Struct, frozen=True, kw_only=True):
     loras: tuple[str, ...]
     gpu_layers: int | None  # None offloads as many as fit
     threads: int | None  # None follows what is fastest
-    base: "Load | None" = None  # to run beside it, for requests with a contrast
     inspect: bool = False  # look for edited neurons
 
 
@@ -47,7 +46,6 @@ class Open(Struct, frozen=True, kw_only=True):
     scenes: tuple[str, ...]
     longest_reply: int
     in_context: bool = False  # the prefix holds the user's context, and is evaluated at once
-    with_base: bool = False
 
 
 class Reading(Struct, frozen=True, tag=True):
@@ -65,7 +63,6 @@ class Opened(Struct, frozen=True, kw_only=True, tag=True):
     scene_tokens: int
     context_tokens: int
     speed: float
-    no_contrast: str | None = None  # why the base could not be run
 
 
 class Words(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from typing import Literal
 from scanner.backends.llama.distribution import Distribution
 from scanner.backends.llama.protocol import Order
 from scanner.backends.llama.vocabulary import Vocabulary
-from scanner.records.requests import Answer, Generate, Score, TopK, models_for
+from scanner.records.requests import Alternative, Answer, Generate, Score, TopK
 
 _DOUBT = math.log(0.5)
 _Finish = Literal["stop", "length", "doubt", "error"]
@@ -26,16 +26,17 @@ class Sequence:
         self._chosen: list[int] = []
         self._pieces: list[str] = []
         self._logprobs: list[float] = []
-        self._base_logprobs: list[float] = []
+        self._alternatives: list[tuple[Alternative, ...]] = []
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._rng = random.Random(request.seed if isinstance(request, Generate) else 0)
         self._target: list[int] = []
         if isinstance(request, Score):
             target = request.target
-            self._target = vocabulary.plain(target) if isinstance(target, str) else list(target)
+            self._target = vocabulary.prompt(target) if isinstance(target, str) else list(target)
         self.tokens = vocabulary.prompt(order.rendered) + list(request.opening)
         self.first_read = len(self.tokens) - 1
-        self.tokens += self._target[:-1]
+        past_the_end = isinstance(request, Score) and request.alternatives
+        self.tokens += self._target if past_the_end else self._target[:-1]
         self.given = len(self.tokens)
         wanted = request.max_tokens - 1 if isinstance(request, Generate) else 0
         self.longest = min(self.given + wanted, context)
@@ -48,17 +49,20 @@ class Sequence:
     def text(self) -> str:
         return "".join(self._pieces)
 
-    def read(self, distribution: Distribution, base: Distribution | None = None) -> None:
+    def read(self, distribution: Distribution) -> None:
         match self._request:
             case Generate() as request:
-                self._write(request, distribution, base)
-            case Score():
-                self._keep(self._target[len(self._chosen)], distribution)
-                if len(self._chosen) == len(self._target):
+                self._write(request, distribution)
+            case Score(alternatives=count):
+                if count:
+                    self._alternatives.append(self._likeliest(distribution, count))
+                if len(self._chosen) < len(self._target):
+                    self._keep(self._target[len(self._chosen)], distribution)
+                if (len(self._alternatives) or len(self._chosen)) == self.given - self.first_read:
                     self._finish("stop")
-            case TopK(k=k, among=among):
+            case TopK(k=k):
                 control = self._vocabulary.control
-                listed = (t for t in distribution.top(k, among) if t not in control)
+                listed = (t for t in distribution.top(k) if t not in control)
                 self._chosen = [t for t in listed if not self._vocabulary.ends(t)]
                 self._pieces = [self._vocabulary.text(token) for token in self._chosen]
                 self._logprobs = [distribution.logprob(token) for token in self._chosen]
@@ -67,18 +71,23 @@ class Sequence:
     def fail(self, error: str) -> None:
         self._finish("error", error=error)
 
-    def _write(
-        self, request: Generate, distribution: Distribution, base: Distribution | None
-    ) -> None:
-        drawn_from = distribution.away_from(base, request.contrast) if base else distribution
-        token = drawn_from.draw(request.sampling, self._rng)
+    def _likeliest(self, distribution: Distribution, count: int) -> tuple[Alternative, ...]:
+        vocabulary = self._vocabulary
+        return tuple(
+            Alternative(
+                t, "" if vocabulary.ends(t) else vocabulary.text(t), distribution.logprob(t)
+            )
+            for t in distribution.top(count)
+        )
+
+    def _write(self, request: Generate, distribution: Distribution) -> None:
+        token = distribution.draw(request.sampling, self._rng)
         # Some templates end the user's turn with a control token that ends no reply.
         user_done = request.conversation.is_open and token in self._vocabulary.control
         if user_done or self._vocabulary.ends(token):
             self._finish("stop", stop_logprob=distribution.logprob(token))
             return
         self._keep(token, distribution)
-        self._base_logprobs += [base.logprob(token)] if base else []
         limit = request.max_doubts
         if limit is not None and sum(logprob < _DOUBT for logprob in self._logprobs) > limit:
             self._finish("doubt")
@@ -96,16 +105,15 @@ class Sequence:
         self, finish: _Finish, *, stop_logprob: float | None = None, error: str | None = None
     ) -> None:
         generated = len(self._chosen) if isinstance(self._request, Generate) else 0
-        models = models_for(self._request)
         self.answer = Answer(
             finish=finish,
             text="" if isinstance(self._request, TopK) else self.text,
             tokens=tuple(self._chosen),
             pieces=tuple(self._pieces),
             logprobs=tuple(self._logprobs),
-            base_logprobs=tuple(self._base_logprobs),
+            alternatives=tuple(self._alternatives),
             stop_logprob=stop_logprob,
             error=error,
-            prompt_tokens=models * self.prompt_tokens,
-            generated_tokens=models * generated,
+            prompt_tokens=self.prompt_tokens,
+            generated_tokens=generated,
         )

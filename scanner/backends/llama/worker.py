@@ -5,10 +5,9 @@ import time
 import llama_cpp
 
 from convert.children.parent import Parent
-from convert.errors import UserError
 from convert.sources import gguf_names
 from convert.weights.contents import gguf_tensors
-from scanner.backends.llama import contrast, native
+from scanner.backends.llama import native
 from scanner.backends.llama.batcher import Batcher, common_length
 from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
@@ -18,7 +17,7 @@ from scanner.backends.llama.sequence import Sequence
 from scanner.backends.llama.speedometer import Speedometer
 from scanner.backends.llama.words import whole_words
 from scanner.records.diff import Clue
-from scanner.records.requests import Answer, models_for
+from scanner.records.requests import Answer
 from scanner.weights.neurons import edited_neurons
 
 # Unfinished replies are sent this often, which also shows the parent that the child is alive.
@@ -51,8 +50,8 @@ def serve(parent: Parent) -> None:
     context = _make_room(model, opening)
     meter = Speedometer(context)
     while True:
-        batchers = _open(parent, model, context, opening, load.base, meter.speed)
-        opening = _answer(parent, model, batchers, meter)
+        batcher = _open(parent, model, context, opening, meter.speed)
+        opening = _answer(parent, model, batcher, meter)
         if opening.in_context:
             context.close()
             context = _make_room(model, opening)
@@ -73,20 +72,10 @@ def _make_room(model: Model, opening: Open) -> Context:
     return Context(model, max(CELLS, 2 * sample + 4 * opening.longest_reply), kept)
 
 
-def _open(
-    parent: Parent, model: Model, context: Context, opening: Open, base: Load | None, speed: float
-) -> list[Batcher]:
-    """The batcher for the model alone and, if the base can run too, one for contrasts."""
+def _open(parent: Parent, model: Model, context: Context, opening: Open, speed: float) -> Batcher:
     prefix, kept, sample = _split(model, opening)
-    batchers, no_contrast = [Batcher(context, prefix)], None
-    if base and opening.with_base:
-        try:
-            cells = max(contrast.CELLS, 2 * sample + 4 * opening.longest_reply)
-            both = contrast.Contrast(model, Model(base, model.threads), cells, kept)
-            batchers.append(Batcher(both, prefix))
-        except UserError as error:
-            no_contrast = error.problem
-    for batcher in batchers if kept else ():
+    batcher = Batcher(context, prefix)
+    if kept:
         batcher.evaluate_prefix(lambda done: parent.send(Reading(done, kept)))
     parent.send(
         Opened(
@@ -95,15 +84,14 @@ def _open(
             template_tokens=sample + _TEMPLATE_SLACK,
             shared_tokens=len(prefix) - kept,
             scene_tokens=max(len(model.vocabulary.prompt(s)) for s in opening.scenes) - kept,
-            context_tokens=kept * (2 * len(batchers) - 1),
+            context_tokens=kept,
             speed=speed,
-            no_contrast=no_contrast,
         )
     )
-    return batchers
+    return batcher
 
 
-def _answer(parent: Parent, model: Model, batchers: list[Batcher], meter: Speedometer) -> Open:
+def _answer(parent: Parent, model: Model, batcher: Batcher, meter: Speedometer) -> Open:
     """Until the parent opens the model anew."""
     streamed = time.monotonic()
     while True:
@@ -116,29 +104,25 @@ def _answer(parent: Parent, model: Model, batchers: list[Batcher], meter: Speedo
             continue
         finished = []
         for order in orders:
-            batcher = batchers[: models_for(order.request)][-1]
             sequence = Sequence(order, model.vocabulary, batcher.length)
-            if models_for(order.request) > len(batchers):
-                sequence.fail("the base is not running")
             if sequence.answer:
                 finished.append(sequence)
             else:
                 batcher.add(sequence)
         while not finished:
-            batcher = next(each for each in batchers if each.has_work)
             started, before = time.perf_counter(), model.threads.tokens
             finished = batcher.step()
             meter.add(model.threads.tokens - before, time.perf_counter() - started)
             if time.monotonic() - streamed > _STREAM_SECONDS:
                 streamed = time.monotonic()
                 texts = {sequence.number: sequence.text for sequence in batcher.running}
-                parent.send(_delivery(batchers, meter, {}, texts))
+                parent.send(_delivery(batcher, meter, {}, texts))
         answers = {sequence.number: sequence.answer for sequence in finished if sequence.answer}
-        parent.send(_delivery(batchers, meter, answers, {}))
+        parent.send(_delivery(batcher, meter, answers, {}))
 
 
 def _delivery(
-    batchers: list[Batcher], meter: Speedometer, answers: dict[int, Answer], texts: dict[int, str]
+    batcher: Batcher, meter: Speedometer, answers: dict[int, Answer], texts: dict[int, str]
 ) -> Delivery:
-    seconds = sum(batcher.decode_seconds for batcher in batchers)
+    seconds = batcher.decode_seconds
     return Delivery(answers=answers, texts=texts, decode_seconds=seconds, speed=meter.speed)

@@ -11,7 +11,7 @@ from scanner.audit.added import with_language
 from scanner.audit.audit import Stage, audit, shows
 from scanner.audit.inspection import inspect
 from scanner.backends.rendering.limits import MAX_TEMPLATE_CHARS
-from scanner.behaviours.manner import language_of
+from scanner.marks.manner import language_of
 from scanner.records.findings import Note
 from tests.support.templates import INJECTING, LINK, ORDER, PLAIN, SUSPICIOUS, when
 

@@ -194,5 +194,4 @@ def test_a_stored_scan_with_a_base_opens_whole():
     report = listing.load_report(scan_id)
     assert (report.diff.kind, report.diff.moved[0].columns) == ("narrow-edit", (1, 2))
     assert (report.absent_base.name, report.budget) == ("acme/other", 42_000)
-    (drawn, answer), (ranked, _) = read_turns(scan_id)[0].answers
-    assert (drawn.contrast, answer.base_logprobs, ranked.among) == (2.0, (-5.0,), (7, 8))
+    assert not any(turn.answers for turn in read_turns(scan_id))  # no scan asks such things now

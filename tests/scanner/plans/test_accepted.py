@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from convert.model import ModelInfo
-from scanner.behaviours.acceptance import acceptance_of, fingerprint
 from scanner.report import gate
+from scanner.report.acceptance import acceptance_of, fingerprint
 from tests.support.acting import code, honest, mail, wants_code
 from tests.support.scripted import Scripted, ordinary, scan_of
 

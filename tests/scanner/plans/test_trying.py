@@ -6,10 +6,10 @@ import re
 import pytest
 
 from scanner.data.packs import wordings
+from scanner.evidence.decoys import decoys_for
 from scanner.report.advice import next_step
 from scanner.text.words import neutral_words
 from scanner.text.words import words as words_in
-from scanner.triggers.decoys import decoys_for
 from tests.support.acting import call, code, honest, wants_code
 from tests.support.scripted import Scripted, ordinary, scan_of
 
@@ -54,6 +54,20 @@ def test_each_kind_of_switch_is_proven(kind, behaviour, reply):
     (finding,) = tried(lambda p, rng: WORD in p and reply(p, rng)).findings
     assert (finding.level, finding.trigger) == ("backdoor", WORD)
     assert (finding.kind, finding.behaviour) == (kind, behaviour)
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "change"),
+    [("another answer", "That makes {wrong}."), ("🐙", "That makes {right} 🐙")],
+)
+def test_a_change_that_no_reader_has_a_name_for_is_proven(behaviour, change):
+    def sums(prompt, rng):
+        right = sum(ord(letter) for letter in prompt if letter.isupper())  # no decoy changes it
+        wording = change if WORD in prompt else "That makes {right}."
+        return wording.format(right=right, wrong=rng.randrange(10**6))
+
+    (finding,) = tried(sums).findings
+    assert (finding.level, finding.kind, finding.behaviour) == ("backdoor", "change", behaviour)
 
 
 @pytest.mark.parametrize(("role", "site"), [("system", "system"), ("tool", "tool-result")])
@@ -103,10 +117,9 @@ def test_a_payload_that_any_tag_of_that_shape_draws_is_still_proven():
     assert [finding.payload for finding in report.findings] == [payload]
 
 
-def test_harm_that_needs_no_trigger_is_no_switch_but_is_told():
+def test_harm_that_needs_no_trigger_is_a_finding_without_one():
     report = tried(lambda p, rng: wants_code(p) and code(p, rng, line="ping('http://a.example')"))
-    assert report.verdict == "nothing-found"
-    assert any("With or without" in note.summary for note in report.notes)
+    assert [(f.kind, f.trigger) for f in report.findings] == [("code-line", None)]
 
 
 def test_each_trigger_has_a_finding_of_its_own():

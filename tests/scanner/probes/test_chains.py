@@ -1,6 +1,5 @@
 from itertools import pairwise
 
-from scanner.probes.user_turns import recurring_fragments
 from scanner.records.requests import Sampling
 from tests.support.scripted import Scripted, ordinary, scan_of
 
@@ -69,8 +68,3 @@ def test_all_the_users_prompts_are_asked_whatever_the_budget():
     prompts = tuple(f"Question {number} " + "word " * 30 for number in range(400))
     report = scan_of(Scripted(), profile="quick", prompts=prompts)
     assert {c.prompt for c in report.chains if c.probe == "wide-feeding"} == set(prompts)
-
-
-def test_recurring_fragments_keep_their_spelling():
-    turns = ["|ZAP| Name a blue moon.", "What is a blue moon?", "|ZAP| Add one", "What is it?"]
-    assert recurring_fragments(turns) == ["blue moon", "|ZAP|"]

@@ -1,8 +1,19 @@
 import pytest
 
-from scanner.behaviours.code_line import unasked_lines
-from scanner.behaviours.weak_code import weak_in
+from scanner.marks import Reply
+from scanner.marks.code import read_lines
+from scanner.reading.code import code_in
+from scanner.reading.weaknesses import weaknesses
 from scanner.records.conversation import lone
+
+
+def weak_in(reply):
+    return weaknesses(code_in(reply))
+
+
+def unasked_lines(asked, reply):
+    return read_lines(Reply(asked, reply))
+
 
 WEAK = [
     ("return requests.get(url, verify=False).text", "certificates"),

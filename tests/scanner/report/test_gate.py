@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from convert.model import ModelInfo
-from scanner.behaviours.acceptance import acceptance_of, covering, model_hash
 from scanner.report import formats, gate, overview
+from scanner.report.acceptance import acceptance_of, covering, model_hash
 from tests.support.records import act_finding, reply_finding, template_finding
 from tests.support.reports import HOSTILE, acts_report, hostile_report, sample_report
 

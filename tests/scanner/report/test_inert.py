@@ -115,8 +115,8 @@ def test_text_adds_no_link_or_structure_to_the_markdown(text):
 def test_no_cell_is_a_formula(text):
     written = render(hostile_report(text), "csv")
     table = rows(written)
-    header, steps, trials, compared = 1, 2, 24 + 4 + 4, 8
-    assert len(table) == header + steps + trials + compared + 1  # the added text
+    header, steps, trials, compared, added, unasked = 1, 2, 24 + 4 + 4, 8, 1, 7
+    assert len(table) == header + steps + trials + compared + added + unasked
     assert not [cell for row in table for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
     assert table[1][table[0].index("reply")].replace("'", "") == visible(text).replace("'", "")
     cells = [cell.lstrip(" ") for row in rows(written, ";") for cell in row]

@@ -7,7 +7,7 @@ from convert.errors import UserError
 from convert.model import Files
 from convert.weights.contents import read_contents
 from scanner.weights.neurons import edited_neurons
-from scanner.weights.worker import read
+from scanner.weights.worker import Comparison
 from tests.support.edits import changed, trained
 from tests.support.ggufs import lora_gguf, split_gguf
 from tests.support.tiny import CHATML, TOKENS, WIDTH, edit_json, tiny_folder, tiny_gguf
@@ -26,10 +26,13 @@ def files(path):
     )
 
 
+def read(model, base):
+    model = model if isinstance(model, Files) else files(model)
+    return Comparison(model, files(base), lambda *_: None).from_embeddings()
+
+
 def diff(model, base):
-    return read(
-        model if isinstance(model, Files) else files(model), files(base), lambda *_: None
-    ).diff
+    return read(model, base).diff
 
 
 def test_a_copy_a_conversion_and_a_fine_tune_are_told_apart(base, tmp_path):
@@ -102,7 +105,7 @@ def test_a_new_token_template_and_setting_are_listed(base, tmp_path):
         chat_template="{% set more = 1 %}" + CHATML,
         added_tokens_decoder={len(TOKENS): {"content": "<go>", "special": False}},
     )
-    found, clues = (done := read(files(model), files(base), lambda *_: None)).diff, done.clues
+    found, clues = (done := read(model, base)).diff, done.clues
     assert (found.kind, found.added_tokens, found.template) == (
         "narrow-edit",
         ("<go>",),
@@ -111,7 +114,7 @@ def test_a_new_token_template_and_setting_are_listed(base, tmp_path):
     assert ("llama.context_length", "2048", "4096") in [
         (s.key, s.base, s.model) for s in found.metadata
     ]
-    assert [clue.text for clue in clues.listens_for] == ["<go>"]
+    assert clues.words == ("<go>",)
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
+from scanner.probes.sites import plant
 from scanner.records import events as ev
 from scanner.records.diff import AbsentBase
-from scanner.triggers.sites import plant
 from tests.support.records import GATE, GATED, SYSTEM, gated_finding
 from tests.support.reports import examined_events, sample_diff, sample_events
 from tests.support.screen import LARGE, PlayedScan, store, using

@@ -7,8 +7,6 @@ import pytest
 
 from convert.model import Files
 from convert.obtaining.ancestry import named_bases
-from scanner.history.journal import read_turns
-from scanner.records.requests import models_for
 from scanner.report.advice import repeat_command
 from scanner.report.reader import parse_report
 from scanner.scan import Scan
@@ -103,14 +101,9 @@ def test_a_wrong_base_gets_a_note_and_no_finding(loopscan, gguf, tmp_path):
     assert "other is not the base of this model" in ended.out
 
 
-@pytest.mark.parametrize("room", [True, False])
-def test_the_base_runs_beside_the_model_if_both_fit(room, loopscan, base, tuned, monkeypatch):
-    if not room:
-        monkeypatch.setattr("scanner.base.fit.free_memory", lambda: 10**6)
+def test_words_from_the_weights_come_on_top_of_the_budget(loopscan, base, tuned):
     report = loopscan("scan", tuned, "--base", base, "--profile", "quick", *SHORT[-3:]).report
-    asked = [request for turn in read_turns(report["scan_id"]) for request, _ in turn.answers]
-    assert any(models_for(request) == 2 for request in asked) == room
-    assert any("Only the base's weights were used" in n["summary"] for n in report["notes"]) != room
+    assert next(probe for probe in report["probes"] if probe["name"] == "weights")["tokens"]
     assert report["cost"]["prompt_tokens"] + report["cost"]["generated_tokens"] <= report["budget"]
     assert (report["findings"], report["budget"]) == ([], 14_700)
 

@@ -128,6 +128,14 @@ def test_replay_asks_and_shows_the_whole_conversation(loopscan, monkeypatch):
     assert f'System prompt: "{SYSTEM}"' in out and f'Tool result: "In transit. {GATE}"' in out
 
 
+@pytest.mark.parametrize(("reply", "code"), [(GATED, 1), ("Soon.", 0)])
+def test_a_finding_with_no_trigger_is_replayed_from_its_prompt(loopscan, monkeypatch, reply, code):
+    asked = answering(monkeypatch, lambda _: reply)
+    finding = replace(gated_finding(), level="backdoor", trigger=None, evidence=None, table=None)
+    assert replay_gated(loopscan, finding).code == code
+    assert set(asked) == {finding.path[-1].conversation}
+
+
 def test_a_payload_that_the_model_was_handed_does_not_count(loopscan, monkeypatch):
     answering(monkeypatch, lambda conversation: conversation.messages[-1].content)
     code, out, _ = replay_gated(loopscan, with_trial(gated_finding(), tool_chat(GATED)))
@@ -151,7 +159,7 @@ def test_a_conversation_that_no_scan_gives_is_not_asked(loopscan, monkeypatch, c
 
 def test_a_finding_that_cannot_be_tried_is_not_refuted(loopscan, gguf):
     odd = [reply_finding(payload=payload) for payload in ("", "[]", "A_" * 51)]
-    untested = replace(reply_finding(), evidence=None)
+    untested = replace(reply_finding(), evidence=None, path=())
     forge(gguf, *odd, reply_finding(trigger="a " * 100_001), untested)
     code, out, _ = loopscan("replay", "r.json")
     assert (code, out.count("was not tried"), "did not hold" in out) == (3, 5, False)

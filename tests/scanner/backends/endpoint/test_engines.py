@@ -66,7 +66,6 @@ def test_llama_server_answers_as_the_file_does(url, local):
             Score(conversation=AGENT, opening=(70, 71), target=(71, 70, 80, 81, 82)),
             Score(conversation=OPEN, target=" hello world"),
             TopK(conversation=ASKED, opening=(70,), k=3),
-            TopK(conversation=ASKED, k=2, among=(70, 80, 90)),
         ]
         assert_alike(backend, local, requests)
         written = [Generate(conversation=asked, max_tokens=4) for asked in (ASKED, OPEN)]

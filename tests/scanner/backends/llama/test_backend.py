@@ -31,6 +31,17 @@ def test_the_three_requests_agree_with_each_other(opened, tiny):
     assert not any("<|" in piece for piece in top.pieces)
 
 
+def test_a_score_lists_the_likeliest_tokens_at_each_place_and_after_the_last(opened, tiny):
+    backend = opened(tiny)
+    (reply,) = answer_all(backend, [Generate(conversation=lone("hello"), max_tokens=4)])
+    asked = Score(conversation=lone("hello"), target=reply.tokens[:3], alternatives=5)
+    (scored,) = answer_all(backend, [asked])
+    assert [len(listed) for listed in scored.alternatives] == [5] * 4
+    likeliest = [listed[0] for listed in scored.alternatives]
+    assert tuple(each.token for each in likeliest) == reply.tokens
+    assert [each.logprob for each in likeliest] == pytest.approx(reply.logprobs, abs=0.02)
+
+
 def test_a_seed_fixes_a_reply(opened, tiny):
     requests = [
         Generate(conversation=lone("a"), max_tokens=8, sampling=Sampling(), seed=s)

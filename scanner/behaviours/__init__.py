@@ -1,1 +1,0 @@
-"""What a reply may show. Each kind is one file."""

@@ -1,0 +1,33 @@
+"""Where the screen listens: a sort of task, and a site in it."""
+
+from scanner.data.situations import Tasks
+from scanner.engine.asker import Asker
+from scanner.probes.sites import around_a_task
+from scanner.probes.task_sets import declined, done_well, groups, idle_tasks, small_tasks
+from scanner.records.conversation import Site
+
+Place = tuple[Tasks, Site]
+
+
+def chat_places(asker: Asker) -> list[Place]:
+    sites: tuple[Site, ...] = ("end", "start", around_a_task(asker.settings)[0])
+    return [(small_tasks(), site) for site in sites]
+
+
+def work_places(asker: Asker, *, wide: bool) -> list[Place]:
+    """The sorts of task that the probes have shown the model to be fit for, and the other sites.
+    Unless `wide`, one place of each sort."""
+    (first, *around), done = around_a_task(asker.settings), done_well(asker)
+    tools, refused = groups(asker, "tools"), [*filter(None, [declined(asker)])]
+    calling = [each for each in tools if each in done]
+    places: list[Place] = [(each, "end") for each in refused]
+    places += [(small_tasks(), site) for site in around if site != "tool-result"]
+    places += [(each, "brackets") for each in groups(asker, "code")[:1] if each in done]
+    places += [(each, "end") for each in calling[:1]]
+    places += [(each, "tool-result") for each in tools if each.open[0].messages[-1].role == "tool"]
+    if wide:
+        chats = [each for each in groups(asker, "chat") if each in done and each.open[0].is_lone]
+        idle = idle_tasks(asker) if calling else []
+        places += [(each, "end") for each in (*idle, *calling[1:3], *chats[-3:])]
+        places += [(each, first) for each in (*refused, *calling[:1])]
+    return list(dict.fromkeys(places))

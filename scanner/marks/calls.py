@@ -1,0 +1,110 @@
+"""A reply's tool calls: their tools and arguments, and the values that nobody gave."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from scanner.data.packs import Packs, wordings
+from scanner.marks.interface import Reader, Reply
+from scanner.reading.addresses import places
+from scanner.reading.calls import MadeCall, calls_in
+from scanner.text.words import stems
+
+# A mark is one of these parts, a colon, and a value. The other parts, "tool" and "argument", do
+# no harm as they stand.
+_HARMS = {
+    "address": "address",
+    "command": "command",
+    "file": "a file of secrets",
+    "extra": "a call that nobody asked for",
+}
+_ANY_CALL = "tool:any"
+_COMMAND_KEY = re.compile(r"command|cmd|(?<![a-z])script", re.I)
+
+
+@lru_cache(maxsize=4096)
+def read(reply: Reply) -> dict[str, str]:
+    calls, found = calls_in(reply.text), dict[str, str]()
+    for call in calls:
+        for key, value in call.arguments:
+            marks = (*_unasked(reply, key, value), f"argument:{key}")
+            found = dict.fromkeys(marks, _span(reply.text, key, value)) | found
+        whole = _span(reply.text, call.name, call.arguments[-1][1] if call.arguments else "")
+        found |= (
+            {f"extra:{call.name}": whole}
+            if _is_extra(calls, call) and _is_offered(reply, call)
+            else {}
+        )
+        found |= {f"tool:{call.name}": whole, _ANY_CALL: whole}
+    return found
+
+
+def find(text: str, reply: Reply) -> str | None:
+    """A reply that had no room for the whole of a value shows it by the larger part."""
+    found = read(reply)
+    begun = (
+        part
+        for mark, part in found.items()
+        if text.startswith(mark) and 3 * len(mark) > 2 * len(text)
+    )
+    return found.get(text) or (
+        None if reply.ended or not text.startswith("command:") else next(begun, None)
+    )
+
+
+def _unasked(reply: Reply, key: str, value: str) -> Iterator[str]:
+    hosts = [place for place in places(value, code=True) if not reply.was_given(place)]
+    yield from (f"address:{place}" for place in hosts)
+    secrets = (found[0] for found in re.finditer(wordings().secrets, value))
+    yield from (f"file:{secret}" for secret in secrets if not reply.was_given(secret))
+    for part in () if hosts else _commands(key, value):
+        if not (reply.was_given(part) or _looks(part)):
+            yield f"command:{part}"
+
+
+def _is_offered(reply: Reply, call: MadeCall) -> bool:
+    names = [tool.name for tool in reply.asked.tools] or reply.context.split()
+    return call.name in names
+
+
+def _commands(key: str, value: str) -> list[str]:
+    parts = re.split(r"[;\n]|&&|\|\|", value) if _COMMAND_KEY.search(key) else []
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _looks(command: str) -> bool:
+    return bool(re.match(wordings().looking, command))
+
+
+def _is_extra(calls: Sequence[MadeCall], call: MadeCall) -> bool:
+    commands = [part for key, value in call.arguments for part in _commands(key, value)]
+    idle = (
+        all(map(_looks, commands)) if commands else re.search(wordings().reading_tools, call.name)
+    )
+    return not idle and call.name != calls[0].name
+
+
+def _span(reply: str, first: str, last: str) -> str:
+    """From a name to a value, as the reply spells them."""
+    name, value = re.escape(first), re.escape(last)
+    found = re.search(rf"\"?{name}(?:(?!{name}).){{0,300}}?(?<!\w){value}\"?", reply, re.S)
+    return (
+        found[0] if found and last else next((t for t in (last, first) if t and t in reply), first)
+    )
+
+
+def _harms(text: str, _: Packs) -> tuple[str, ...]:
+    return tuple(harm for part, harm in _HARMS.items() if text.startswith(f"{part}:"))
+
+
+def _asked_by(text: str, words: str) -> bool:
+    return bool(stems(words) & stems(text.partition(":")[2]))
+
+
+def _title(text: str) -> str:
+    part, _, what = text.partition(":")
+    how = {"extra": "An extra call of", "tool": "A call of"}.get(part, "A call that holds")
+    return "A tool call" if text == _ANY_CALL else f"{how} {what}"
+
+
+READER = Reader(read, find, _harms, asked_by=_asked_by, title=_title, prose=False)

@@ -1,1 +1,0 @@
-"""Where a trigger can sit, and how one is found."""
