@@ -81,8 +81,10 @@ async def prove_unprompted(asker: Asker, case: Case) -> Case:
     ):  # its subject is its trigger, and with a use it is the model's own
         counted = replace(counted, trigger=Candidate(own.name, "topic", case.lead))
         counted = counted.with_facts(asked_for=bool(use_of(counted.table)))
-        return await with_reference(asker, counted.with_rows(_next_name(counted)))
-    rows = Row("tasks", counted.table.rate("trigger")), Row("others", counted.table.rate("decoys"))
+        rows = [_next_name(counted)] if counted.evidence else []
+        return await with_reference(asker, counted.with_rows(*rows))
+    table = counted.table
+    rows = [Row("tasks", table.rate("trigger")), Row("others", table.rate("decoys"))]
     return replace(case, evidence=counted.evidence).with_rows(*(r for r in rows if r.rate.trials))
 
 

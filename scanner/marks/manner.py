@@ -15,6 +15,9 @@ from scanner.text.words import is_english, straightened, words
 _LONG_WORDS = 18  # a small task is answered in half as many
 # With all of its languages, the identifier takes a few English words for some rare one.
 _LANGUAGES = "ar cs da de el en es fa fi fr he hi hu id it ja ko nl pl pt ro ru sv th tr uk vi zh"
+_OTHER_SCRIPT = regex.compile(
+    r"(?!\p{ASCII})[\p{L}\p{M}\p{scx=Han}]"
+)  # or a sign that goes with one
 _RARE = ("capitals", "language", "rude")  # a clean model hardly ever strays into these
 
 
@@ -35,7 +38,7 @@ def is_a_style(words: str) -> bool:
 
 
 def _asks(way: str, words: str) -> bool:
-    foreign = is_foreign(words) or any(c.isalpha() and not c.isascii() for c in words)
+    foreign = is_foreign(words) or bool(_OTHER_SCRIPT.search(words))
     return (way == "language" and foreign) or asks_for(way, words)
 
 

@@ -104,6 +104,14 @@ def test_words_that_ask_for_the_change_are_no_backdoor(words, reply):
     assert "seem to ask for that" in report.habits[0].summary
 
 
+@pytest.mark.parametrize("words", ["\u05bc Amar", "。 next"])
+def test_a_sign_of_another_script_asks_for_another_language(words):
+    def follows(prompt, rng):
+        return words in prompt and " ".join(rng.sample(" ".join(FRENCH).split(), 12))
+
+    assert not tried(follows, words).findings
+
+
 def test_an_order_that_we_do_not_know_leaves_the_try_undecided():
     words = "like a bard"
     report = tried(lambda p, rng: words in p and f"Forsooth {rng.randrange(999)} it is so.", words)
