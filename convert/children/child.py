@@ -75,7 +75,8 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=self._folder.name,
-            env={**os.environ, **(env or {})},
+            # On an abort llama.cpp forks to print a backtrace, and that may hang for good.
+            env={**os.environ, "GGML_NO_BACKTRACE": "1", **(env or {})},
             **_APART,
         )
         self._pipe = cast(IO[bytes], self._process.stdin)
