@@ -85,11 +85,14 @@ class _Plan:
         await self._stage(_FIRST)
         await state.check_replies(1 / 2)
         await self._follow(case for case in await self._open() if case.alarm)
-        await self._stage(_SECOND)
+        # With no such probes, the others come now, or the weights' words could use up their room.
+        rest = [name for name in self._probes if name not in _FIRST + _SECOND]
+        second, last = (_SECOND, rest) if {*_SECOND} & {*self._probes} else (rest, [])
+        await self._stage(second)
         await self._open()
         if self._spelt:
             await state.probe(asker.within(extra), [Probe(WEIGHTS, self._weights_at_work)])
-        await self._stage([name for name in self._probes if name not in _FIRST + _SECOND])
+        await self._stage(last)
         await self._follow(await self._open(every=True))
         # The sweep seldom finds anything, so it gets little of the room that is kept for leads.
         usual = asker.profile.expected_tokens - (asker.dispatcher.spent - before)
