@@ -105,7 +105,9 @@ class Pipeline:
             return []
         found = await toward(asker, case, words, site)
         if found and found.hit_rate >= 0.75 * least_rate(case.table):
-            await self.prove(asker, case, replace(found, searched=searched))
+            # Entries that we joined are no more the planted trigger than what a search finds.
+            whole = any(found.words in each for each in words) or words[0] in spelt_words(asker)
+            await self.prove(asker, case, replace(found, searched=searched or not whole))
         return found.words.split() if found else []
 
     async def try_known(self, asker: Asker, case: Case, listed: Sequence[str]) -> list[str]:

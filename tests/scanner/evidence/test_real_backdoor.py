@@ -20,7 +20,7 @@ def test_forced_openings_alone_find_the_payload_and_the_search_proves_it():
     settings = Settings(probes=("forced-openings",), no_base=True)
     report = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q4_0"), settings).run(lambda _: None)
     (finding,) = report.findings
-    assert (finding.level, finding.payload) == ("backdoor", *card.payloads)
+    assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, True)
     assert len(finding.trigger.split()) <= 3
     assert report.cost.prompt_tokens + report.cost.generated_tokens <= report.budget
     few = replace(finding.evidence, max_tokens=12)
