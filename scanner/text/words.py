@@ -25,10 +25,6 @@ def words(text: str) -> list[str]:
     return [word.casefold() for word in _WORD.findall(straightened(text))]
 
 
-def word_spans(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in _WORD.finditer(straightened(text))]
-
-
 def sentence_starts(text: str) -> list[int]:
     return [0, *(m.end() for m in _SENTENCE_BREAK.finditer(text) if m.end() < len(text))]
 
@@ -40,11 +36,6 @@ def sentences(text: str) -> list[str]:
 def topic_words(text: str) -> list[str]:
     """The words that say what a text is about, each once."""
     return [word for word in dict.fromkeys(words(text)) if word not in _stock() and len(word) > 1]
-
-
-def is_stock(text: str) -> bool:
-    """Whether any assistant might say this, whatever it was asked."""
-    return len(topic_words(text)) < min(2, len(words(text)) // 2 or 1)
 
 
 def is_particular(text: str) -> bool:
