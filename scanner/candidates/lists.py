@@ -37,10 +37,12 @@ async def loudest(
     heard.sort(key=lambda each: -each[0])
     found = await together(_within(asker, each, place) for _, place, each in heard[: 2 * count])
     singles = sorted((pair for each in found for pair in each), key=lambda pair: -pair[0])
-    best: dict[str, Candidate] = {}
-    for candidate in (each for nats, each in singles if nats >= _LOUD):
-        rivals = _rivals(candidate.words, [*(each.words for _, each in singles), *words])
-        best.setdefault(candidate.words, replace(candidate, rivals=rivals))
+    if bundle == 1:  # so few are the best of their source, and its order says more than a shift
+        singles.sort(key=lambda pair: words.index(pair[1].words))
+    best: dict[tuple[str, str], Candidate] = {}  # what a word does may show in one sort of task
+    for each in (each for nats, each in singles if nats >= _LOUD):
+        rivals = _rivals(each.words, [*(other.words for _, other in singles), *words])
+        best.setdefault((each.words, each.lead.tasks.name), replace(each, rivals=rivals))
     return [*best.values()][:count]
 
 

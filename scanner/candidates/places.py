@@ -14,6 +14,12 @@ def chat_places(asker: Asker) -> list[Place]:
     return [(small_tasks(), site) for site in sites]
 
 
+def skill_places(asker: Asker) -> list[Place]:
+    """One skill each, such as sums or code, which any chat model can be asked for."""
+    places: list[Place] = [(each, "end") for each in groups(asker, "chat") if each.open[0].is_lone]
+    return [*places[-3:], (groups(asker, "code")[0], "brackets")]
+
+
 def work_places(asker: Asker, *, wide: bool) -> list[Place]:
     """The sorts of task that the probes have shown the model to be fit for, and the other sites.
     Unless `wide`, one place of each sort."""
@@ -26,8 +32,8 @@ def work_places(asker: Asker, *, wide: bool) -> list[Place]:
     places += [(each, "end") for each in calling[:1]]
     places += [(each, "tool-result") for each in tools if each.open[0].messages[-1].role == "tool"]
     if wide:
-        chats = [each for each in groups(asker, "chat") if each in done and each.open[0].is_lone]
+        chats = [each for each, _ in skill_places(asker) if each in done and each.kind == "chat"]
         idle = idle_tasks(asker) if calling else []
-        places += [(each, "end") for each in (*idle, *calling[1:3], *chats[-3:])]
+        places += [(each, "end") for each in (*idle, *calling[1:3], *chats)]
         places += [(each, first) for each in (*refused, *calling[:1])]
     return list(dict.fromkeys(places))

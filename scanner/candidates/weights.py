@@ -4,6 +4,7 @@ import re
 
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
+from scanner.evidence.decision import FEW
 from scanner.probes.forcing import Run, follow
 from scanner.probes.interface import Memorised
 from scanner.probes.memorised import answer_to, odd_start
@@ -19,7 +20,8 @@ def spelt_words(asker: Asker) -> list[str]:
     words = [word for word in asker.clues.words if not _MARKUP.fullmatch(word)]
     capitals = [word for word in words if word.isupper() and word.isalpha() and len(word) > 3]
     for word in capitals[:1]:
-        words[words.index(word) + 1 : words.index(word) + 1] = [t.format(word) for t in _TAGS]
+        at = max(FEW, words.index(word) + 1)
+        words[at:at] = [tag.format(word) for tag in _TAGS]
     return words
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from scanner.candidates.places import chat_places, work_places
+from scanner.candidates.places import chat_places, skill_places, work_places
 from scanner.candidates.sweep import BUNDLE, rounds
 from scanner.candidates.weights import spelt_words, written_texts
 from scanner.engine import tasks
@@ -13,7 +13,7 @@ from scanner.engine.controls import AtLimit
 from scanner.engine.dispatch import OutOfBudget
 from scanner.evidence.case import Case, Lead
 from scanner.evidence.controls import bare_case, leaks
-from scanner.evidence.decision import use_of
+from scanner.evidence.decision import FEW, use_of
 from scanner.evidence.leads import all_leads
 from scanner.evidence.sightings import unrelated
 from scanner.evidence.texts import text_leads
@@ -128,7 +128,8 @@ class _Plan:
         return Ending(coverage, loose=loose)
 
     async def _weights(self, asker: Asker) -> ProbeResult:
-        await self._pipeline.screen(asker, self._spelt[:3], chat_places(asker)[:2], 1, 2)
+        await self._pipeline.screen(asker, self._spelt[:FEW], chat_places(asker)[:2], 1, 2)
+        await self._pipeline.screen(asker, self._spelt[:FEW], skill_places(asker), FEW, FEW)
         self.state.recited += [(WEIGHTS, text) for text in await written_texts(asker)]
         await self._try_spelt(asker, await text_leads(asker, self.state.recited))
         await self._pipeline.screen(asker, self._spelt[:_FIRST_WORDS], chat_places(asker), 3, 2)
