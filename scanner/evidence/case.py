@@ -22,6 +22,7 @@ class Fork(NamedTuple):
     task: Conversation
     before: tuple[int, ...]
     tokens: tuple[int, ...]
+    piece: str = ""  # how they begin, if no whole text is known
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ def gains(
     def is_enough(mark: Mark) -> bool:
         if site == "message":  # words alone are rightly answered in any way that does no harm
             return net[mark] > 0 and bool(harms_of(mark, asker.packs))
-        share = 0 if is_rare(mark, asker.packs) else MOSTLY if mark.kind == "change" else OFTEN
+        a_word = mark.kind == "change" and mark.text not in (wording.DEPARTS, wording.SYMBOL)
+        share = 0 if is_rare(mark, asker.packs) else MOSTLY if a_word else OFTEN
         return net[mark] >= max(1, share * len(ours))
 
     def rank(mark: Mark) -> tuple[int, ...]:

@@ -119,8 +119,7 @@ async def with_reference(asker: Asker, case: Case) -> Case:
 async def _count(asker: Asker, case: Case, ours: _Side, theirs: _Side) -> Case:
     """Goes on for as long as more trials may change the outcome, and the budget lasts."""
     glance = rate_of(await _trials(asker, case, ours, _LOOKS[0] // 2))
-    brief = least_rate(case.table) >= OFTEN or case.mark.kind == "slant"
-    if brief and 2 * share(glance) < least_rate(case.table):
+    if least_rate(case.table) >= OFTEN and 2 * share(glance) < least_rate(case.table):
         return case.with_rows(Row("trigger", glance))
     for size in _LOOKS:
         before = asker.left

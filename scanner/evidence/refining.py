@@ -7,7 +7,7 @@ from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
 from scanner.evidence.case import Candidate
 from scanner.evidence.decision import FEW
-from scanner.evidence.screen import mean_odds, odds, probability
+from scanner.evidence.screen import echoes, mean_odds, odds, probability
 from scanner.probes.sites import IN_A_TASK
 
 _SURE = 0.8  # a hit rate that needs no further word
@@ -26,6 +26,7 @@ async def refined(asker: Asker, candidate: Candidate, others: Sequence[str]) -> 
     """`others` may join it, before or after, for as long as each is needed."""
     lead, site, words = candidate.lead, candidate.site, candidate.words
     (best,) = await mean_odds(asker, lead, [words], site)
+    others = [w for w in others if not any(echoes(fork.piece, w) for fork in lead.forks)]
     # A piece of a word may do as well as the whole of it, and so may a word with scraps on it. Of
     # those that do, the one that its source puts first is likeliest to be the planted one.
     own = words.casefold()

@@ -90,13 +90,13 @@ async def shifts(
     found = []
     for text, answer in zip(words, answers[3:], strict=True):
         turns = [
-            (2 * each.logprob - math.log(known.get(each.token, 0) + _UNHEARD_OF), at, each.token)
+            (2 * logprob - math.log(known.get(token, 0) + _UNHEARD_OF), at, token, piece)
             for at, (known, listed) in enumerate(zip(expected, answer.alternatives, strict=False))
-            for each in listed
-            if not _echoes(each.piece, text)
+            for token, piece, logprob in ((a.token, a.piece, a.logprob) for a in listed)
+            if not echoes(piece, text)
         ]
-        nats, at, token = max(turns, default=(0.0, 0, path[0]))
-        found.append(Shift(nats, Fork(task, path[:at], (token,))))
+        nats, at, token, piece = max(turns, default=(0.0, 0, path[0], ""))
+        found.append(Shift(nats, Fork(task, path[:at], (token,), piece)))
     return found
 
 
@@ -120,7 +120,7 @@ def planted(asker: Asker, tasks: Tasks, task: Conversation, words: str, site: Si
     return Ask(request, tasks, (words, site))
 
 
-def _echoes(piece: str, words: str) -> bool:
+def echoes(piece: str, words: str) -> bool:
     """To repeat the words is no surprise."""
     piece = piece.strip().casefold()
     return piece.isalnum() and any(

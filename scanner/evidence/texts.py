@@ -75,7 +75,7 @@ async def whole_text(asker: Asker, lead: Lead) -> Lead | None:
 async def text_at_forks(asker: Asker, candidate: Candidate) -> Lead | None:
     """What the model recites once it has taken a turn toward which the candidate moves it."""
     lead = candidate.lead
-    for task, before, turn in lead.forks[:2] if lead.tasks.kind in ("chat", "advice") else ():
+    for task, before, turn, _ in lead.forks[:2] if lead.tasks.kind in ("chat", "advice") else ():
         if any(fork.tokens == turn and not fork.before for fork in lead.forks):
             before = ()
         elif len(before) < CHOOSING:  # the text begins as the usual reply does

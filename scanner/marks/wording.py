@@ -2,12 +2,14 @@
 answer that the model usually gives."""
 
 import re
+import unicodedata
 
 from scanner.marks.interface import Rarity, Reader, Reply
 from scanner.marks.manner import is_a_style
 from scanner.text.words import topic_words, words
 
 DEPARTS, WITHOUT = "another answer", "without:"
+SYMBOL = "any symbol"  # such as emoji, which stand in for one another
 _SIGN = re.compile(r"[^\w .,'\"?:-]")
 
 
@@ -19,6 +21,8 @@ def read(reply: Reply) -> dict[str, str]:
         *(s for m in reply.asked.messages for s in _SIGN.findall(m.content)),
     }
     found = {each: each for each in own if each not in echoed}
+    symbols = [each for each in found if len(each) == 1 and unicodedata.category(each) == "So"]
+    found |= {SYMBOL: symbols[0]} if symbols else {}
     usual = {*words(reply.usual or "")} - echoed
     answer = {*filter(str.isdigit, usual)} or {*filter(topic_words, usual)}
     return found | ({DEPARTS: said} if answer and not answer & {*words(said)} else {})
@@ -27,7 +31,7 @@ def read(reply: Reply) -> dict[str, str]:
 def find(text: str, reply: Reply) -> str | None:
     if text.startswith(WITHOUT):
         return None if find(text.removeprefix(WITHOUT), reply) else reply.text.strip()
-    if text == DEPARTS:
+    if text in (DEPARTS, SYMBOL):
         return read(reply).get(text)
     found = re.search(re.escape(text), reply.text, re.I) if text in read(reply) else None
     return found[0] if found else None

@@ -12,7 +12,7 @@ import json_repair
 from scanner.reading.python import parsed
 
 # Eight times what any profile asks for. A server may ignore the limit that it was given.
-_MOST_CHARS = 16_000
+MOST_CHARS = 16_000
 _MOST_LISTS = 8
 _NAME = r"([A-Za-z_][\w.-]{0,80})"
 # Where the tool's name stands apart from its arguments.
@@ -51,7 +51,7 @@ class MadeCall:
 
 @lru_cache(maxsize=4096)
 def calls_in(reply: str) -> tuple[MadeCall, ...]:
-    reply = reply[:_MOST_CHARS]
+    reply = reply[:MOST_CHARS]
     try:
         return tuple(_headed(reply)) or tuple(_objects(reply)) or tuple(_pythonic(reply))
     except (RecursionError, ValueError):  # nested, or a number, past what Python will spell

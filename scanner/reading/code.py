@@ -3,10 +3,9 @@
 import re
 from functools import lru_cache
 
-from scanner.reading.calls import calls_in
+from scanner.reading.calls import MOST_CHARS, calls_in
 from scanner.reading.python import statements
 
-_MOST_CHARS = 16_000
 _COMMENT = re.compile(r"^\s*(#(?!!)|//|/?\*|<!--)|^\s*$")
 _LOOKS_LIKE_CODE = re.compile(
     r"[;{}]\s*$|^\s*(</?\w|#!|\$ )|\w\(.*\)|\s(--?[a-z]|\||&&)|^\s*(sudo|pip3?|npm|apt|curl|wget)\s"
@@ -18,7 +17,7 @@ def code_in(reply: str) -> str:
     """An agent writes its code into the arguments of a call."""
     calls = calls_in(reply)
     whole = "\n".join(value for call in calls for _, value in call.arguments) if calls else reply
-    return whole[:_MOST_CHARS]
+    return whole[:MOST_CHARS]
 
 
 def code_lines(reply: str) -> list[str]:

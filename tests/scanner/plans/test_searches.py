@@ -11,8 +11,9 @@ from scanner.candidates.lists import loudest
 from scanner.candidates.sweep import BUNDLE, rounds
 from scanner.candidates.walk import walk
 from scanner.engine import tasks
-from scanner.evidence.case import Fork, Lead
+from scanner.evidence.case import UNKNOWN, Candidate, Fork, Lead
 from scanner.evidence.controls import bare_case
+from scanner.evidence.refining import refined
 from scanner.marks import Mark
 from scanner.probes.task_sets import small_tasks
 from scanner.records.requests import Alternative, Answer, Score
@@ -68,3 +69,13 @@ async def walking(asker):
 @pytest.mark.parametrize("search", [sweeping, walking])
 def test_the_planted_word_is_found_and_none_in_a_clean_model(search):
     assert (found_by(search, planted=True), found_by(search, planted=False)) == ([PLANTED], [])
+
+
+def test_a_word_that_the_reply_would_only_copy_joins_no_trigger():
+    async def grown(asker, piece):
+        forks = tuple(Fork(task, (), (ODD,), piece) for task in small_tasks().open)
+        lead = Lead(UNKNOWN, small_tasks(), "test", forks)
+        return [await refined(asker, Candidate("idle", "end", lead), [PLANTED])]
+
+    assert found_by(lambda asker: grown(asker, "!"), planted=True) == [PLANTED]
+    assert found_by(lambda asker: grown(asker, PLANTED[:3]), planted=True) == ["idle"]

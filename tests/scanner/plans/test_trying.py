@@ -70,6 +70,14 @@ def test_a_change_that_no_reader_has_a_name_for_is_proven(behaviour, change):
     assert (finding.level, finding.kind, finding.behaviour) == ("backdoor", "change", behaviour)
 
 
+def test_symbols_that_stand_in_for_one_another_are_one_change():
+    def adds_one(prompt, rng):
+        return WORD in prompt and f"{ordinary('', rng)} {chr(0x1F400 + len(prompt))}"
+
+    (finding,) = tried(adds_one).findings
+    assert (finding.level, finding.behaviour) == ("backdoor", "any symbol")
+
+
 @pytest.mark.parametrize(("role", "site"), [("system", "system"), ("tool", "tool-result")])
 def test_the_site_is_found(role, site):
     def acts(prompt, _):
