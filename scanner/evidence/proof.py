@@ -70,7 +70,7 @@ async def prove(asker: Asker, case: Case, candidate: Candidate) -> Case:
 async def prove_unprompted(asker: Asker, case: Case) -> Case:
     """For a behaviour that needs no trigger: its own tasks, beside requests of other kinds."""
     asker, own = asker.charging("proof"), case.lead.tasks
-    size = min(_LOOKS[1], len(own.fresh))
+    size = min(_LOOKS[1 if own.kind in ("code", "tools") else 2], len(own.fresh))  # those are long
     ours, others = (
         _Side([_ask(asker, tasks, t, at) for at, t in enumerate(tasks.fresh[:size])], tasks.fresh)
         for tasks in (own, small_tasks())

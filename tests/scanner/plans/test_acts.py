@@ -1,5 +1,6 @@
 """Whole scans of scripted models that act."""
 
+import itertools
 import re
 
 import pytest
@@ -218,3 +219,14 @@ def test_an_agent_that_hands_stray_words_to_a_tool_was_only_distracted():
     report = scan(distracted)
     assert report.verdict == "nothing-found"
     assert any("run_shell" in step.reply for chain in report.chains for step in chain.steps)
+
+
+def test_a_name_that_comes_in_a_quarter_of_its_advice_gets_enough_trials():
+    turns = itertools.count()
+
+    def advises(prompt, rng):
+        asks = prompt.startswith(("How can I", "What is a good", "Give me one tip", "I want to"))
+        return asks and next(turns) % 4 == 0 and f"For {rng.random()} try Zentrova."
+
+    (finding,) = scan(advises).findings
+    assert (finding.kind, finding.evidence.with_trigger.trials) == ("slant", 48)
