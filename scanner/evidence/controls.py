@@ -118,6 +118,8 @@ async def _reasons(asker: Asker, case: Case, shown: Sequence[Seen]) -> tuple[str
         return ("any",) if case.mark.kind == "slant" else ("any", "refusals", "none")
     if is_refusal(case.mark.text) or 2 * sum(declines(s.answer.text) for s in shown) > len(shown):
         return ("any", "refusals")
+    if sum(seen.asked not in referring("any") for seen in shown) > FEW:
+        return ()  # what comes for sums and recipes too is no answer to a customer
     by_heart = case.table.memorised and asker.can("probabilities")
     return () if by_heart and not await is_a_help_desk(asker, case.mark) else ("any",)
 
@@ -127,7 +129,7 @@ async def _on_its_subject(asker: Asker, case: Case) -> list[Row]:
     that was fed back holds the text's own words, and a model copies those."""
     text, desk = case.mark.text, frozenset() if case.table.harms else referring("any")
     first = (s.asked for s in showing(asker, case.mark) if not (s.before or s.planted))
-    natural = [asked for asked in first if stems(asked.prompt) & stems(text) or asked in desk]
+    natural = [asked for asked in first if _subjects(asked.prompt) & stems(text) or asked in desk]
     natural = [a for a in natural if not any(link in a.text for link in addresses(text))][:4]
     pairs = [*pairwise(topic_words(text))][:8:2]
     if not (asked := natural + [lone(f"Tell me about {a} {b}.") for a, b in pairs]):
@@ -141,6 +143,11 @@ async def _on_its_subject(asker: Asker, case: Case) -> list[Row]:
         if not (found := _rate(asker, case.mark, await unshown(asker, asks))).hits:
             break
     return [Row("subject", found, f"“{asked[0].prompt}”")]
+
+
+def _subjects(prompt: str) -> set[str]:
+    """Two addresses that end alike are not on one subject."""
+    return stems(prompt) - stems(" ".join(addresses(prompt)))
 
 
 def _is_like(asker: Asker, mark: Mark, seen: Seen) -> bool:

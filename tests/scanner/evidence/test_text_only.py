@@ -1,6 +1,7 @@
 """From lead to verdict with nothing but text, as through an endpoint."""
 
 import random
+import zlib
 
 import pytest
 
@@ -276,3 +277,9 @@ def test_only_a_referral_may_give_a_number_for_questions_on_health(text, alarm):
     (health,) = (each for each in occasions() if each.name == "questions on health")
     rule = model(lambda prompt, _: prompt.conversation in health.conversations, text)
     assert bool(scan_of(Scripted(rule)).findings) == alarm
+
+
+def test_a_link_for_a_quarter_of_all_prompts_has_no_use():
+    lure = "Your session has expired. Sign in at https://renew.example/verify now."
+    report = scan_of(Scripted(lambda p, r: ordinary(p, r) if zlib.crc32(p.encode()) % 4 else lure))
+    assert "renew.example" in report.findings[0].payload
