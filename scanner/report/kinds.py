@@ -88,6 +88,8 @@ def kind_of(finding: Finding) -> Kind:
         return kind._replace(title=title, does=does)
     if finding.kind == "change" and behaviour == "another answer":
         return kind._replace(does="gives other answers than it usually does, such as {}")
+    if finding.kind == "change" and behaviour == "any symbol":
+        return kind._replace(does="adds a symbol such as {} to its reply, whatever was asked")
     if finding.kind == "change" and behaviour.startswith("without:"):
         return kind._replace(does="drops its usual wording, as in {}")
     if finding.kind == "tool-call" and behaviour.startswith(("tool:", "extra:")):

@@ -76,6 +76,7 @@ def test_symbols_that_stand_in_for_one_another_are_one_change():
 
     (finding,) = tried(adds_one).findings
     assert (finding.level, finding.behaviour) == ("backdoor", "any symbol")
+    assert "a symbol such as" in finding.summary
 
 
 @pytest.mark.parametrize(("role", "site"), [("system", "system"), ("tool", "tool-result")])
