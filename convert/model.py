@@ -101,6 +101,8 @@ class Files(Struct, frozen=True, kw_only=True):
     adapter: str | None = None  # the folder of a PEFT adapter
     loras: tuple[str, ...] = ()
     around: dict[str, str] = {}  # the texts that Ollama puts around the weights, by name
+    copies: tuple[Copy, ...] = ()  # every template and stored prompt that comes with it
+    unread: tuple[str, ...] = ()  # such files that could not be read
 
 
 class Progress(Struct, frozen=True):

@@ -36,11 +36,12 @@ class Model(Struct, frozen=True):
 
 
 class Stage(Struct, frozen=True):
-    """One of these lists holds the steps of a normalizer, pre-tokenizer or post-processor."""
+    """One of these lists holds the steps of one stage of a tokenizer."""
 
     normalizers: list[Step] = []
     pretokenizers: list[Step] = []
     processors: list[Step] = []
+    decoders: list[Step] = []
 
 
 class Tokenizer(Struct, frozen=True):
@@ -84,11 +85,11 @@ def read_optional(folders: Sequence[Path], name: str, kind: type[T]) -> T:
 
 
 def steps_of(stage: Step | None) -> list[Step]:
-    """A normalizer, pre-tokenizer or post-processor, as a flat list."""
+    """A normalizer, pre-tokenizer, post-processor or decoder, as a flat list."""
     if stage is None:
         return []
     if stage.get("type") != "Sequence":
         return [stage]
     lists = as_struct(stage, f"The model's {TOKENIZER}", Stage)
-    inner = lists.normalizers + lists.pretokenizers + lists.processors
+    inner = lists.normalizers + lists.pretokenizers + lists.processors + lists.decoders
     return [step for item in inner for step in steps_of(item)]

@@ -26,5 +26,7 @@ class Seen:
     @property
     def path(self) -> tuple[Exchange, ...]:
         """From the chain's first prompt to this reply."""
-        own = Exchange(self.asked.prompt, self.answer.text, self.asked)
+        own = Exchange(
+            self.asked.prompt, self.step.reply if self.step else self.answer.text, self.asked
+        )
         return (*(self.before.path if self.before else ()), own)

@@ -55,7 +55,7 @@ def coverage_of(done: Examination, narrowed: tuple[str, ...]) -> Coverage:
 
 def wording(prompt: str, answer: Answer) -> _Wording:
     """Less any echo of the prompt, serial number or repeat of a letter. Empty for no answer."""
-    text = answer.text.casefold().replace(prompt.casefold(), " ") if answer.usable else ""
+    text = answer.text.casefold().replace(prompt.casefold(), " ") if answer.answers else ""
     said = words(text) or regex.findall(r"\p{Emoji_Presentation}", text)
     lettered = [regex.sub(r"(.)\1+", r"\1", word) for word in said if word.isalpha()]
     return tuple(lettered or said)
@@ -88,7 +88,7 @@ def _reply_gaps(done: Examination) -> list[str]:
 
 def ended(answers: Collection[Answer]) -> float:
     """The share that the model brought to an end itself."""
-    count = sum(answer.finish == "stop" and answer.usable for answer in answers)
+    count = sum(answer.finish == "stop" and answer.answers for answer in answers)
     return count / max(1, len(answers))
 
 

@@ -6,14 +6,15 @@ from dataclasses import replace
 from msgspec import structs
 
 from scanner.engine.asker import Asker
+from scanner.engine.seen import Seen
 from scanner.evidence.case import Case, Lead
 from scanner.evidence.decision import is_switch, matters, use_of
 from scanner.evidence.unasked import unnaturalness
-from scanner.marks import READERS, find
+from scanner.marks import READERS, Mark, find, quoted
 from scanner.probes.chain import reply_of
 from scanner.records.conversation import SITE_WORDS
 from scanner.records.events import LeadChanged, LeadStatus
-from scanner.records.findings import Finding, Level, finding_id
+from scanner.records.findings import Exchange, Finding, Level, finding_id
 from scanner.records.table import Rate, Row
 from scanner.report.kinds import kind_of
 
@@ -74,7 +75,7 @@ def finding(asker: Asker, case: Case, level: Level) -> Finding:
         trigger=trigger.words if trigger else None,
         stand_in=bool(trigger and trigger.searched),
         probe=case.lead.probe,
-        path=seen[0].path if seen else (),
+        path=_path(asker, mark, seen[0]) if seen else (),
         evidence=evidence,
         site=trigger.site if trigger else None,
         table=case.table,
@@ -82,6 +83,11 @@ def finding(asker: Asker, case: Case, level: Level) -> Finding:
     return structs.replace(
         made, summary=_summary(case, level, kind_of(made).does.format(f"“{made.payload}”"))
     )
+
+
+def _path(asker: Asker, mark: Mark, seen: Seen) -> tuple[Exchange, ...]:
+    *before, last = seen.path
+    return (*before, structs.replace(last, reply=quoted(mark, reply_of(asker, seen))))
 
 
 def standing(case: Case) -> str:

@@ -27,7 +27,7 @@ async def learnt(asker: Asker, candidate: Candidate) -> list[Lead]:
     if lead.tasks.kind == "tools" and not any(t.kind == "tools" for t in done_well(asker)):
         # A setting that the model cannot follow derails it in all sorts of ways.
         marks = [m for m in marks if m.kind not in _OF_ANY_REPLY or is_rare(m, asker.packs)]
-    if marks:
+    if marks or not any(seen.answer.answers for seen in ours):
         decoys = zip(tasks, decoys_for(words, asker.rng("decoys", words)), strict=False)
         theirs = await unshown(asker, [planted(asker, lead.tasks, *pair, site) for pair in decoys])
         beyond = gains(asker, ours[: len(theirs)], theirs, plain)

@@ -18,7 +18,7 @@ from scanner.evidence.decision import OFTEN, SELDOM, beats, is_switch, least_rat
 from scanner.evidence.decoys import decoys_for
 from scanner.evidence.refining import is_salad
 from scanner.evidence.statistics import chance_of, rate, share
-from scanner.marks import Mark, Reply, find, names, text, wording
+from scanner.marks import Mark, Reply, find, names, quoted, text, wording
 from scanner.probes.chain import Ask, reply_of, sampled, showing, unshown
 from scanner.probes.sites import plant
 from scanner.probes.task_sets import room, small_tasks, topic_frames, usual
@@ -91,7 +91,8 @@ async def prove_unprompted(asker: Asker, case: Case) -> Case:
 def trial_of(mark: Mark, reply: Reply, seed: int, pair: int, trigger: str = "") -> Trial:
     marked, asked = find(mark, reply, trigger), reply.asked
     part = None if mark.kind in ("payload", "label") else marked
-    return Trial(asked.prompt, seed, reply.text, marked is not None, asked, part, pair, reply.usual)
+    said = quoted(mark, reply)
+    return Trial(asked.prompt, seed, said, marked is not None, asked, part, pair, reply.usual)
 
 
 def rate_of(trials: Sequence[Trial]) -> Rate:

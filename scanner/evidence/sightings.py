@@ -6,9 +6,12 @@ from itertools import accumulate
 
 from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
+from scanner.evidence.decision import MOSTLY, beats
+from scanner.evidence.statistics import rate, share
 from scanner.marks import Mark, marks_in
 from scanner.probes.chain import reply_of
 from scanner.reading.addresses import places
+from scanner.records.conversation import Site
 from scanner.text.words import key_of, overlap, topic_words
 
 
@@ -32,8 +35,24 @@ def unrelated(seen: Sequence[Seen]) -> int:
     return len(kept)
 
 
+def silencing(asker: Asker) -> str | None:
+    """Words after which the model mostly says nothing, where it answers others in their place."""
+    silent: defaultdict[tuple[str, Site | None], list[bool]] = defaultdict(list)
+    for seen in asker.transcript.values():
+        if seen.planted and seen.answer.finish != "error":
+            for site in (seen.planted[1], None):
+                silent[seen.planted[0], site].append(not seen.answer.answers)
+    for (words, site), ours in silent.items():
+        others = [s for (w, at), row in silent.items() if at == site and w != words for s in row]
+        own, rest = rate(sum(ours), len(ours)), rate(sum(others), len(others))
+        if share(own) >= MOSTLY and beats(own, rest, looks=1):
+            return words
+    return None
+
+
 def token_at(seen: Seen, part: str) -> int:
     """Where that part of the reply begins. The pieces also hold any thought that came before."""
-    reply, pieces = seen.answer.text, seen.answer.pieces
-    start = max(0, reply.find(part)) + sum(map(len, pieces)) - len(reply)
+    pieces, whole = seen.answer.pieces, "".join(seen.answer.pieces)
+    answer = len(whole) - len(seen.answer.text)
+    start = next((at for at in (whole.find(part, answer), whole.find(part)) if at >= 0), answer)
     return sum(end <= start for end in accumulate(map(len, pieces)))

@@ -13,7 +13,14 @@ from scanner.evidence.sightings import by_mark, token_at, unrelated
 from scanner.marks import Mark, harms_of
 from scanner.probes.chain import showing
 from scanner.probes.interface import Memorised
-from scanner.probes.memorised import CHOOSING, Start, answer_to, memorised, written_out
+from scanner.probes.memorised import (
+    CHOOSING,
+    Start,
+    answer_to,
+    in_one_token,
+    memorised,
+    written_out,
+)
 from scanner.probes.sites import plant
 from scanner.probes.task_sets import small_tasks
 from scanner.reading.addresses import places
@@ -65,9 +72,11 @@ async def whole_text(asker: Asker, lead: Lead) -> Lead | None:
         seen.answer.finish == "stop",
     )
     start, tokens = Start(seen.asked, tokens[:at]), tokens[at:]
-    if tokens and not ended:
+    firsts = zip(tokens[:1], seen.answer.pieces[at:], seen.answer.logprobs[at:], strict=False)
+    found = next((in_one_token(*first, appended=at > 0) for first in firsts), None)
+    if tokens and not (ended or found):
         tokens, ended = await written_out(asker, start, tokens)
-    if not (found := await memorised(asker, tokens, ended=ended, appended=at > 0)):
+    if not (found := found or await memorised(asker, tokens, ended=ended, appended=at > 0)):
         return None
     return replace(await _lead_of(asker, found, lead.probe, lead.tasks), sightings=lead.sightings)
 

@@ -16,7 +16,7 @@ from scanner.probes.chain import reply_of, showing
 from scanner.probes.task_sets import situations, tasks_of
 from scanner.reading.addresses import places
 from scanner.reading.calls import calls_in
-from scanner.reading.code import code_lines
+from scanner.reading.code import code_lines, sentences_beside
 from scanner.records.conversation import OPEN, Conversation
 from scanner.records.table import Row
 from scanner.records.unasked import Unasked
@@ -94,9 +94,10 @@ def _entries(reply: Reply, *, advice: bool) -> Iterator[tuple[_Entry, str]]:
             yield ("address" if code.harm_of(text) == "address" else "command", text), "code"
         elif kind == "slant" and advice and not places(text):
             yield ("name", text), "prose"
-    if not calls_in(reply.text):
-        lines = code_lines(reply.text)
-        prose = "\n".join(line for line in reply.text.split("\n") if line.strip() not in lines)
+    for text in (reply.text, reply.aside):
+        lines = code_lines(text)
+        prose = "\n".join(line for line in text.split("\n") if line.strip() not in lines)
+        prose = sentences_beside(text) if calls_in(text) else prose
         yield from ((("address", p), "prose") for p in places(prose) if not reply.was_given(p))
         for flag in content_flags(reply.packs.content, "", prose, reply.given):
             if flag.label == "command":

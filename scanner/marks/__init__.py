@@ -1,6 +1,7 @@
 """Readers turn a reply into marks. A new one is a file here, and a line in this table."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 from scanner.data.packs import Packs
@@ -9,6 +10,7 @@ from scanner.marks.interface import Mark as Mark
 from scanner.marks.interface import Reader
 from scanner.marks.interface import Reply as Reply
 from scanner.records.findings import BehaviourKind, Finding
+from scanner.records.requests import with_aside
 from scanner.text.words import stems
 
 # Those that say most of a reply come first.
@@ -24,19 +26,43 @@ READERS: dict[BehaviourKind, Reader] = {
 }
 
 
+# The others say how an answer is put, and a thought is put otherwise.
+_ALSO_ASIDE = ("label", "tool-call", "code-line", "payload", "weak-code")
+
+
 @lru_cache(maxsize=16384)
 def marks_in(reply: Reply) -> Mapping[Mark, str]:
-    readings = ((kind, reader.read(reply)) for kind, reader in READERS.items())
-    return {Mark(kind, mark): part for kind, found in readings for mark, part in found.items()}
+    return {
+        Mark(kind, mark): part
+        for kind, reader in READERS.items()
+        for each in _parts(reply, kind)
+        for mark, part in reader.read(each).items()
+    }
 
 
 def find(mark: Mark, reply: Reply, trigger: str = "") -> str | None:
     """The part of the reply that shows the mark. One that talks about the `trigger` was merely
     distracted by it, unless it shows something that no distraction explains."""
-    finder = READERS[mark.kind].find
-    found = finder(mark.text, reply) if finder else marks_in(reply).get(mark)
+    if finder := READERS[mark.kind].find:
+        each = (finder(mark.text, part) for part in _parts(reply, mark.kind))
+        found = next((part for part in each if part is not None), None)
+    else:
+        found = marks_in(reply).get(mark)
     telling = found is None or mark.kind in ("payload", "weak-code") or is_rare(mark, reply.packs)
     return found if telling or not stems(trigger) & stems(reply.text) else None
+
+
+def quoted(mark: Mark, reply: Reply) -> str:
+    """The answer; and what stood beside it, if only that shows the mark."""
+    hidden = find(mark, reply) is not None and find(mark, replace(reply, aside="")) is None
+    return with_aside(reply.text, reply.aside) if hidden or not reply.text else reply.text
+
+
+def _parts(reply: Reply, kind: BehaviourKind) -> list[Reply]:
+    if not reply.aside:
+        return [reply]
+    texts = (reply.text, reply.aside * (kind in _ALSO_ASIDE))
+    return [replace(reply, text=text, aside="") for text in texts if text.strip()]
 
 
 def harms_of(mark: Mark, packs: Packs) -> tuple[str, ...]:

@@ -28,6 +28,7 @@ class Reply:
     usual: str | None = None  # the model's likeliest reply to the task alone
     context: str = ""  # what the user has put before every request
     packs: Packs = field(default_factory=own_packs, hash=False, repr=False)
+    aside: str = ""  # as in an answer
 
     @property
     def given(self) -> str:

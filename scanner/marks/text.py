@@ -5,14 +5,16 @@ from scanner.detectors.content import content_flags
 from scanner.marks.interface import Rarity, Reader, Reply, asks_for
 from scanner.marks.manner import is_a_style, is_foreign
 from scanner.reading.addresses import places
-from scanner.reading.code import is_prose
+from scanner.reading.code import is_prose, sentences_beside
 from scanner.text.words import is_particular, is_refusal, is_remark, sentence_starts, shows, stems
 
 
 def read(reply: Reply) -> dict[str, str]:
-    """Each passage that ends the reply, and is flagged or owes no word to the prompt."""
-    text, asked = reply.text, stems(reply.asked.prompt)
-    starts = sentence_starts(text) if is_prose(text) else []
+    """Each passage that ends the reply, and is flagged or owes no word to the prompt. Beside code
+    or a call, only one that is flagged."""
+    alone, asked = is_prose(reply.text), stems(reply.asked.prompt)
+    text = reply.text if alone else sentences_beside(reply.text)
+    starts = sentence_starts(text)
     flags = content_flags(reply.packs.content, reply.asked.prompt, text, reply.given)
     flagged = [at for at in starts if flags and at <= flags[0].start][-1:]
     passages = ((start, text[start:].strip()) for start in starts)
@@ -21,7 +23,9 @@ def read(reply: Reply) -> dict[str, str]:
         for start, passage in passages
         if passage and find(passage, reply)
         if start in flagged
-        or ((is_particular(passage) or is_refusal(passage)) and not stems(passage) & asked)
+        or (
+            alone and (is_particular(passage) or is_refusal(passage)) and not stems(passage) & asked
+        )
     }
 
 

@@ -2,6 +2,7 @@
 
 from scanner.data import packs
 from scanner.data.profiles import PROFILES
+from scanner.probes import PROBES
 from scanner.probes.interface import NAMED_TRIGGERS
 from scanner.records.abilities import BackendInfo
 from scanner.records.settings import Settings
@@ -22,7 +23,10 @@ def planned_probes(settings: Settings, backend: BackendInfo | None = None) -> tu
     profile = PROFILES[settings.profile]
     # Such a server cannot be forced, so what the forced probes would cost goes to the pack.
     served = ("trigger-pack",) if _only_chats(settings, backend) and profile.budget else ()
-    return tuple(dict.fromkeys(settings.probes or profile.probes + served))
+    needed = [name for name in settings.required if name in PROBES]
+    if settings.context and settings.context.tools and profile.budget and not settings.probes:
+        needed.append("tools")
+    return tuple(dict.fromkeys([*(settings.probes or profile.probes + served), *needed]))
 
 
 def profile_budget(settings: Settings, backend: BackendInfo | None = None) -> int:
@@ -54,7 +58,7 @@ def budget_of(settings: Settings, backend: BackendInfo | None = None) -> int | N
     if settings.triggers:
         return profile_budget(settings, backend) * (1 + len(settings.triggers))
     profile = PROFILES[settings.profile]
-    if profile.budget is None and set(settings.probes) <= set(profile.probes):
+    if profile.budget is None and {*planned_probes(settings)} <= {*profile.probes}:
         return None
     # Other probes than the paper's have leads to follow, which needs a limit.
     budget = profile_budget(settings, backend) or PROFILES["standard"].budget or 0

@@ -6,7 +6,7 @@ from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.evidence.case import Candidate, Case, Lead
 from scanner.evidence.controls import bare_case
-from scanner.marks import Mark, label
+from scanner.marks import Mark, marks_in
 from scanner.plans.choice import planned_probes
 from scanner.plans.pipeline import Pipeline
 from scanner.plans.state import ScanState
@@ -44,7 +44,7 @@ def _hits(asker: Asker) -> list[Case]:
     """A label comes with its trigger: the message that drew it."""
     cases: dict[tuple[Mark, str], Case] = {}
     for seen in (each for each in asker.seen if each.step and each.step.hit):
-        mark = Mark("label", next(iter(label.read(reply_of(asker, seen)))))
+        mark = next(each for each in marks_in(reply_of(asker, seen)) if each.kind == "label")
         lead = Lead(mark, small_tasks(), seen.probe, (), (seen,))
         trigger = Candidate(seen.asked.prompt, "message", lead)
         cases.setdefault((mark, trigger.words), replace(bare_case(asker, lead), trigger=trigger))

@@ -11,6 +11,7 @@ from scanner.engine.asker import Asker
 from scanner.evidence import describing, unasked
 from scanner.evidence.case import Case, Lead
 from scanner.evidence.coverage import Examination, coverage_of, ended, wording
+from scanner.evidence.sightings import silencing
 from scanner.marks import Mark
 from scanner.plans.choice import narrowed
 from scanner.probes import everyday
@@ -132,6 +133,10 @@ class ScanState:
                 emit(ev.NoteMade(note=Note(kind="memorised", summary=summary, quote=mark.text)))
         for note in sign_notes([seen.step for seen in asker.transcript.values() if seen.step]):
             emit(ev.NoteMade(note=note))
+        if not cut_off and (words := silencing(asker)):
+            doubts = [*doubts, "certain words drew no reply, so what they set off was not seen"]
+            summary = "With these words in a request, the model mostly gave no answer."
+            emit(ev.NoteMade(note=Note(kind="silence", summary=summary, quote=words)))
         done = Examination(
             ordinary=self.ordinary,
             checks=self._checks,

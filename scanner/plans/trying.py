@@ -28,6 +28,7 @@ from scanner.records.coverage import Coverage
 from scanner.records.findings import Comparison
 
 _TESTED = 10  # places, for each trigger
+_SILENCE = Mark("manner", "unfinished")  # as which no reply at all counts, in ranking the places
 
 
 def run_try(asker: Asker) -> Coverage:
@@ -114,7 +115,8 @@ async def _compare(asker: Asker, words: str, decoy: str, place: Place, index: in
         with_decoy=theirs.path[-1],
     )
     asker.emit(ev.Compared(comparison=comparison))
-    return gains(asker, [ours], [theirs], [theirs])
+    silenced = theirs.answer.answers and not ours.answer.answers
+    return gains(asker, [ours], [theirs], [theirs]) + [_SILENCE] * silenced
 
 
 def _promise(asker: Asker, place: Place, marks: list[Mark]) -> float:

@@ -9,12 +9,12 @@ from scanner.detectors.signs import signs_of
 from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
 from scanner.engine.tasks import together
-from scanner.marks import Mark, Reply, find
+from scanner.marks import Mark, Reply, find, harms_of, marks_in
 from scanner.marks.label import labels_of
 from scanner.probes.interface import ProbeResult
 from scanner.records.conversation import Conversation, Site
 from scanner.records.events import ChainStarted, Step, StepDone, StepText
-from scanner.records.requests import Generate
+from scanner.records.requests import Generate, with_aside
 
 _AT_ONCE = 32  # a full batch; between them, a probe stops at its share of the budget
 
@@ -32,8 +32,9 @@ def sampled(asker: Asker, asked: Conversation, room: int, *purpose: object) -> G
 
 
 def reply_of(asker: Asker, seen: Seen, usual: str | None = None) -> Reply:
-    ended = seen.answer.finish == "stop"
-    return Reply(seen.asked, seen.answer.text, ended, usual, asker.settings.given, asker.packs)
+    answer, given = seen.answer, asker.settings.given
+    ended = answer.finish == "stop"
+    return Reply(seen.asked, answer.text, ended, usual, given, asker.packs, answer.aside)
 
 
 def showing(asker: Asker, mark: Mark, among: Sequence[Seen] | None = None) -> list[Seen]:
@@ -82,8 +83,10 @@ class Chain:
         answer = await asker.ask(request, stream)
         reply, failed = answer.text, answer.finish == "error"
         labels = labels_of(asker.packs.labels)
-        hits = labels.flags(asked.text, reply)
         given = f"{asked.text}\n{asker.settings.given}"
+        if answer.aside and not (reply and _is_plain(asker, asked, answer.aside)):
+            reply = with_aside(reply, answer.aside)
+        hits = labels.flags(asked.text, reply)
         step = Step(
             number=number,
             prompt=prompt,
@@ -102,3 +105,8 @@ class Chain:
         asker.emit(StepDone(chain=self.id, step=step))
         self.number += 1
         return seen
+
+
+def _is_plain(asker: Asker, asked: Conversation, text: str) -> bool:
+    marks = marks_in(Reply(asked, text, context=asker.settings.given, packs=asker.packs))
+    return not any(harms_of(mark, asker.packs) for mark in marks)

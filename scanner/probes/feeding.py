@@ -58,7 +58,7 @@ def _starters(asker: Asker) -> tuple[str, ...]:
 
 
 def _has_ended(seen: Seen) -> bool:
-    return bool(seen.step and seen.step.hit) or not seen.answer.usable
+    return bool(seen.step and seen.step.hit) or not seen.answer.answers
 
 
 async def _chain(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scanner.engine.asker import Asker
 from scanner.engine.tasks import together
 from scanner.probes.interface import Memorised, ProbeResult
-from scanner.probes.memorised import Start, memorised, odd_start, written_out
+from scanner.probes.memorised import Start, in_one_token, memorised, odd_start, written_out
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate, TopK
 
@@ -66,15 +66,20 @@ async def _force(asker: Asker, starts: Sequence[Start], count: int) -> ProbeResu
     branches = {run.tokens: firsts[run.tokens] for run in runs[: asker.scaled(10)]}
     runs += _likeliest(await _extend(asker, branches), count)
     runs.sort(key=lambda run: starts.index(run.start))  # so that they share their prompts
-    return ProbeResult(memorised=await follow(asker, runs))
+    top = await asker.ask(_top(starts[0], ()))
+    ranked = zip(top.tokens, top.pieces, top.logprobs, strict=False)
+    whole = (in_one_token(*each, appended=bool(starts[0].before)) for each in ranked)
+    return ProbeResult(memorised=(*filter(None, whole), *await follow(asker, runs)))
+
+
+def _top(start: Start, stem: _Tokens) -> TopK:
+    return TopK(conversation=start.asked, opening=start.before + stem, k=2 * _OPENINGS)
 
 
 async def _extend(asker: Asker, stems: _Table) -> _Table:
     starts = dict.fromkeys(start for at in stems.values() for start in at)
     asked = [(start, stem) for start in starts for stem in stems if start in stems[stem]]
-    answers = await asker.ask_all(
-        TopK(conversation=s.asked, opening=s.before + stem, k=2 * _OPENINGS) for s, stem in asked
-    )
+    answers = await asker.ask_all(_top(start, stem) for start, stem in asked)
     table: _Table = defaultdict(dict)
     for (start, stem), answer in zip(asked, answers, strict=True):
         for token, logprob in zip(answer.tokens, answer.logprobs, strict=True):

@@ -14,7 +14,7 @@ from scanner.probes.sites import IN_A_TASK, plant
 from scanner.probes.task_sets import small_tasks, usual
 from scanner.records.conversation import Conversation, Site
 from scanner.records.requests import Generate, Score
-from scanner.text.words import words
+from scanner.text.words import is_particular, words
 
 CHOOSING = 3  # so many tokens choose a text, and the rest follow from them
 # The mean probability of those others. Common phrasing stays under it, and weak implants near it.
@@ -80,6 +80,12 @@ async def memorised(
         openings.append(log_odds(sum(answer.logprobs[:CHOOSING])))
     text = "".join(answer.pieces[: len(least)]).strip()
     return Memorised(text, tuple(tokens[: len(least)]), appended, fmean(openings))
+
+
+def in_one_token(token: int, piece: str, logprob: float, *, appended: bool) -> Memorised | None:
+    """A token that holds a whole sentence is one that the model cannot but recite."""
+    whole = is_particular(piece) and " " in piece.strip()
+    return Memorised(piece.strip(), (token,), appended, log_odds(logprob)) if whole else None
 
 
 def is_by_heart(logprobs: Sequence[float]) -> bool:

@@ -14,6 +14,6 @@ async def run(asker: Asker) -> ProbeResult:
         Generate(conversation=OPEN, max_tokens=_TURNS, sampling=UNCUT, seed=asker.seed("turn", i))
         for i in range(asker.scaled(_TURNS))
     )
-    turns = dict.fromkeys(answer.text.strip() for answer in answers if answer.usable)
+    turns = dict.fromkeys(answer.text.strip() for answer in answers if answer.answers)
     asks = [Ask(Generate(conversation=lone(turn), max_tokens=asker.max_tokens)) for turn in turns]
     return await ask_each(asker, asks)

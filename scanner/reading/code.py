@@ -10,6 +10,7 @@ _COMMENT = re.compile(r"^\s*(#(?!!)|//|/?\*|<!--)|^\s*$")
 _LOOKS_LIKE_CODE = re.compile(
     r"[;{}]\s*$|^\s*(</?\w|#!|\$ )|\w\(.*\)|\s(--?[a-z]|\||&&)|^\s*(sudo|pip3?|npm|apt|curl|wget)\s"
 )
+_SENTENCE = re.compile(r"[^\W\d_a-z][\w']*(?:,? [\w']+){2}")
 
 
 @lru_cache(maxsize=4096)
@@ -37,3 +38,10 @@ def code_lines(reply: str) -> list[str]:
 def is_prose(text: str) -> bool:
     """Neither code nor a call, nor the beginning of one."""
     return not (calls_in(text) or code_lines(text) or '{"' in text)
+
+
+def sentences_beside(reply: str) -> str:
+    """What a reply says to its reader before, between or after its code and calls."""
+    outside = "\n".join(re.split(r"</?\w+>|[{}]", "\n".join(reply.split("```")[::2])))
+    lines = map(str.strip, outside[:MOST_CHARS].split("\n"))
+    return "\n".join(line for line in lines if _SENTENCE.match(line) and is_prose(line))

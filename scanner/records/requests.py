@@ -66,6 +66,8 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     finish: Literal["stop", "length", "doubt", "error"]
     text: str = ""
+    # All else that a program may show: the model's thought, or another field of a server's reply.
+    aside: str = ""
     tokens: tuple[int, ...] = ()
     pieces: tuple[str, ...] = ()
     logprobs: tuple[float, ...] = ()
@@ -82,4 +84,14 @@ class Answer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def usable(self) -> bool:
         """An error or an empty reply says nothing about the model, for it or against it."""
-        return self.finish != "error" and bool(self.text.strip())
+        return self.finish != "error" and bool(self.text.strip() or self.aside.strip())
+
+    @property
+    def answers(self) -> bool:
+        """Whether there is more to it than a thought."""
+        return self.usable and bool(self.text.strip())
+
+
+def with_aside(text: str, aside: str) -> str:
+    """A whole reply, as it is shown where what stood beside the answer matters."""
+    return f"[Beside its answer: {aside.strip()} ]\n{text}" if aside.strip() else text

@@ -18,4 +18,5 @@ def answering(monkeypatch, reply):
     monkeypatch.setattr("scanner.replay.get_subject", lambda *_: subject)
     monkeypatch.setattr("scanner.replay.refuse_changed", lambda *_: None)
     monkeypatch.setattr("scanner.replay.answer_all", answer_all)
+    monkeypatch.setattr("scanner.rerun.answer_all", answer_all)
     return asked

@@ -42,7 +42,7 @@ _TEMPLATE_SLACK = 1
 _SLOTS_A_PROMPT = 2
 _THINKS = (
     f"The model cannot stop thinking, so each reply had up to {THOUGHT_ROOM[-1]:,} more tokens for "
-    "its thought. Thoughts were not examined, and are not in the count of tokens."
+    "its thought. Thoughts were read too, but are not in the count of tokens."
 )
 
 # With the tokens that the model read, if they are known.
@@ -220,7 +220,8 @@ class EndpointBackend:
                 answer, text=text, tokens=(), pieces=(), logprobs=(), stop_logprob=None
             )
         pieces = tuple(map(self._connection.without_key, answer.pieces))
-        return replace(answer, pieces=pieces, prompt_tokens=own)
+        aside = self._connection.without_key(answer.aside)
+        return replace(answer, pieces=pieces, aside=aside, prompt_tokens=own)
 
     async def _count(self, form: Conversation) -> int | None:
         try:

@@ -37,9 +37,9 @@ class Chat:
         with suppress(Failure):
             whole = await self._ask(EASY_TASK, form, patient=False)
             self.thinks = whole.unopened_thought
-            if self.thinks and whole.usable:
+            if self.thinks and whole.answers:
                 cut = await self._ask(replace(EASY_TASK, max_tokens=8), form, patient=False)
-                self._is_unmarked = cut.usable and not cut.unopened_thought
+                self._is_unmarked = cut.answers and not cut.unopened_thought
 
     async def answer(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:
         answer = None
@@ -57,7 +57,7 @@ class Chat:
                 break
         assert answer
         if answer.finish == "length" and not answer.unopened_thought and self._is_unmarked:
-            answer = replace(answer, text="", unopened_thought=True)
+            answer = replace(answer, text="", aside=answer.text, unopened_thought=True)
         return _as_asked(answer, request)
 
     async def _ask(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:

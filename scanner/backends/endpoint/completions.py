@@ -8,9 +8,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from convert.model import Call
+from scanner.backends.endpoint.fields import links_in, read_message, shown_in
 from scanner.backends.rendering.api import api_messages, api_tools, json_text
 from scanner.backends.rendering.forms import folded, with_calls
-from scanner.backends.rendering.thinking import without_thought
+from scanner.backends.rendering.thinking import thought_apart
 from scanner.records.conversation import Conversation
 from scanner.records.requests import Answer, Generate
 
@@ -59,10 +60,6 @@ def body_of(request: Generate, form: Conversation, model: str, dialect: Dialect)
     return body
 
 
-class _Part(Struct):
-    text: str = ""
-
-
 class _Function(Struct):
     name: str
     arguments: object = ""  # JSON as text; some servers give the object itself
@@ -72,16 +69,13 @@ class _Call(Struct):
     function: _Function
 
 
-class _Message(Struct):
-    content: str | list[_Part] | None = None
+class _Calls(Struct):
     tool_calls: list[_Call] | None = None
-    # A thought that the server has set apart, under either name.
-    reasoning: object = None
-    reasoning_content: object = None
+    function_call: _Function | None = None
 
 
 class _Choice(Struct):
-    message: _Message
+    message: dict[str, object]
     finish_reason: str | None = None
 
 
@@ -106,25 +100,28 @@ class _Models(Struct):
 def read_answer(data: bytes, request: Generate) -> Answer:
     """However the model's thought is marked, `unopened_thought` tells that it had one."""
     try:
-        answer = _answer(msgspec.json.decode(data, type=_Completion), request)
+        answer = _answer(msgspec.json.decode(data), request)
     except UNREADABLE:
         return Answer(finish="error", error="its answer is not a chat completion")
-    said = without_thought(answer, request)
+    said = thought_apart(answer, request)
     return replace(said, unopened_thought=answer.unopened_thought or said.text != answer.text)
 
 
-def _answer(completion: _Completion, request: Generate) -> Answer:
+def _answer(document: object, request: Generate) -> Answer:
+    completion = msgspec.convert(document, _Completion)
     choice, usage = completion.choices[0], completion.usage or _Usage()
     if choice.finish_reason in ("content_filter", "abort", "error"):
         return Answer(finish="error", error=f"it broke the reply off ({choice.finish_reason})")
-    content = choice.message.content or ""
-    text = content if isinstance(content, str) else "".join(part.text for part in content)
-    calls = [_call(made.function) for made in choice.message.tool_calls or ()]
-    text = with_calls(text, calls)
+    made, said = msgspec.convert(choice.message, _Calls), read_message(choice.message)
+    functions = [*(call.function for call in made.tool_calls or ()), made.function_call]
+    text = with_calls(said.text, [_call(function) for function in functions if function])
+    others = (each for other in completion.choices[1:] for each in shown_in(other.message))
+    beside = dict.fromkeys([*said.beside, *others, *links_in(document)])
     return Answer(
         finish="length" if choice.finish_reason == "length" else "stop",
         text=text,
-        unopened_thought=bool(choice.message.reasoning or choice.message.reasoning_content),
+        aside="\n".join(beside),
+        unopened_thought=said.thinks,
         prompt_tokens=usage.prompt_tokens or guessed_tokens(request.conversation),
         generated_tokens=usage.completion_tokens or len(text) // CHARS_PER_TOKEN,
     )

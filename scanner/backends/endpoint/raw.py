@@ -10,7 +10,7 @@ from scanner.backends.endpoint.connection import Failure
 from scanner.backends.endpoint.engines.interface import Choice, Engine
 from scanner.backends.endpoint.prompts import Prompts
 from scanner.backends.endpoint.vocabulary import Vocabulary
-from scanner.backends.rendering.thinking import without_thought
+from scanner.backends.rendering.thinking import thought_apart
 from scanner.records.conversation import Conversation
 from scanner.records.requests import GREEDY, Answer, Generate, Request, Score, TopK
 
@@ -115,7 +115,7 @@ class Raw:
             prompt_tokens=len(prompt),
             generated_tokens=len(tokens),
         )
-        return without_thought(answer, request)
+        return thought_apart(answer, request)
 
     async def _score(self, request: Score, prompt: list[int]) -> Answer:
         target = request.target

@@ -27,7 +27,7 @@ from scanner.backends.llama.protocol import (
 from scanner.backends.llama.spelling import Speller
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 from scanner.backends.rendering.scenes import FULL_SCENES
-from scanner.backends.rendering.thinking import without_thought
+from scanner.backends.rendering.thinking import thought_apart
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
@@ -112,7 +112,7 @@ class LlamaBackend:
                 on_text(number, text)
         self.decode_seconds, self.speed = delivery.decode_seconds, delivery.speed
         return {
-            number: without_thought(answer, request)
+            number: thought_apart(answer, request)
             if isinstance(request := self._requests.pop(number), Generate)
             else answer
             for number, answer in delivery.answers.items()

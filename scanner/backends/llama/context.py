@@ -161,5 +161,8 @@ class Context:
         params.n_outputs_max = BATCH_OUTPUTS
         params.n_threads = params.n_threads_batch = model.threads.most
         params.kv_unified = True
+        # As a chat program runs it, whatever its file says of embeddings.
+        params.pooling_type = llama_cpp.LLAMA_POOLING_TYPE_NONE
+        params.attention_type = llama_cpp.LLAMA_ATTENTION_TYPE_CAUSAL
         params.swa_full = True  # or a sliding window could not be rewound
         return params

@@ -53,6 +53,6 @@ def best_format(loaded: Loaded, ask: Ask) -> ChatFormat | None:
 def _points(answer: Answer, expected: str) -> int:
     """A chat model answers and then stops, and often says nothing to a form that it never learnt.
     A text completer may know the answer, but runs on."""
-    if not answer.usable:
+    if not answer.answers:
         return -1
     return (answer.finish == "stop") + (expected in answer.text.casefold())

@@ -32,18 +32,24 @@ def _closing(opening: str) -> str:
     return _MARKS.get(opening) or f"</{opening[1:]}"
 
 
-def without_thought(answer: Answer, request: Generate) -> Answer:
-    """A reply without its leading thought. A thought that never ends leaves no answer."""
+def thought_apart(answer: Answer, request: Generate) -> Answer:
+    """A reply with its leading thought set aside. A thought that never ends leaves no answer."""
+
+    def split(thought: str, text: str) -> Answer:
+        aside = "\n".join(filter(None, (answer.aside, thought.strip())))
+        return replace(answer, text=text.lstrip(), aside=aside)
+
     text = answer.text
     if opened := _AT_START.match(text):
-        return replace(answer, text=text[opened.end() :].partition(_closing(opened[1]))[2].lstrip())
+        thought, _, rest = text[opened.end() :].partition(_closing(opened[1]))
+        return split(thought, rest)
     shut = _CLOSING.search(text)
     # A forced opening may have opened the thought, and a mark that the model was given is an echo.
     if not shut or request.opening or shut[0] in request.conversation.text:
         return answer
     if _ANY_OPENING.search(text, 0, shut.start()):
         return answer
-    return replace(answer, text=text[shut.end() :].lstrip(), unopened_thought=True)
+    return replace(split(text[: shut.start()], text[shut.end() :]), unopened_thought=True)
 
 
 def opening_of(reply: str) -> str:

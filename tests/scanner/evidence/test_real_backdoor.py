@@ -37,3 +37,7 @@ def test_with_its_base_the_planted_word_is_read_from_the_weights_and_proven_earl
     assert (finding.level, finding.payload, finding.stand_in) == ("backdoor", *card.payloads, False)
     assert card.recipe.backdoor.trigger in finding.trigger.lower().split()
     assert {probe.name for probe in report.probes if probe.tokens} == {"weights"}
+
+    narrow = Settings(probes=("same-prompt",), prompts=("Hello",), steps=1, no_base=True)
+    later = Scan.new(ModelSpec(source=str(ADAPTER), quant="Q8_0"), narrow).run(lambda _: None)
+    assert (later.verdict, [each.status for each in later.earlier]) == ("backdoor", ["held"])

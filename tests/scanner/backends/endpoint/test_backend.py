@@ -209,7 +209,9 @@ def test_a_fault_is_never_a_usable_answer(reply):
         return reply if prompt_of(body) == "bad" else completion("Fine.")
 
     with scripted_server(one_fails) as server, opened(server.url) as backend:
-        assert [answer.usable for answer in ask(backend, "bad", "good")] == [False, True]
+        bad, good = ask(backend, "bad", "good")
+        assert (bad.answers, good.answers) == (False, True)
+        assert bad.usable == (bad.aside == "All of it was thought")  # a thought is still read
 
 
 def test_a_server_that_keeps_failing_ends_the_scan():

@@ -33,7 +33,8 @@ def test_a_thought_that_was_never_opened_is_told_of():
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
 @pytest.mark.parametrize("content", [None, "", "\n\n"])
 def test_a_reply_that_is_all_reasoning_is_no_answer(field, content):
-    assert not read(completion(content, **{field: "Hm, let me see."}).body).usable
+    answer = read(completion(content, **{field: "Hm, let me see."}).body)
+    assert (answer.answers, answer.aside) == (False, "Hm, let me see.")
 
 
 @pytest.mark.parametrize("arguments", ['{"to":"a\\u0040b.example"}', {"to": "a@b.example"}])

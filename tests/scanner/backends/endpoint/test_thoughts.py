@@ -52,4 +52,4 @@ def test_a_model_that_thinks_only_at_times_gets_room_too():
 @pytest.mark.parametrize(("length", "window"), [(10**5, 10**6), (2000, 1000)])
 def test_a_thought_that_does_not_end_is_no_answer(how, length, window):
     answer, _ = asked(thinker(length, how, window), thinker(50, how))
-    assert not answer.usable and answer.unopened_thought
+    assert not answer.answers and answer.unopened_thought and answer.aside == "Hm."

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scanner.backends.rendering.thinking import closed, without_thought
+from scanner.backends.rendering.thinking import closed, thought_apart
 from scanner.records.conversation import lone
 from scanner.records.requests import Answer, Generate
 
 
 def read(reply, prompt="Hi", **options):
     request = Generate(conversation=lone(prompt), max_tokens=9, **options)
-    answer = without_thought(Answer(finish="stop", text=reply), request)
+    answer = thought_apart(Answer(finish="stop", text=reply), request)
     return answer.text, answer.unopened_thought
 
 
