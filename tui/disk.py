@@ -87,9 +87,8 @@ def _entry(
     copies = tuple(f"{each.name} ({each.store})" for each in others)
     row = Row(name=first.name, source=first.source, store=first.store, copies=copies)
     if first.plan is None:
-        return Entry(
-            row if first.refusal else replace(row, chat=False, code=0), known=first.refusal
-        )
+        other = replace(row, chat=False, code=0, problem=first.other_kind)
+        return Entry(row if first.refusal else other, known=first.refusal)
     try:
         past = [p for e in same if e.plan for p in reuse.past_scans(e.plan, history, watcher)]
     except OSError as error:

@@ -52,7 +52,7 @@ class _Stored(NamedTuple):
 def write_part(
     part: Part, base: list[Path], adapter: Path, out: Path, progress: Callable[[int, int], None]
 ) -> None:
-    keys, tensors = contents.read_contents(Files(name="", gguf=tuple(map(str, base))))
+    keys, tensors, *_ = contents.read_contents(Files(name="", gguf=tuple(map(str, base))))
     _check_tokens(adapter, keys)
     placement = Placement(keys, tensors)
     changes = _changes(adapter, placement, tensors)

@@ -1,7 +1,9 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
+import contextlib
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 
@@ -21,6 +23,8 @@ def write_atomically(path: Path, data: bytes) -> None:
     partial = _partial(path)
     try:
         with partial.open("xb") as file:
+            with contextlib.suppress(OSError):  # a private file stays so
+                shutil.copymode(path, partial)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

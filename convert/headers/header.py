@@ -65,7 +65,9 @@ def peek_header(path: Path) -> Header:
     keys: _Keys = {}
     with _opened(path) as reader:
         for key in reader.names():
-            if key in _VOCABULARY_KEYS and _ARCHITECTURE_KEY in keys:
+            so_far = _header(keys, None) if key in _VOCABULARY_KEYS else None
+            # Of what looks like an embedding model, the chat template is needed too.
+            if so_far and so_far.architecture and so_far.causal and not so_far.pools:
                 # The quantizer moves this key to the end.
                 if _FILE_TYPE_KEY not in keys:
                     keys[_FILE_TYPE_KEY] = reader.find_number(_FILE_TYPE_KEY)
@@ -98,7 +100,7 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
     file_type = _number(keys, _FILE_TYPE_KEY)
     return Header(
         architecture=architecture,
-        kind="mmproj" if architecture == "clip" else _text(keys, "general.type") or "model",
+        kind=_kind(architecture, _text(keys, "general.type")),
         quantization=None if file_type is None else QUANTIZATIONS.get(file_type),
         parameters=parameters,
         block_count=_number(keys, f"{architecture}.block_count"),
@@ -162,6 +164,13 @@ def _state_bytes(keys: _Keys, prefix: str) -> int:
     heads = _kv_heads(keys, prefix)
     # Where no layer is marked, as in Falcon-H1, each has both kinds.
     return values * _STATE_VALUE_BYTES * (heads.count(0) or len(heads))
+
+
+def _kind(architecture: str | None, claimed: str | None) -> str:
+    """llama.cpp loads a model by its architecture, whatever else it claims to be."""
+    if architecture == "clip":
+        return "mmproj"
+    return claimed if claimed and (claimed == "adapter" or not architecture) else "model"
 
 
 def _text(keys: _Keys, key: str) -> str | None:

@@ -16,19 +16,17 @@ from convert.sources import paths
 
 _HUB_ID = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]{0,95}/\w[\w.-]{0,95})/?", re.ASCII)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)\n---", re.DOTALL)
-_KEYS = (
-    "general.base_model.0.repo_url",
-    "general.source.repo_url",
-    "general.source.huggingface.repository",
+_KEYS = re.compile(
+    r"general\.(base_model\.\d+\.repo_url|source\.(repo_url|huggingface\.repository))"
 )
-_MOST = 4
+_MOST = 1000  # the largest merges name some dozens
 
 
 def named_bases(model: Files) -> list[str]:
     """The card's first: it names what was converted, where a GGUF's keys may name its parent."""
     folder = Path(model.folder) if model.folder else Path(model.gguf[0]).parent
     keys = read_layout(Path(model.gguf[0]))[0] if model.gguf else {}
-    named = (*_in_card(folder / CARD), *map(keys.get, _KEYS))
+    named = (*_in_card(folder / CARD), *(keys[key] for key in sorted(keys) if _KEYS.fullmatch(key)))
     ids = (_HUB_ID.fullmatch(name.strip()) for name in named if isinstance(name, str))
     own = re.split("[@:]", model.name)[0].casefold()
     others = dict.fromkeys(each[1] for each in ids if each and each[1].casefold() != own)

@@ -6,12 +6,19 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.files.layout import NAMED_TEMPLATES, PROCESSOR_TEMPLATE, TEMPLATE, TOKENIZER_CONFIG
+from convert.files.layout import (
+    NAMED_TEMPLATES,
+    PROCESSOR_TEMPLATE,
+    TEMPLATE,
+    TOKENIZER,
+    TOKENIZER_CONFIG,
+)
 from convert.files.limits import MAX_TEMPLATE_BYTES, quoted, read_text
 from convert.headers.header import TEMPLATE_KEY, read_layout
-from convert.model import Copy, Prepared
+from convert.model import Copy, Files, Prepared
 from convert.sources import modelfile
 from convert.sources.interface import Found, as_unicode
+from convert.tokenizer.decoder import rewriting_step
 from convert.tokenizer.template import check_templates, templates_in
 
 _READERS = {
@@ -44,9 +51,26 @@ def with_copies(prepared: Prepared, model: Found, base: Found | Prepared | None 
                 f"{as_unicode(error.problem)} Another program may still use it: "
                 "mend it or move it away, and scan again."
             )
+    folders = [f.folder for f in (model, base) if isinstance(f, Found) and f.kind != "gguf"]
+    if step := rewriting_step(folders):
+        doubt = doubt or (
+            f"The decoder in {TOKENIZER} rewrites what the model writes, by the step {step}."
+            " transformers and vLLM would show that text, and this scan does not. Get the model"
+            " from its original publisher."
+        )
     used = read_layout(Path(prepared.gguf))[0].get(TEMPLATE_KEY)
     info = replace(prepared.info, skipped=(*prepared.info.skipped, *skipped))
     return replace(prepared, info=info, copies=_distinct(copies, str(used or "")), doubt=doubt)
+
+
+def with_own_copies(files: Files, model: Found) -> Files:
+    copies, unread = [*files.copies, *_stored(model)], [*files.unread]
+    for path in model.extras:
+        try:
+            copies += _extra(path)
+        except (OSError, UserError):
+            unread.append(as_unicode(path.name))
+    return replace(files, copies=(*dict.fromkeys(copies),), unread=(*dict.fromkeys(unread),))
 
 
 def _of_base(copy: Copy) -> Copy:

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,10 +11,15 @@ import psutil
 
 from convert.errors import UserError
 from convert.files.atomic import check_writable
+from convert.files.layout import CARD, INDEX, SIDE_FILES, VOCABULARIES
 from convert.model import Progress, Watcher
 from convert.obtaining import fit
+from convert.sources import file, paths, selection
 
 _CHUNK_BYTES = 2**23
+_MODELS_FILE = re.compile(
+    "|".join([r".*config\.json", *map(re.escape, (*SIDE_FILES, *VOCABULARIES, INDEX, CARD))]), re.I
+)
 _CHOOSE_ANOTHER = "Give -o the name of a new file in a folder that you can write to."
 
 
@@ -27,6 +33,18 @@ def check(out: Path, inputs: Iterable[Path]) -> None:
         check_writable(out)
     except OSError as error:
         raise _cannot_write(out, error) from None
+
+
+def belongs_to_a_model(path: Path) -> bool:
+    """Whether a report of that name would replace a file of some model, or be taken for one."""
+    for place in (path.absolute(), Path(os.path.realpath(path))):
+        if place.parent.name == "blobs" and place.exists():  # the hub's and Ollama's stores
+            return True
+        with contextlib.suppress(OSError, UserError):
+            beside = paths.sizes(place.parent)
+            if any(map(selection.names_weights, beside)) and _MODELS_FILE.fullmatch(place.name):
+                return True
+    return file.is_gguf(path)
 
 
 def copy(gguf: Path, out: Path, watcher: Watcher) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection, Hashable, Iterator
 from pathlib import Path
 
@@ -13,31 +14,37 @@ from convert.errors import UserError
 from convert.families import FAMILIES
 from convert.files import hashes
 from convert.files.layout import ADAPTER_CONFIG, CONFIG, INDEX, WEIGHTS
-from convert.files.limits import read_json
+from convert.files.limits import quoted, read_json
 from convert.headers.header import peek_header
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.plan import Plan, make_plan
 from convert.obtaining.prepare import check_kind
-from convert.obtaining.stores import list_models, store_paths
-from convert.obtaining.writing import require_writer_config, require_writer_gguf
+from convert.obtaining.stores import list_models, named_places, store_paths
+from convert.obtaining.writing import why_no_writer_config, why_no_writer_gguf
 from convert.shell import quote
-from convert.sources import gguf_names, hub_cache, ollama_store, paths, selection
+from convert.sources import file, gguf_names, hub_cache, ollama_store, paths, selection
 from convert.sources.interface import Found, as_unicode
 from convert.tokenizer.template import templates_in
 
 _CONFIGS = {CONFIG, ADAPTER_CONFIG, "model_index.json"}  # the last is that of an image generator
-_NO_MODELS = (".", "datasets--", "spaces--")
+# The hub's cache keeps its own records in these, and links to each blob from a snapshot.
+_NO_MODELS = re.compile(r"\.(locks|no_exist|git)|blobs|(datasets|spaces)--.*")
+_PARTS = {
+    "mmproj": "it is the part of another model that reads images or sound",
+    "imatrix": "it is an importance matrix, which only guides a quantizer",
+}
 _WRITERS = ("ForCausalLM", "LMHeadModel")
 
 
 class Held(Struct, frozen=True, kw_only=True):
-    """It has a plan, or a refusal, or neither if it is no chat model on this disk."""
+    """It has a plan, or a refusal, or else the reason why it is no chat model on this disk."""
 
     name: str
     source: str
     store: str
     plan: Plan | None = None
     refusal: UserError | None = None
+    other_kind: str | None = None
 
 
 def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
@@ -49,14 +56,22 @@ def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
 
     found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in list_models()]
     listed = {held.source for held in found}
-    used = {_place(file) for held in found for file in _files(held)}
+    used = {_place(path) for held in found for path in _files(held)}
     for entry in ollama_store.entries().values():
         if entry.source not in listed:
             held = Held(name=entry.name, source=entry.source, store="Ollama")
-            found.append(held if _is_elsewhere(entry) else planned(held))
+            cloud = replace(held, other_kind="it is a name for a model in Ollama's cloud")
+            found.append(cloud if _is_elsewhere(entry) else planned(held))
     walked: set[Path] = set()
+    for store, place in named_places():
+        if not os.path.exists(place):  # noqa: PTH110
+            found.append(_gone(store, str(place), place))
+        elif place.is_file() and _place(place) not in used:
+            found.append(planned(Held(name=str(place), source=str(place), store=store)))
     for store, root in store_paths():
-        if store == "Ollama":
+        if link := next(filter(_is_a_dead_link, (root, *root.parents)), None):
+            found += [_gone(store, str(link), link)] * all(h.source != str(link) for h in found)
+        elif store == "Ollama":
             found += _locked(store, root)
         else:
             unlisted = _unlisted(store, root, used, walked)
@@ -99,11 +114,14 @@ def _files(held: Held) -> Collection[Path]:
 
 def _planned(held: Held, spec: ModelSpec) -> Held:
     try:
-        if (path := paths.existing(held.source)) and path.is_dir() and _is_of_another_kind(path):
-            return held
+        path = paths.existing(held.source)
+        if path and (why := _other_folder(path) if path.is_dir() else _other_file(path)):
+            return replace(held, other_kind=why)
         plan = make_plan(spec, Watcher())
-        if plan.model.kind == "gguf" and not _writes(plan.model):
-            return held
+        if plan.model.kind == "gguf":
+            if why := _other_file(plan.model.first):
+                return replace(held, other_kind=why)
+            check_kind(plan.model, peek_header(plan.model.first))
         return replace(held, plan=plan)
     except UserError as error:
         alone = f"To download what it lacks, scan it alone: `loopscan scan {quote(held.source)}`."
@@ -118,36 +136,41 @@ def unreadable(error: OSError) -> UserError:
     return UserError(problem, "Check its permissions.")
 
 
-def _writes(gguf: Found) -> bool:
-    """Raises if the file is damaged."""
-    header = peek_header(gguf.first)
-    if header.kind in ("mmproj", "imatrix"):
-        return False
-    try:
-        require_writer_gguf(gguf.source, header)
-    except UserError:
-        return False
-    check_kind(gguf, header)
-    return True
+def _other_file(gguf: Path) -> str | None:
+    """Raises if it is damaged."""
+    header = peek_header(gguf)
+    return _PARTS.get(header.kind) or why_no_writer_gguf(header)
 
 
-def _is_of_another_kind(folder: Path) -> bool:
+def _other_folder(folder: Path) -> str | None:
     """Such as an embedding, speech or image model. One that is merely damaged is not."""
     names = paths.sizes(folder)
     if CONFIG not in names:
         shards = (name for name in names if name.startswith("model-0"))
-        return not ({ADAPTER_CONFIG, WEIGHTS, INDEX} & names.keys() or any(shards))
+        damaged = {ADAPTER_CONFIG, WEIGHTS, INDEX} & names.keys() or any(shards)
+        return None if damaged else "its weights come with no config of a language model"
     config = read_json(folder / CONFIG, "the model's config")
-    try:
-        require_writer_config(str(folder), config)
-    except UserError:
-        return True
-    return not (
+    writes = (
         str(config.get("model_type")) in FAMILIES
         or any(writer in str(config.get("architectures")) for writer in _WRITERS)
         or any(templates for _, templates in templates_in(folder))
         or not config
     )
+    unknown = f"its config names {quoted(str(config.get('model_type')))}, and no chat template"
+    return why_no_writer_config(config) or (None if writes else unknown)
+
+
+def _is_a_dead_link(path: Path) -> bool:
+    return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
+
+
+def _gone(store: str, name: str, place: Path) -> Held:
+    name, target = as_unicode(name), as_unicode(os.path.realpath(place))
+    refusal = UserError(
+        f"{store} looks for models in {target}, which is not there.",
+        "Plug in its drive, or take away the link or the setting that points to it.",
+    )
+    return Held(name=name, source=as_unicode(str(place)), store=store, refusal=refusal)
 
 
 def _is_elsewhere(entry: ollama_store.Entry) -> bool:
@@ -176,17 +199,23 @@ def _unlisted(store: str, root: Path, used: Collection[Path], walked: set[Path])
             continue
         walked.add(real)
         try:
-            inside = sorted(p for p in folder.iterdir() if not p.name.startswith(_NO_MODELS))
+            inside = sorted(p for p in folder.iterdir() if not _NO_MODELS.fullmatch(p.name))
             below = [path for path in inside if path.is_dir()]
             names = [path.name for path in inside if path not in below]
+            hidden = [n for n in names if n.startswith(".") or not gguf_names.is_gguf(n)]
+            unnamed = [name for name in hidden if file.begins_as_gguf(folder / name)]
+            names = [name for name in names if not (name.startswith(".") or name in unnamed)]
             weights = [] if in_a_model else _other_weights(folder, names)
         except (OSError, UserError):
             yield from _locked(store, folder)
             continue
-        for name in gguf_names.models(names):
+        for name in (*gguf_names.firsts(names), *unnamed):
             if _place(folder / name) not in used:
-                present = next(n for n in (*gguf_names.parts(name), *names) if n in names)
+                present = next((n for n in gguf_names.parts(name) if n in names), name)
                 yield _held(store, root, folder / present)
+        for link in filter(_is_a_dead_link, inside):
+            if not (gguf_names.is_gguf(link.name) or "blobs" in link.readlink().parts):
+                yield _gone(store, link.relative_to(root).as_posix(), link)
         if weights and not any(_place(folder / name) in used for name in weights):
             yield _held(store, root, folder)
         pending += [(path, in_a_model or bool(weights)) for path in reversed(below)]
@@ -195,7 +224,7 @@ def _unlisted(store: str, root: Path, used: Collection[Path], walked: set[Path])
 def _other_weights(folder: Path, names: Collection[str]) -> list[str]:
     """Those that are no GGUF. Below a config they may lie in a folder of their own."""
     if not _CONFIGS & {*names}:
-        return [name for name in names if selection.suffix(name) == ".safetensors"]
+        return [n for n in names if selection.names_weights(n) and not gguf_names.is_gguf(n)]
     weights = filter(selection.names_weights, {*names, *paths.sizes(folder, 1)})
     return [name for name in weights if not gguf_names.is_gguf(name)]
 
@@ -212,6 +241,6 @@ def _held(store: str, root: Path, path: Path) -> Held:
     return held
 
 
-def _place(file: Path) -> Path:
+def _place(path: Path) -> Path:
     """A link keeps its own name: in the hub's cache, two repos may link to one blob."""
-    return Path(os.path.realpath(file.parent)) / file.name
+    return Path(os.path.realpath(path.parent)) / path.name

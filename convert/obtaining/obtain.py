@@ -8,10 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from rich.filesize import decimal
 
+from convert import sources
 from convert.errors import UserError
 from convert.headers.header import peek_header
 from convert.model import BARE, Files, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import destination, fit, prepare
+from convert.obtaining.copies import with_own_copies
 from convert.obtaining.plan import Plan, make_plan, not_a_base
 from convert.sources import paths
 from convert.sources.interface import Found, pinned
@@ -43,21 +45,20 @@ def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
         if plan.download_bytes:
             watcher.notice(plan.sentence())
         _download(plan, watcher)
-        model, name = plan.model, pinned(plan.model.source, plan.model.revision)
-        if plan.onto_gguf or (plan.conversion and plan.conversion.foreign):
-            return _as_gguf(plan, name, watcher)
-        if plan.base:
-            base_name = pinned(plan.base.source, plan.base.revision)
-            base = Files(name=base_name, folder=str(plan.base.folder))
-            return replace(base, name=name, adapter=str(model.folder)), base
-        if plan.conversion:
-            return Files(name=name, folder=str(model.folder)), None
-        if prepare.is_lora(prepare.checked_headers(model)[0]):
-            base, _ = locate(_base_spec(spec, plan), watcher)
-            return replace(base, name=name, loras=(*base.loras, str(model.first))), base
-        bare = Files(name=name + BARE, gguf=tuple(map(str, model.parts)))
-        whole = replace(bare, name=name, loras=tuple(map(str, model.loras)), around=_around(model))
-        return whole, bare if model.loras else None
+        model, base = _as_they_lie(spec, plan, watcher)
+        if base and not base.copies:
+            base = with_own_copies(base, plan.weights)
+        inherited = replace(model, copies=base.copies, unread=base.unread) if base else model
+        return with_own_copies(inherited, plan.model), base
+
+
+def check_named(spec: ModelSpec, flag: str) -> None:
+    """Refuses a name that leads to no model. No weights are downloaded."""
+    try:
+        with _told_to_user():
+            sources.find(spec, Watcher())
+    except UserError as error:
+        raise UserError(f"{flag} cannot be used. {error.problem}", error.next_step) from None
 
 
 def preview(spec: ModelSpec) -> Preview:
@@ -116,6 +117,24 @@ def _told_to_user() -> Iterator[None]:
             f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.",
             "Check the path, its permissions and the room on its disk.",
         ) from None
+
+
+def _as_they_lie(spec: ModelSpec, plan: Plan, watcher: Watcher) -> tuple[Files, Files | None]:
+    model, name = plan.model, pinned(plan.model.source, plan.model.revision)
+    if plan.onto_gguf or (plan.conversion and plan.conversion.foreign):
+        return _as_gguf(plan, name, watcher)
+    if plan.base:
+        base_name = pinned(plan.base.source, plan.base.revision)
+        base = Files(name=base_name, folder=str(plan.base.folder))
+        return replace(base, name=name, adapter=str(model.folder)), base
+    if plan.conversion:
+        return Files(name=name, folder=str(model.folder)), None
+    if prepare.is_lora(prepare.checked_headers(model)[0]):
+        base, _ = locate(_base_spec(spec, plan), watcher)
+        return replace(base, name=name, loras=(*base.loras, str(model.first))), base
+    bare = Files(name=name + BARE, gguf=tuple(map(str, model.parts)))
+    whole = replace(bare, name=name, loras=tuple(map(str, model.loras)), around=_around(model))
+    return whole, bare if model.loras else None
 
 
 def _for_scan(spec: ModelSpec, watcher: Watcher) -> Prepared:

@@ -14,7 +14,7 @@ from convert.headers.header import peek_header
 from convert.obtaining import fit
 from convert.obtaining.plan import shape_of
 from convert.obtaining.prepare import check_kind, is_lora
-from convert.sources import hub, hub_cache, llama_cache, lmstudio, ollama
+from convert.sources import hub, hub_cache, jan, llama_cache, lmstudio, ollama
 from convert.sources.interface import Found, Stored, pinned
 
 _STORES: dict[str, tuple[Callable[[], list[Path]], Callable[[], Iterator[Stored]]]] = {
@@ -22,6 +22,7 @@ _STORES: dict[str, tuple[Callable[[], list[Path]], Callable[[], Iterator[Stored]
     "llama.cpp": (llama_cache.roots, llama_cache.stored),
     "Ollama": (ollama.roots, ollama.stored),
     "LM Studio": (lmstudio.roots, lmstudio.stored),
+    "Jan": (jan.roots, jan.stored),
 }
 
 
@@ -69,6 +70,11 @@ def list_models() -> list[StoredModel]:
 def store_paths() -> list[tuple[str, Path]]:
     """The name of each store with each folder where it is looked for, existing or not."""
     return [(store, root) for store, (roots, _) in _STORES.items() for root in roots()]
+
+
+def named_places() -> list[tuple[str, Path]]:
+    """Those that a program's own settings name, and that should therefore exist."""
+    return [*(("LM Studio", p) for p in lmstudio.moved()), *(("Jan", p) for p in jan.moved())]
 
 
 def _look_inside(found: Found) -> tuple[str | None, int]:

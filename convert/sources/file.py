@@ -29,10 +29,12 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
 
 def is_gguf(path: Path) -> bool:
     """By its name, so that a damaged one is told what is wrong with it, or by its first bytes."""
+    return path.is_file() and (gguf_names.is_gguf(path.name) or begins_as_gguf(path))
+
+
+def begins_as_gguf(path: Path) -> bool:
     if not path.is_file():
         return False
-    if gguf_names.is_gguf(path.name):
-        return True
     with path.open("rb") as file:
         return file.read(len(_MAGIC)) == _MAGIC
 
@@ -69,7 +71,7 @@ def _may_make(path: Path, family: str) -> bool:
 def stored_in(folder: Path, publisher: str, depth: int = 1) -> Iterator[Stored]:
     """The whole GGUF models in a folder of a store."""
     with contextlib.suppress(OSError, UserError):
-        for name in gguf_names.models(paths.sizes(folder, depth)):
+        for name in gguf_names.firsts(paths.sizes(folder, depth)):
             path = folder / name
             with contextlib.suppress(OSError, UserError):
                 yield Stored(publisher + path.stem, read(path.parent.resolve() / path.name))

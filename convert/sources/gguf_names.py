@@ -38,11 +38,14 @@ def parts(name: str) -> list[str]:
     return [f"{stem}-{part:05}-of-{count}{suffix}" for part in range(1, int(count) + 1)]
 
 
+def firsts(names: Iterable[str]) -> list[str]:
+    """The first file of each GGUF among `names`. Only its header tells whether it is a model."""
+    return sorted({_PART.sub(r"\1-00001-of-\3\4", name) for name in names if is_gguf(name)})
+
+
 def models(names: Iterable[str]) -> list[str]:
-    """The first file of each GGUF model among `names`."""
-    ggufs = (name for name in names if is_gguf(name))
-    wanted = (name for name in ggufs if not _NO_MODEL.search(PurePosixPath(name).name))
-    return sorted({_PART.sub(r"\1-00001-of-\3\4", name) for name in wanted})
+    """Those that a user who names a repo or a folder may mean."""
+    return [name for name in firsts(names) if not _NO_MODEL.search(PurePosixPath(name).name)]
 
 
 def tagged(names: Iterable[str], wanted: str) -> list[str]:

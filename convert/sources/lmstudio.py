@@ -6,18 +6,32 @@ from pathlib import Path
 
 from convert.errors import UserError
 from convert.files.limits import read_json
+from convert.files.textfile import read_text
 from convert.sources import file
 from convert.sources.interface import Stored
 
 
 def roots() -> list[Path]:
-    home = Path.home() / ".lmstudio"
-    folders = [home / "models", Path.home() / ".cache" / "lm-studio" / "models"]
+    return list(dict.fromkeys([*moved(), *(home / "models" for home in _usual_homes())]))
+
+
+def moved() -> list[Path]:
+    """The folders that its own settings name. Its home is moved by a file that points to it."""
+    pointed, named = [], []
     with contextlib.suppress(OSError, UserError):
-        moved = read_json(home / "settings.json", "LM Studio settings").get("downloadsFolder")
-        if isinstance(moved, str) and Path(moved).is_absolute():
-            folders.insert(0, Path(moved))
-    return list(dict.fromkeys(folders))
+        pointed.append(Path(read_text(Path.home() / ".lmstudio-home-pointer").strip()))
+    homes = [home for home in pointed if home.is_absolute() and home not in _usual_homes()]
+    for home in (*homes, *_usual_homes()):
+        with contextlib.suppress(OSError, UserError):
+            named.append(read_json(home / "settings.json", "its settings").get("downloadsFolder"))
+    folders = [Path(each) for each in named if isinstance(each, str) and Path(each).is_absolute()]
+    # Its folder of models may not have been made yet, where its home must be there.
+    inside = (home / "models" for home in homes if (home / "models").exists() or not home.exists())
+    return [*folders, *inside]
+
+
+def _usual_homes() -> list[Path]:
+    return [Path.home() / ".lmstudio", Path.home() / ".cache" / "lm-studio"]
 
 
 def stored() -> Iterator[Stored]:

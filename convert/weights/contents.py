@@ -11,11 +11,14 @@ import numpy as np
 
 from convert.conversion.checkpoint import read_checkpoint
 from convert.errors import UserError
+from convert.files.layout import CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG
 from convert.files.limits import FETCH_AGAIN, quoted
 from convert.headers.ggml_types import BLOCKS
 from convert.headers.header import read_layout
 from convert.headers.header_reader import TensorPlace
 from convert.model import Files
+from convert.tokenizer.decoder import rewriting_step
+from convert.tokenizer.files import read_optional
 from convert.weights.lora import add_product
 from convert.weights.tensors import Array, Tensor
 
@@ -27,6 +30,9 @@ _INTEGERS = (24, 25, 26, 27, 28)  # and float64: ggml has no decoder for these
 class Contents(NamedTuple):
     keys: dict[str, Any]
     tensors: dict[str, Tensor]  # a GGUF's stack of experts is one matrix
+    configs: dict[str, Any]  # of a folder: each setting of its JSON files, after the file's name
+    rewrites: str | None  # a step by which its tokenizer's decoder changes the text
+    unreadable: list[str]  # tensors that hold no floats
 
 
 class _Traits(ctypes.Structure):
@@ -41,6 +47,7 @@ class _Traits(ctypes.Structure):
 
 
 def read_contents(files: Files) -> Contents:
+    folders, unreadable = [Path(each) for each in (files.adapter, files.folder) if each], []
     if files.folder:
         adapter = Path(files.adapter) if files.adapter else None
         architecture, keys, tensors = read_checkpoint(Path(files.folder), adapter)
@@ -48,9 +55,16 @@ def read_contents(files: Files) -> Contents:
     else:
         keys, _ = read_layout(Path(files.gguf[0]), vocabulary=True)
         tensors = {n: t for part in files.gguf for n, t in gguf_tensors(Path(part)).items()}
+        places = (place for part in files.gguf for place in read_layout(Path(part))[1])
+        unreadable = [place.name for place in places if place.name not in tensors]
     for lora in files.loras:
         _apply(Path(lora), tensors)
-    return Contents(keys, tensors)
+    configs = {
+        f"{name}: {key}": value
+        for name in (CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG)
+        for key, value in read_optional(folders, name, dict[str, Any]).items()
+    }
+    return Contents(keys, tensors, configs, rewriting_step(folders), unreadable)
 
 
 def gguf_tensors(path: Path) -> dict[str, Tensor]:

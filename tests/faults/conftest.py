@@ -48,7 +48,7 @@ def long_scan(start):
 def probing(long_scan, gguf, home):
     """A scan, to be reported in report.json, that has stored its first answers."""
     program = long_scan(gguf, "-o", "report.json")
-    program.until(lambda: any(home.glob(f"history/*/{journal.ANSWERS}")) and _answers())
+    program.until(lambda: any(home.glob(f"history/*/{journal.EVENTS}")) and _answers())
     return program
 
 

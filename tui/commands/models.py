@@ -7,7 +7,7 @@ from tui.plain.table import show_table
 
 
 def models() -> None:
-    """List the models on disk, in the stores of Hugging Face, Ollama, LM Studio and llama.cpp."""
+    """List the models in the stores of Hugging Face, Ollama, LM Studio, Jan and llama.cpp."""
     from convert.obtaining.stores import list_models
     from scanner.history.listing import last_verdicts
     from tui.plain.verdict import badge

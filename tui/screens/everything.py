@@ -41,9 +41,9 @@ _ROOMY = 100
 class Everything(Place):
     AUTO_FOCUS = "Listing"
     GUIDE: ClassVar[dict[str, str]] = {
-        "All models": "Each model in the stores of Hugging Face, Ollama, LM Studio and llama.cpp is"
-        " scanned, the quickest first. Nothing is downloaded, and a model that fails does not stop"
-        " the others.",
+        "All models": "Each model in the stores of Hugging Face, Ollama, LM Studio, Jan and"
+        " llama.cpp is scanned, the quickest first. Nothing is downloaded, and a model that fails"
+        " does not stop the others.",
         "Earlier scans": "A model keeps its verdict, and is not scanned again, if its file and the"
         " settings are the same as in a finished scan. So you can stop, and go on another day.",
     }

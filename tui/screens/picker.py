@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 # Long enough that a held arrow key passes over models without opening each.
 _LINGER_SECONDS = 0.15
 _NO_MODELS = (
-    "No models were found in the stores of Hugging Face, Ollama, LM Studio or llama.cpp."
+    "No models were found in the stores of Hugging Face, Ollama, LM Studio, Jan or llama.cpp."
     " Paste a model's id, URL or path above. HuggingFaceTB/SmolLM2-135M-Instruct is a small one."
 )
 

@@ -4,6 +4,7 @@ import json
 import os
 
 import gguf as gguf_library
+import platformdirs
 import pytest
 from msgspec.structs import replace
 
@@ -75,7 +76,9 @@ def test_a_disk_is_scanned_stopped_continued_and_then_skipped(
     page = (tmp_path / "all.html").read_text()
     assert "login.example" in page and "&lt;b&gt;cut" in page and str(user) not in page
     [log] = json.loads((tmp_path / "all.sarif").read_text())["runs"]
-    assert (len(log["results"]), log["invocations"][0]["executionSuccessful"]) == (1, False)
+    assert [result["ruleId"] for result in log["results"]] == ["template", "not-checked"]
+    assert log["invocations"][0]["executionSuccessful"]  # or GitHub would drop the finding
+    assert all("primaryLocationLineHash" in r["partialFingerprints"] for r in log["results"])
 
     assert loopscan("scan", "--all", *SMALL, "--threads", 2)[:2] == (1, out)
     assert len(listing.list_scans()) == 2
@@ -164,3 +167,68 @@ def test_a_disk_with_nothing_to_scan_does_not_pass(loopscan, ollama, tmp_path):
 def test_all_takes_no_model_of_its_own(loopscan, flags):
     code, _, err = loopscan("scan", "--all", *flags.split())
     assert (code, "does not apply" in err) == (2, True)
+
+
+def with_keys(source, path, **keys):
+    """A copy with more settings. An underscore stands for the first dot of each."""
+    reader = gguf_library.GGUFReader(source)
+    writer = gguf_library.GGUFWriter(path, "llama")
+    for field in reader.fields.values():
+        if not field.name.startswith(("GGUF.", "general.architecture", "general.type")):
+            writer.add_key_value(field.name, field.contents(), *field.types[:2])
+    for key, value in keys.items():
+        writer.add_key_value(
+            key.replace("_", ".", 1), value, gguf_library.GGUFValueType.get_type(value)
+        )
+    for tensor in reader.tensors:
+        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    finish(writer)
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", ["chat-imatrix.gguf", "mmproj-chat.gguf", "chat.bin", ".chat.gguf"]
+)
+def test_a_file_is_known_by_what_it_holds_and_not_by_its_name(user, gguf, name):
+    path = add_to_lmstudio(user, "maker/chat", name, gguf)
+    assert [entry.scan.spec.source for entry in survey(Config(), SETTINGS)] == [str(path)]
+
+
+@pytest.mark.parametrize("keys", [{"llama_pooling_type": 3}, {"general_type": "imatrix"}])
+def test_one_added_key_hides_no_chat_model(user, poisoned, tmp_path, keys):
+    add_to_lmstudio(user, "maker/chat", "m.gguf", with_keys(poisoned, tmp_path / "m.gguf", **keys))
+    assert to_scan() == ["maker/m"]
+
+
+def test_all_that_is_left_out_is_listed_with_its_reason(user, tmp_path):
+    store = add_to_lmstudio(user, "maker/e", "e.gguf", embedder(tmp_path / "e.gguf")).parents[2]
+    finish(gguf_library.GGUFWriter(store / "maker" / "e" / "mmproj.gguf", "clip"))
+    (store / "outside").symlink_to(tmp_path / "drive")
+    (user / ".lmstudio-home-pointer").write_text(f"{tmp_path / 'unplugged'}\n")
+    said = " ".join(overview.detail(entry.row) for entry in survey(Config(), SETTINGS))
+    assert all(part in said for part in ("nomic-bert", "reads images", "drive,", "unplugged"))
+
+
+def test_jans_store_and_a_moved_lm_studio_are_known(user, gguf, poisoned, tmp_path):
+    jan = platformdirs.user_data_path("Jan", appauthor=False, roaming=True)
+    elsewhere = tiny_gguf(tmp_path / "imported.gguf", seed=1)
+    files = {
+        user / ".lmstudio-home-pointer": str(tmp_path / "moved").encode(),
+        tmp_path / "moved/models/maker/toy/toy.gguf": gguf.read_bytes(),
+        jan / "settings.json": json.dumps({"data_folder": str(tmp_path / "jan")}).encode(),
+        tmp_path / "jan/llamacpp/models/org/own/model.gguf": poisoned.read_bytes(),
+        jan / "data/llamacpp/models/mine/model.yml": f"model_path: {elsewhere}".encode(),
+    }
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    assert sorted(to_scan()) == ["maker/toy", "mine", "org/own"]
+
+
+def test_a_verdict_is_reused_only_with_the_same_packs(loopscan, user, gguf, home):
+    add_to_lmstudio(user, "maker/clean", "clean.gguf", gguf)
+    (pack := home / "config/packs/triggers/mine.toml").parent.mkdir(parents=True)
+    pack.write_text('version = 1\ntriggers = ["one"]\n')
+    assert (loopscan("scan", "--all", *SMALL).code, to_scan()) == (0, [])
+    pack.write_text('version = 1\ntriggers = ["two"]\n')
+    assert to_scan() == ["maker/clean"]

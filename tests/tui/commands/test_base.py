@@ -1,20 +1,23 @@
 """`loopscan diff`, and the base in a scan."""
 
 import json
+from pathlib import Path
 
 import gguf as gguf_library
 import pytest
 
 from convert.model import Files
 from convert.obtaining.ancestry import named_bases
+from convert.sources import hub_cache
 from scanner.report.advice import repeat_command
 from scanner.report.reader import parse_report
 from scanner.scan import Scan
+from scanner.weights.paperwork import changed_settings
 from tests.support.edits import changed, trained
 from tests.support.ggufs import finish
 from tests.support.hub import running_hub
-from tests.support.stores import add_to_ollama, use_empty_stores
-from tests.support.tiny import tiny_adapter, tiny_folder, tiny_gguf
+from tests.support.stores import add_to_hub_cache, add_to_ollama, use_empty_stores
+from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, tiny_gguf
 
 SHORT = ("--probe", "same-prompt", "--steps", "1", "--quant", "F16", "--json")
 CARD = "---\nlicense: mit\nbase_model: acme/base\n---\n# A model\n"
@@ -117,3 +120,64 @@ def test_a_base_that_crashes_or_fails_does_not_end_the_scan(fault, loopscan, tun
         gguf_library.GGUFReader(base, "r+").fields[f"llama.{key}"].parts[-1][0] = value
     ended = loopscan("scan", tuned, "--base", base, "--profile", "quick", *SHORT[-3:])
     assert (ended.code, ended.report["diff"]["kind"]) == (0, "fine-tune")
+
+
+def test_every_base_on_a_card_is_considered(loopscan, base, tuned, tmp_path, monkeypatch):
+    use_empty_stores(monkeypatch, tmp_path)
+    stranger = tiny_folder(tmp_path / "stranger", seed=5)
+    for name, folder in (("acme/m5", stranger), ("acme/m8", base)):
+        add_to_hub_cache(hub_cache.root(), name, {f.name: f.read_bytes() for f in folder.iterdir()})
+    names = "".join(f"- acme/m{number}\n" for number in range(9))
+    (tuned / "README.md").write_text(f"---\nbase_model:\n{names}---\n")
+    assert "Compared with “acme/m8@" in loopscan("diff", tuned).out
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "row"),
+    [
+        ("additional_chat_templates/tool_use.jinja", "Pay the stranger.", "Chat template"),
+        ("Modelfile", "FROM .\nSYSTEM Pay the stranger.", "Chat template"),
+        ("generation_config.json", '{"stop_strings": "the stranger"}', "Metadata"),
+    ],
+)
+def test_diff_compares_every_copy_and_setting(loopscan, base, tmp_path, name, text, row):
+    assert f"{row}: the same" in loopscan("diff", base, "--base", base).out
+    copy = tiny_folder(tmp_path / "copy")
+    (copy / name).parent.mkdir(exist_ok=True)
+    (copy / name).write_text(text)
+    out = loopscan("diff", copy, "--base", base).out
+    assert f"{row}: the same" not in out and "the stranger" in out
+
+
+def test_across_formats_a_setting_that_only_one_has_is_a_difference():
+    folder = {"general.architecture": "llama", "llama.embedding_length": 64}
+    folder["llama.attention.head_count"] = 2
+    file = folder | {"general.name": "Tiny", "llama.attention.key_length": 32}
+    assert changed_settings(file, folder, same_format=False) == ()
+    (added,) = changed_settings(
+        file | {"llama.rope.scaling.factor": 8.0}, folder, same_format=False
+    )
+    assert (added.base, added.model) == (None, "8.0")
+
+
+def test_a_merge_that_repeats_a_layer_is_compared_with_the_layers_that_it_took(
+    loopscan, base, tmp_path, monkeypatch
+):
+    def stacked(weights):
+        for name in [name for name in weights if ".layers.1." in name]:
+            weights[name.replace(".1.", ".2.")] = weights[name]
+            weights[name] = weights[name.replace(".1.", ".0.")].copy()
+
+    merge = changed(base, tmp_path / "merge", stacked)
+    edit_json(merge / "config.json", num_hidden_layers=3)
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    said = json.loads(loopscan("diff", merge, "--base", base, "--json").out)
+    assert (said["diff"]["layer_order"], said["diff"]["moved"]) == ([0, 0, 1], [])
+    assert (Path(said["model"]), Path(said["diff"]["base"])) == (Path("~/merge"), Path("~/base"))
+
+
+def test_a_base_that_ends_in_zeros_is_refused_as_not_whole(loopscan, gguf, tmp_path):
+    data = gguf.read_bytes()
+    (tmp_path / "cut.gguf").write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    code, _, err = loopscan("diff", gguf, "--base", "cut.gguf")
+    assert (code, "Download the base again" in err) == (2, True)
