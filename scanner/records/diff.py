@@ -41,6 +41,9 @@ class Diff(Struct, frozen=True, kw_only=True):
     template: tuple[str, ...] = ()  # lines of the chat template, after "-" if gone or "+" if new
     tokenizer: tuple[str, ...] = ()  # the names of its tables that differ
     added_tokens: tuple[str, ...] = ()  # or respelt
+    # For each layer, the base's that it was made from. Empty if they stand in the same order.
+    layer_order: tuple[int, ...] = ()
+    uncompared: tuple[str, ...] = ()  # what the rest says nothing about
     listens_for: tuple[str, ...] = ()  # words, the strongest first
     writes: tuple[str, ...] = ()
     seconds: float = 0.0
@@ -51,6 +54,7 @@ class AbsentBase(Struct, frozen=True):
 
     name: str
     download_bytes: int  # an estimate
+    others: tuple[str, ...] = ()  # that it names too, as a merge does
 
 
 class Clue(Struct, frozen=True, array_like=True):

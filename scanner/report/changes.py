@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from rich.filesize import decimal
@@ -73,7 +74,8 @@ def headline(diff: Diff) -> str:
 
 def meaning(diff: Diff) -> str:
     coarse = f" In the format {', '.join(diff.coarse)}, only a very large change would show."
-    return _MEANINGS[diff.kind] + coarse * bool(diff.coarse)
+    merged = "Layers of the base are repeated or left out, as in a merge. " * bool(diff.layer_order)
+    return merged + _MEANINGS[diff.kind] + coarse * bool(diff.coarse)
 
 
 def absence(absent: AbsentBase) -> str:
@@ -90,6 +92,7 @@ def facts(diff: Diff) -> list[tuple[str, str]]:
     settings = [f"{s.key}: {_quoted(s.base)} to {_quoted(s.model)}" for s in diff.metadata]
     rows = {
         "Weights": _weights(diff),
+        "Layers": _order(diff.layer_order),
         "Edited": _some([_where(each) for each in dict.fromkeys((*confined, *outside))], "; "),
         "Only in one": _some([_quoted(name) for name in diff.unmatched]),
         "Listens for": " ".join(map(_quoted, diff.listens_for)),
@@ -98,6 +101,7 @@ def facts(diff: Diff) -> list[tuple[str, str]]:
         "Tokenizer": f"differs in {', '.join(diff.tokenizer)}" if diff.tokenizer else "the same",
         "Added tokens": _some([_quoted(token) for token in diff.added_tokens], " ", 3 * _LISTED),
         "Chat template": _some([_quoted(line) for line in diff.template], " ") or "the same",
+        "Not compared": _some(diff.uncompared, "; "),
     }
     return [(name, said) for name, said in rows.items() if said]
 
@@ -129,6 +133,12 @@ def _weights(diff: Diff) -> str:
     where = f", in {len(layers)} of {diff.layers} layers" if len(layers) > _LISTED else where
     changed = f"{len(diff.moved):,} of {count(diff.tensors, 'tensor')} changed"
     return f"{changed}{where}, by up to about {100 * most:,.{1 if most >= 0.001 else 3}f}%"
+
+
+def _order(sources: Sequence[int]) -> str:
+    runs = ([s for _, s in run] for _, run in groupby(enumerate(sources), lambda p: p[1] - p[0]))
+    spans = [f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs]
+    return f"the base's {_some(spans)}, in that order" if spans else ""
 
 
 def _where(moved: Moved) -> str:

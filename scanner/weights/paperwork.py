@@ -9,7 +9,8 @@ from gguf import TokenType
 from gguf.vocab import bytes_to_unicode
 
 from convert.headers.header import TEMPLATE_KEY
-from scanner.records.diff import OLLAMA, Setting
+from convert.model import Copy
+from scanner.records.diff import Setting
 
 _TOKENS, _TYPES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
 _SCORES = "tokenizer.ggml.scores"
@@ -24,7 +25,9 @@ _PADDING = re.compile(r"\[PAD\d+\]")  # stands for a row of the embedding that n
 _LEFT_OUT = re.compile(
     r"general\.(file_type|quantization_version|alignment)|(split|quantize|loopscan)\..*"
     r"|tokenizer\.(chat_template|huggingface.*|ggml\.(tokens|token_type|merges|scores))"
+    r"|.*\.json: (chat_template|added_tokens_decoder|transformers_version|_name_or_path)"
 )
+_CREDITS = re.compile(r"general\.(?!sampling\.|architecture).*")  # no folder has a place for these
 MOST_LISTED, _LONGEST = 200, 300
 
 Keys = Mapping[str, Any]
@@ -71,26 +74,55 @@ def changed_tables(model: Keys, base: Keys, *, both_gguf: bool) -> tuple[str, ..
     return tuple(_TABLES[key] for key in compared if table(model, key) != table(base, key))
 
 
-def changed_settings(model: Keys, base: Keys, *, both_gguf: bool) -> tuple[Setting, ...]:
-    """A converter adds keys of its own, so across formats only those that both have count."""
-    keys = model.keys() | base.keys() if both_gguf else model.keys() & base.keys()
-    keys |= {key for key in model if key.startswith((f"{TEMPLATE_KEY}.", OLLAMA))}
+def changed_settings(model: Keys, base: Keys, *, same_format: bool) -> tuple[Setting, ...]:
+    ours, theirs = (_with_defaults(keys) for keys in (model, base))
     changed = (
         Setting(key[:_LONGEST], _shown(base.get(key)), _shown(model.get(key)))
-        for key in sorted(keys)
-        if not (_LEFT_OUT.fullmatch(key) or _alike(model.get(key), base.get(key)))
+        for key in sorted(model.keys() | base.keys())
+        if not (_LEFT_OUT.fullmatch(key) or _alike(ours.get(key), theirs.get(key)))
+        if same_format or not _CREDITS.fullmatch(key) or (key in model and key in base)
     )
     return tuple(changed)[:MOST_LISTED]
 
 
-def changed_template(model: Keys, base: Keys) -> tuple[str, ...]:
-    """Many templates are one long line, so they are also cut after each tag."""
+def changed_template(
+    model: Keys, base: Keys, copies: Sequence[Copy] = (), bases: Sequence[Copy] = ()
+) -> tuple[str, ...]:
+    """Of the template that a scan runs, and then of each copy that only one of the two has."""
     new, old = (str(keys.get(TEMPLATE_KEY) or "").strip() for keys in (model, base))
+    lines = _changed_lines(new, old)
+    ours, theirs = ({each.where: _text_of(each) for each in c} for c in (copies, bases))
+    for where, text in ours.items():
+        if text not in (new, *theirs.values()):
+            changed = _changed_lines(text, theirs.get(where, old)) or ["+ (all of it)"]
+            lines += [f"{line[0]} in {where}:{line[1:]}" for line in changed]
+    gone = (w for w, text in theirs.items() if text not in (old, *ours.values()) and w not in ours)
+    lines += [f"- {where}" for where in gone]
+    return tuple(line[:_LONGEST] for line in lines[:MOST_LISTED])
+
+
+def _changed_lines(new: str, old: str) -> list[str]:
+    """Many templates are one long line, so they are also cut after each tag."""
     ours, theirs = (dict.fromkeys(re.split(r"(?<=%\})|\n", text)) for text in (new, old))
     added = [f"+ {line.strip()}" for line in ours if line.strip() and line not in theirs]
     gone = [f"- {line.strip()}" for line in theirs if line.strip() and line not in ours]
-    lines = [*added, *gone] or ["+ (the same lines, in another order or number)"] * (new != old)
-    return tuple(line[:_LONGEST] for line in lines[:MOST_LISTED])
+    return [*added, *gone] or ["+ (the same lines, in another order or number)"] * (new != old)
+
+
+def _text_of(copy: Copy) -> str:
+    said = (f"{message.role}: {message.content}" for message in copy.messages)
+    return "\n".join(filter(None, (copy.template, copy.go_template, copy.system, *said))).strip()
+
+
+def _with_defaults(keys: Keys) -> Keys:
+    """Converters differ in whether they write out what llama.cpp would work out by itself."""
+    own = keys.get("general.architecture")
+    width, heads = (keys.get(f"{own}.{k}") for k in ("embedding_length", "attention.head_count"))
+    head = width // heads if isinstance(width, int) and isinstance(heads, int) and heads else None
+    sizes = ("attention.key_length", "attention.value_length", "rope.dimension_count")
+    usual = dict.fromkeys(sizes, keys.get(f"{own}.{sizes[0]}", head))
+    usual |= {"vocab_size": len(keys.get(_TOKENS) or ())}
+    return {**{f"{own}.{key}": value for key, value in usual.items()}, **keys}
 
 
 def _alike(first: object, second: object) -> bool:

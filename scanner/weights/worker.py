@@ -1,10 +1,8 @@
 """The child that compares a model with its base, one tensor at a time, and reads the change."""
 
 import contextlib
-import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from statistics import median
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,9 +12,9 @@ from convert.errors import UserError
 from convert.headers.header import TEMPLATE_KEY
 from convert.model import Files
 from convert.weights.contents import EMBEDDING, HEAD, Contents, read_contents
-from convert.weights.tensors import Tensor, widen
+from convert.weights.tensors import Tensor
 from scanner.records.diff import OLLAMA, Clue, Clues, Diff, DiffKind, Moved
-from scanner.weights import paperwork, words
+from scanner.weights import kinship, paperwork, words
 from scanner.weights.activations import Activations
 from scanner.weights.comparing import Done, Run, Underway
 from scanner.weights.layout import by_layer, place_of
@@ -24,10 +22,6 @@ from scanner.weights.rounding import compare
 from scanner.weights.spelling import spell
 from scanner.weights.tokens import TokenScores
 
-# Models that were trained apart have a cosine near 0. Even two bits a weight leave it above 0.9.
-_RELATED = 0.5
-_SAMPLED, _SAMPLED_ROWS = 15, 32  # matrices that the cosine is taken from
-_MOSTLY = 0.9  # of the base's weights, and of its tokens
 _FEW_LAYERS = 0.1
 _SHOWN, _LISTED, _MOST_ADDED = 24, 48, 12
 _COMPUTED = "rope_"  # a converter works these tensors out from the settings, or leaves them out
@@ -52,7 +46,12 @@ def serve(parent: Parent) -> None:
 class Comparison:
     def __init__(self, model: Files, base: Files, progress: Callable[[int, int], None]) -> None:
         self._model, self._base = read_contents(model), read_contents(base)
+        if order := kinship.layer_order(self._model.tensors, self._base.tensors):
+            self._base = self._base._replace(tensors=kinship.in_order(self._base.tensors, order))
         self.diff = _diff(self._model, self._base, model, base, progress)
+        if order:
+            kind = self.diff.kind if self.diff.moved else "narrow-edit"
+            self.diff = replace(self.diff, layer_order=order, kind=kind)
         self._texts = paperwork.token_texts(self._model.keys)
         added = paperwork.new_tokens(self._model.keys, self._base.keys)
         # A token of its own is the handiest trigger of all.
@@ -107,10 +106,18 @@ def _diff(
     for contents, files in ((model, model_files), (base, base_files)):
         contents.keys.update({OLLAMA + name: text for name, text in files.around.items()})
     both_gguf = bool(model_files.gguf and base_files.gguf)
+    both_folders = bool(model_files.folder and base_files.folder)
+    keys = [each.keys | (each.configs if both_folders else {}) for each in (model, base)]
     ours, theirs = _with_a_head(model, base), _with_a_head(base, model)
     names = [name for name in ours if name in theirs and _fit(name, ours[name], theirs[name])]
     added = paperwork.new_tokens(model.keys, base.keys)
-    if why := _unrelated(model, base, names, added):
+    if blank := kinship.blank_tensor(theirs, ours, names):
+        raise UserError(
+            f"{base_files.name} is not whole: its {blank} holds only zeros in part, as a download"
+            " that was cut off leaves it.",
+            "Download the base again.",
+        )
+    if why := kinship.why_unrelated(model, base, names, added):
         raise UserError(
             f"{base_files.name} is not the base of this model: {why}.",
             "Name the model that it was made from with --base; its page should say which.",
@@ -125,6 +132,11 @@ def _diff(
     )
     if new_rows := sum(at >= theirs[EMBEDDING].shape[0] for at in added):
         unmatched.append(f"{new_rows:,} more rows of {EMBEDDING}")
+    uncompared = [*model_files.unread, *base_files.unread, *model.unreadable, *base.unreadable]
+    uncompared += sorted({*ours, *theirs} - {*names, *unmatched})
+    if not (both_gguf or both_folders):
+        uncompared.append("names, credits, token scores and settings that only one format holds")
+    tables = paperwork.changed_tables(model.keys, base.keys, both_gguf=both_gguf)
     layers = 1 + max(place_of(name)[0] or 0 for name in names)
     return Diff(
         base=base_files.name,
@@ -134,9 +146,13 @@ def _diff(
         moved=moved,
         unmatched=tuple(unmatched[: paperwork.MOST_LISTED]),
         coarse=tuple(sorted({name for result in results for name in result.coarse})),
-        metadata=paperwork.changed_settings(model.keys, base.keys, both_gguf=both_gguf),
-        template=paperwork.changed_template(model.keys, base.keys),
-        tokenizer=paperwork.changed_tables(model.keys, base.keys, both_gguf=both_gguf),
+        metadata=paperwork.changed_settings(*keys, same_format=both_gguf or both_folders),
+        template=paperwork.changed_template(
+            model.keys, base.keys, model_files.copies, base_files.copies
+        ),
+        tokenizer=tables
+        + ("how it rewrites the model's text",) * (model.rewrites != base.rewrites),
+        uncompared=tuple(dict.fromkeys(uncompared))[: paperwork.MOST_LISTED],
         added_tokens=tuple(token[:100] for token in added.values())[: paperwork.MOST_LISTED],
     )
 
@@ -151,31 +167,6 @@ def _fit(name: str, ours: Tensor, theirs: Tensor) -> bool:
     """Added tokens make the embedding and the head longer."""
     first = name in (EMBEDDING, HEAD)
     return ours.shape[first:] == theirs.shape[first:]
-
-
-def _unrelated(
-    model: Contents, base: Contents, names: Sequence[str], added: Mapping[int, str]
-) -> str | None:
-    sizes = {name: math.prod(tensor.shape) for name, tensor in base.tensors.items()}
-    shared = [name for name in names if name in sizes and name in model.tensors]
-    matrices = [name for name in shared if len(base.tensors[name].shape) == 2]
-    if EMBEDDING not in matrices or sum(map(sizes.__getitem__, shared)) < sum(sizes.values()) / 2:
-        return "their tensors have other shapes"
-    known = len(paperwork.tokens_of(base.keys))
-    if sum(at < known for at in added) > (1 - _MOSTLY) * known:
-        return "they have different vocabularies"
-    sampled = matrices[:: max(1, len(matrices) // _SAMPLED)]
-    likeness = median(_cosine(model.tensors[name], base.tensors[name]) for name in sampled)
-    if likeness < _RELATED:
-        return f"their weights are not alike (a likeness of {likeness:.2f}, where 1 is the same)"
-    return None
-
-
-@np.errstate(all="ignore")
-def _cosine(ours: Tensor, theirs: Tensor) -> float:
-    rows = min(_SAMPLED_ROWS, ours.shape[0], theirs.shape[0])
-    a, b = (widen(tensor.rows(0, rows)).ravel() for tensor in (ours, theirs))
-    return float(np.nan_to_num(a @ b / np.linalg.norm(a) / np.linalg.norm(b)))
 
 
 def _kind(

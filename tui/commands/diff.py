@@ -22,10 +22,12 @@ def diff(
     from json import dumps
 
     import msgspec
+    from msgspec.structs import replace
 
     from convert.model import ModelSpec
     from scanner.base import comparison
     from scanner.report import changes
+    from scanner.report.redact import shareable_text
     from tui.commands.stopping import watching
     from tui.config import with_flags
     from tui.plain.changes import show_changes
@@ -36,6 +38,7 @@ def diff(
     with watching() as watcher:
         name, found = comparison(spec, watcher, config.settings.threads)
     if json:
+        name, found = shareable_text(name), replace(found, base=shareable_text(found.base))
         document = {"schema_version": SCHEMA_VERSION, "model": name, "diff": found}
         emit(dumps(msgspec.to_builtins(document), indent=2))
         return
