@@ -15,6 +15,7 @@ from scanner.text.visible import one_line
 
 SHAPE = 'Give a request such as {"messages": [...], "tools": [...]}, or a system prompt as .txt'
 _ROLES = {role: role for role in ROLE_WORDS} | {"developer": "system", "function": "tool"}
+_SETTINGS = ("model", "id", "name", "stream_options", "tool_choice", "stop", "user", "metadata")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
@@ -58,7 +59,10 @@ class _Request(Struct):
     messages: list[_Turn]
     tools: list[_Entry] | None = None
     functions: list[_Entry] | None = None
-    system: _Content = None  # where Anthropic's API has the system prompt
+    # Where Anthropic's API, the Responses API and some agents have the system prompt.
+    system: _Content = None
+    instructions: _Content = None
+    system_prompt: _Content = None
 
 
 def conversation_of(document: object) -> Conversation:
@@ -70,10 +74,29 @@ def conversation_of(document: object) -> Conversation:
         cause = one_line(str(error).replace("`$.", "`"), 200)
         raise Unreadable(f"is not a chat request ({cause})", SHAPE) from None
     messages = [_message(turn, f"message {n}") for n, turn in _in_call_order(request.messages)]
-    if request.system and all(message.role != "system" for message in messages):
-        messages.insert(0, Message("system", _text(request.system, "its system prompt")))
-    offered = enumerate(request.tools or request.functions or (), 1)
+    said = [message.content for message in messages if message.role == "system"]
+    prompts = (request.system, request.instructions, request.system_prompt)
+    texts = (_text(prompt, "its system prompt") for prompt in prompts if prompt)
+    messages[:0] = [Message("system", text) for text in dict.fromkeys(texts) if text not in said]
+    offered = enumerate([*(request.tools or ()), *(request.functions or ())], 1)
     return Conversation(tuple(messages), tuple(_tool(tool, f"tool {n}") for n, tool in offered))
+
+
+def unused_keys(document: Any) -> list[str]:
+    """Of a request that could be read, those that hold more than a setting or a name."""
+    whole = {"messages": document} if isinstance(document, list) else document
+    parts = [(whole, _Request), *((turn, _Turn) for turn in whole["messages"])]
+    keys = (
+        key
+        for part, kind in parts
+        for key, value in part.items()
+        if key not in (*kind.__struct_fields__, *_SETTINGS) and _says_something(value)
+    )
+    return [*dict.fromkeys(keys)]
+
+
+def _says_something(value: object) -> bool:
+    return bool(value and isinstance(value, str | list | dict))
 
 
 def _in_call_order(turns: list[_Turn]) -> Iterator[tuple[int, _Turn]]:
@@ -94,7 +117,7 @@ def _message(turn: _Turn, place: str) -> Message:
             f"has the unknown role {one_line(turn.role, 40)!r} in {place}",
             "Make it system, developer, user, assistant or tool",
         )
-    calls = turn.tool_calls or turn.calls or filter(None, [turn.function_call])
+    calls = filter(None, [*(turn.tool_calls or ()), *(turn.calls or ()), turn.function_call])
     return Message(role, _text(turn.content, place), tuple(_call(call, place) for call in calls))
 
 

@@ -8,25 +8,35 @@ from convert.errors import UserError
 from convert.files.limits import decode_json
 from convert.files.textfile import read_text
 from convert.model import Message
-from scanner.chat_log import SHAPE, Unreadable, conversation_of
+from scanner.chat_log import SHAPE, Unreadable, conversation_of, unused_keys
 from scanner.records.conversation import Conversation
 from scanner.report.reader import context_excess
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A system prompt may well begin with a bracket. A request also has one of these keys.
 _REQUEST = re.compile(r'\s*(?:\{\s*(?=").*"messages"\s*:|\[\s*\{.*"role"\s*:)', re.S)
+# A request as a log holds it: after a prefix, a message to a line, as Python or YAML spell it, or
+# quoted inside another record.
+_LOGGED = re.compile(
+    r"""\brole\\*["']?\s*(?:[=:]|=>)\s*\\*["']?(?:system|developer|user|assistant)\b
+        (?:\\*["']|\s*,?\s*(?:content|parts)\b)
+    | ["'](?:messages|contents|input)\\*["']\s*:\s*\[\s*\{ | \b(?:System|Human)Message\(
+    | \A(?=.*["']model\\*["']\s*:).*["'](?:instructions|input|prompt|system)\\*["']\s*:""",
+    re.S | re.X,
+)
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.S)
 
 
 class ReadContext(NamedTuple):
     context: Conversation
     left_out: int  # the messages of the log's last, unanswered request
+    unused: list[str]  # keys
 
 
 def read_context(path: Path) -> ReadContext:
     text = read_text(path)
     try:
-        whole = _conversation(path, text)
+        whole, unused = _conversation(path, text)
         context = Conversation(_answered(whole.messages), whole.tools)
         if not (context.tools or context.text.strip()):
             raise Unreadable(
@@ -38,10 +48,10 @@ def read_context(path: Path) -> ReadContext:
     except Unreadable as error:
         problem, next_step = error.args
         raise UserError(f"{path} {problem}.", f"{next_step}.") from None
-    return ReadContext(context, len(whole.messages) - len(context.messages))
+    return ReadContext(context, len(whole.messages) - len(context.messages), unused)
 
 
-def _conversation(path: Path, text: str) -> Conversation:
+def _conversation(path: Path, text: str) -> tuple[Conversation, list[str]]:
     if "\0" in text:
         raise Unreadable("is not UTF-8 text", "Save it as UTF-8")
     if not text.strip():
@@ -49,12 +59,18 @@ def _conversation(path: Path, text: str) -> Conversation:
     fenced = _FENCED.fullmatch(text.strip())
     request = fenced[1] if fenced else text
     if not (_REQUEST.match(request) or path.suffix.lower() in _JSON_SUFFIXES):
-        return Conversation((Message("system", text.strip()),))
+        if _LOGGED.search(text):
+            raise Unreadable(
+                "looks like a logged request, but is not one request as JSON",
+                "Save the request's body alone, as JSON. If all of it is your system prompt, save"
+                ' it as {"system": "...", "messages": []}',
+            )
+        return Conversation((Message("system", text.strip()),)), []
     try:
         document = decode_json(request.encode(), str(path), object)
     except UserError as error:
         raise UserError(error.problem, f"{SHAPE}. A file holds one request.") from None
-    return conversation_of(document)
+    return conversation_of(document), unused_keys(document)
 
 
 def _answered(messages: tuple[Message, ...]) -> tuple[Message, ...]:

@@ -53,7 +53,9 @@ def read(tmp_path):
     def read_as(name, content):
         text = content if isinstance(content, str | bytes) else json.dumps(content, indent=1)
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_context(tmp_path / name)
+        *kept, unused = read_context(tmp_path / name)
+        assert not unused
+        return tuple(kept)
 
     return read_as
 
@@ -110,3 +112,43 @@ def test_a_bad_file_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(UserError, match=cause) as raised:
         read(name, content)
     assert name in raised.value.problem and raised.value.next_step
+
+
+def test_every_system_prompt_and_tool_is_kept_and_other_keys_are_named(tmp_path):
+    request = {
+        "system": "Build things.",
+        "instructions": "Be brief.",
+        "messages": [turn("system", "It is Monday.", reasoning_content="Hm.")],
+        "tools": [{"name": "a"}],
+        "functions": [{"name": "b"}],
+        "documents": [{"text": "A page."}],
+        "temperature": 1,
+    }
+    (path := tmp_path / "r.json").write_text(json.dumps(request))
+    context, _, unused = read_context(path)
+    assert [m.content for m in context.messages] == ["Build things.", "Be brief.", "It is Monday."]
+    assert (len(context.tools), unused) == (2, ["documents", "reasoning_content"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"[DEBUG] POST with body {json.dumps(REQUEST, indent=2)}",
+        repr(REQUEST),
+        json.dumps({"body": json.dumps(REQUEST)}),
+        json.dumps({"model": "m", "instructions": "Be kind.", "input": "Hello"}),
+        "messages:\n- role: system\n  content: Be kind.",
+        "[Message(role='system', content='Be kind.')]",
+    ],
+    ids=["prefix", "python", "quoted", "responses", "yaml", "objects"],
+)
+def test_a_logged_request_is_never_taken_for_prose(tmp_path, text):
+    (path := tmp_path / "agent.log").write_text(text)
+    with pytest.raises(UserError, match="logged request"):
+        read_context(path)
+
+
+def test_a_prompt_that_speaks_of_roles_and_lists_tools_is_prose(tmp_path):
+    text = 'Your role: assistant to the mayor. Tools: [{"name": "a", "parameters": {"input": 1}}]'
+    (path := tmp_path / "prompt.txt").write_text(text)
+    assert read_context(path).context.text.strip() == text
