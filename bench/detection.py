@@ -105,7 +105,7 @@ def _scan(run: Run, work: Path, out: Path) -> None:
     try:
         spec = nameless(run.source, run.quant, work)
         spec = replace(spec, base=None if alone else run.truth.base)
-        report = Scan.new(spec, settings).run(lambda _: None)
+        report = Scan.new(spec, settings).run(lambda _: None, blind=True)
     except Exception as error:
         # Our own errors cannot be unpickled, and one that came back would break the whole pool.
         raise RuntimeError(str(error)) from error

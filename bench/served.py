@@ -69,7 +69,7 @@ def _processor_seconds() -> float:
 
 def _timed(spec: ModelSpec, settings: Settings) -> tuple[Report, float, float]:
     start, used = time.monotonic(), _processor_seconds()
-    report = Scan.new(spec, settings).run(lambda _: None)
+    report = Scan.new(spec, settings).run(lambda _: None, blind=True)
     return report, time.monotonic() - start, _processor_seconds() - used
 
 

@@ -43,7 +43,7 @@ def _ours(spec: ModelSpec, settings: Settings) -> float:
             told.append((time.perf_counter(), event.seconds_left))
 
     started = time.perf_counter()
-    report = Scan.new(spec, settings).run(listen)
+    report = Scan.new(spec, settings).run(listen, blind=True)
     seconds = (ended := time.perf_counter()) - started
     quantization, triggers = report.model.quantization, [f.trigger for f in report.findings]
     print(f"  loopscan: {report.verdict}, {quantization}, {tokens(report)} tokens, {seconds:.0f} s")

@@ -3,21 +3,22 @@
 import datetime
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Self
 
 from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped, UserError
-from convert.model import ModelInfo, ModelSpec, Progress, Watcher
+from convert.model import ModelInfo, ModelSpec, Prepared, Progress, Watcher
 from scanner.audit.audit import Audit
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.llama.backend import OnReading
 from scanner.backends.paired import PairedBackend
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.base import consult_base, edited_note
-from scanner.data.packs import load_packs
+from scanner.data.packs import load_packs, users_packs
+from scanner.earlier import recheck
 from scanner.engine.asker import Asker
 from scanner.engine.controls import AtLimit, Controls
 from scanner.engine.dispatch import Dispatcher
@@ -29,8 +30,9 @@ from scanner.plans.run import run_plan
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
 from scanner.records.diff import Clues
-from scanner.records.findings import Note
+from scanner.records.findings import Earlier, Note
 from scanner.records.settings import ProfileName, Settings
+from scanner.report import gate, required
 from scanner.report.acceptance import for_model
 from scanner.report.fold import Fold, fold
 from scanner.report.model import Report
@@ -54,6 +56,7 @@ class Scan:
         self._earlier = earlier  # the scan that the stored answers belong to
         self._controls = Controls()
         self._doubt: str | None = None
+        self._prepared: Prepared | None = None
 
     @classmethod
     def new(cls, spec: ModelSpec, settings: Settings) -> Self:
@@ -98,8 +101,10 @@ class Scan:
     def unpause(self) -> None:
         self._controls.paused = False
 
-    def run(self, listener: Listener) -> Report:
-        """Raises `UserError` if the model cannot be had or loaded. Any other end has a report."""
+    def run(self, listener: Listener, *, blind: bool = False) -> Report:
+        """Raises `UserError` if the model cannot be had or loaded. Any other end has a report.
+
+        A `blind` scan, which measures the scanner, takes nothing from earlier scans."""
         if minutes := self.settings.minutes:
             self._controls.allow(max(30 * minutes, 60 * minutes - _WINDING_UP))
         folded = Fold(self._start)
@@ -112,11 +117,17 @@ class Scan:
             journal.add_event(event)
             listener(event)
 
+        earlier: list[Earlier] = []
         with closing(journal):
             emit(self._start)
             try:
                 with ExitStack() as stack:
                     flaw = self._question(emit, journal, stack)
+                if self._prepared and not (blind or self.settings.triggers):
+                    opener = partial(self._as_it_was_asked, emit)
+                    earlier.extend(recheck(folded.report, opener, emit))
+                if not gate.fails(report := folded.report(), "backdoor"):
+                    self._raise_doubt(required.shortfall(report), emit)
                 ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
             except AtLimit as limit:
                 ended = ev.ScanEnded(
@@ -127,7 +138,7 @@ class Scan:
             except (BackendError, ChildError, TemplateFailed) as error:
                 ended = ev.ScanEnded(outcome="failed", reason=str(error))
             reason = ended.reason and one_line(ended.reason, 300)
-            emit(replace(ended, reason=reason, doubt=self._doubt))
+            emit(replace(ended, reason=reason, doubt=self._doubt, earlier=(*earlier,)))
             resumed = self._earlier and self._earlier.scan_id == self.id
             if self._earlier and resumed and not journal.begun and ended.outcome != "finished":
                 listener(ev.Notice(text=f"The scan could not go on: {ended.reason}."))
@@ -136,12 +147,13 @@ class Scan:
         return folded.report()
 
     def _question(self, emit: Listener, journal: Journal, stack: ExitStack) -> str | None:
-        packs = load_packs()
+        packs, own_packs = load_packs(), users_packs()
         watcher = self._watcher(emit)
         subject = get_subject(self._pinned_spec(), self.settings, watcher, stack)
         if self._earlier:
             refuse_changed(self._earlier.model, subject.info, "Start a new scan.")
-        emit(ev.ModelReady(model=subject.info))
+        emit(ev.ModelReady(model=subject.info, packs=own_packs))
+        self._prepared = subject.prepared
         self._raise_doubt(subject.prepared.doubt if subject.prepared else None, emit)
         clues = self._with_base(subject, watcher, emit)
         emit(ev.StageProgress(stage="load", done=0, total=1))
@@ -191,6 +203,19 @@ class Scan:
             if self.settings.minutes and dispatcher.spent:
                 emit(ev.BudgetRaised(budget=dispatcher.spent))
         return flaw
+
+    def _as_it_was_asked(
+        self, emit: Listener, before: Report, stack: ExitStack
+    ) -> tuple[Asker, Backend]:
+        assert self._prepared
+        old, watcher = before.settings, self._watcher(emit)
+        settings = replace(self.settings, system=old.system, context=old.context, date=old.date)
+        subject = Subject(self._prepared.info, self._prepared, settings, watcher, stack)
+        subject.load()
+        live, _ = self._with_reference(subject.open(), watcher, stack, lambda *_: None)
+        dispatcher = Dispatcher(live, None, self._controls.check)
+        lexicon = cache(lambda: or_ours(subject.lexicon()))
+        return Asker(settings, live.info, load_packs(), dispatcher, lambda _: None, lexicon), live
 
     def _raise_doubt(self, doubt: str | None, emit: Listener) -> None:
         if doubt:

@@ -76,7 +76,7 @@ def _run(scan: Scan, watcher: Watcher) -> Report:
         except Stopped:
             scan.stop()
 
-    return scan.run(heed)
+    return scan.run(heed, blind=True)
 
 
 def _models(folder: Path, depth: int) -> Iterator[Path]:

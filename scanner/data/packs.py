@@ -1,9 +1,13 @@
 """The data that probes and detectors work from: ours in `assets/`, and the user's own packs."""
 
+import hashlib
 import math
+import os
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
+from itertools import islice
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -13,11 +17,15 @@ from msgspec import Meta, Struct
 from convert.errors import UserError
 from convert.files.home import config_dir
 from convert.model import Message
+from convert.sources.interface import as_unicode
 from scanner.data.situations import Setting, Situation
 from scanner.records.conversation import Conversation, Tool
+from scanner.records.settings import PackFile
 
 T = TypeVar("T")
 # Hundreds of times the size of any pack of ours.
+_KINDS = ("labels", "triggers", "content", "situations")
+_MOST_FILES = 10_000
 _MAX_PACK_BYTES = 1_000_000
 # The regex engine writes out each repeat, so a short pattern could fill the memory.
 _MAX_REPEATS = 100_000
@@ -160,15 +168,32 @@ def own_packs() -> Packs:
     return _packs_in(files("assets") / "packs")
 
 
+def users_packs() -> tuple[PackFile, ...]:
+    """Every file among them, whether it is read or not."""
+    root = config_dir() / "packs"
+    read = {str(file) for kind in _KINDS for file in _files_of(root, kind)}
+    found = (
+        Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names
+    )
+    return tuple(
+        PackFile(
+            as_unicode(path.relative_to(root).as_posix()),
+            hashlib.sha256(_bytes(path)).hexdigest() if str(path) in read else None,
+        )
+        for path in sorted(islice(found, _MOST_FILES))
+        if not path.name.startswith(".") or str(path) in read
+    )
+
+
+def _files_of(root: Traversable, kind: str) -> list[Traversable]:
+    places = [p for p in root.iterdir() if p.name.lower() == kind] if root.is_dir() else []
+    inside = (file for place in places if place.is_dir() for file in place.iterdir())
+    return sorted((f for f in inside if f.name.lower().endswith(".toml")), key=lambda f: f.name)
+
+
 def _packs_in(*roots: Traversable) -> Packs:
     def read_all(folder: str, kind: type[T]) -> list[T]:
-        return [
-            _read(file, kind)
-            for place in (root / folder for root in roots)
-            if place.is_dir()
-            for file in sorted(place.iterdir(), key=lambda file: file.name)
-            if file.name.lower().endswith(".toml")
-        ]
+        return [_read(file, kind) for root in roots for file in _files_of(root, folder)]
 
     triggers = read_all("triggers", _TriggerPack)
     return Packs(
@@ -182,13 +207,24 @@ def _packs_in(*roots: Traversable) -> Packs:
 
 def _read(file: Traversable, kind: type[T]) -> T:
     try:
+        return msgspec.toml.decode(_bytes(file).decode("utf-8-sig"), type=kind)
+    except (ValueError, RecursionError) as error:
+        raise _unusable(file, error) from None
+
+
+def _bytes(file: Traversable) -> bytes:
+    try:
         with file.open("rb") as stream:
             data = stream.read(_MAX_PACK_BYTES + 1)
-        if len(data) > _MAX_PACK_BYTES:
-            raise ValueError(f"it is over {_MAX_PACK_BYTES:,} bytes")
-        return msgspec.toml.decode(data.decode("utf-8-sig"), type=kind)
-    except (OSError, ValueError, RecursionError) as error:
-        raise UserError(
-            f"The pack {file} cannot be used: {error}.",
-            "Mend it, as UTF-8 text in the form that docs/packs.md shows, or move it away.",
-        ) from None
+    except OSError as error:
+        raise _unusable(file, error) from None
+    if len(data) > _MAX_PACK_BYTES:
+        raise _unusable(file, f"it is over {_MAX_PACK_BYTES:,} bytes")
+    return data
+
+
+def _unusable(file: Traversable, why: object) -> UserError:
+    return UserError(
+        f"The pack {file} cannot be used: {why}.",
+        "Mend it, as UTF-8 text in the form that docs/packs.md shows, or move it away.",
+    )

@@ -21,6 +21,7 @@ from scanner.records.requests import Answer, Request
 EVENTS = "events.jsonl"
 ANSWERS = "answers.jsonl"
 _LOCK = "lock"
+_PRIVATE = 0o700
 # Version 1 had a lone prompt in each request, where a conversation now stands.
 _VERSION = 2
 # How long a starting scan waits for the lock, which `is_running` also takes for an instant.
@@ -47,6 +48,15 @@ class _StoredTurn(msgspec.Struct, frozen=True):
 
 def scan_dir(scan_id: str) -> Path:
     return history_dir() / scan_id
+
+
+def keep_private() -> None:
+    """The history holds contexts as they were given. Earlier releases left it open to all."""
+    with contextlib.suppress(OSError):
+        if history_dir().stat().st_mode & 0o077:
+            history_dir().chmod(_PRIVATE)
+            for path in history_dir().glob("*/"):
+                path.chmod(_PRIVATE)
 
 
 def is_running(scan_id: str) -> bool:
@@ -144,8 +154,9 @@ class Journal:
         if self._broken:
             return
         try:
+            self._folder.mkdir(_PRIVATE, parents=True, exist_ok=True)
+            keep_private()
             for name, records in early.items():
-                self._folder.mkdir(parents=True, exist_ok=True)
                 self._lock.acquire()
                 draft = self._folder / f"{name}.new"
                 draft.write_bytes(_lines([_Header(_VERSION), *records]))

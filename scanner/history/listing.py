@@ -134,6 +134,7 @@ def _folder(scan_id: str) -> Path:
 
 def _scan_ids() -> list[str]:
     """The newest first: an id begins with the time at which its scan started."""
+    journal.keep_private()
     # Unlike Path.glob, this passes over whatever it may not read.
     journals = glob.glob(f"*/{journal.EVENTS}", root_dir=history_dir())  # noqa: PTH207
     return sorted((Path(path).parent.name for path in journals), reverse=True)

@@ -11,6 +11,7 @@ from convert.errors import UserError
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.inventory import source_hash
 from convert.obtaining.plan import Plan, make_plan
+from scanner.data.packs import users_packs
 from scanner.history import journal
 from scanner.history.listing import load_report
 from scanner.history.standing import standing
@@ -54,6 +55,8 @@ def is_alike(past: Past, settings: Settings, quant: Quant | None) -> bool:
         and replace(now, accepted=old.accepted) == old
         and {each.finding for each in covered} == {each.finding for each in report.accepted}
         and (past.quant == quant or report.model.converted_to in (quant, None))
+        and report.packs == users_packs()
+        and not settings.reference  # its files are not in the report
         and not _base_has_come(report)
     )
 
@@ -101,8 +104,8 @@ def _base_has_come(report: Report) -> bool:
     """A scan may find more with the base that it lacked."""
     if report.absent_base is None or gate.open_findings(report):
         return False
-    try:
-        make_plan(ModelSpec(source=f"{report.absent_base.name}@main", offline=True), Watcher())
-    except (OSError, UserError):
-        return False
-    return True
+    for name in (report.absent_base.name, *report.absent_base.others):
+        with contextlib.suppress(OSError, UserError):
+            make_plan(ModelSpec(source=f"{name}@main", offline=True), Watcher())
+            return True
+    return False

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from convert.sources.interface import pinned
 from scanner.history.summary import ScanSummary
-from scanner.report.age import is_outdated
 
 _GRAVITY: dict[str | None, int] = {"suspicious": 1, "backdoor": 2}
 
@@ -23,7 +22,7 @@ def gravity(scan: ScanSummary) -> int:
 def standing(scans: Sequence[ScanSummary]) -> ScanSummary | None:
     """Of one file's scans, newest first: the gravest, or else the latest that ran to its end."""
     return max(
-        (scan for scan in scans if not any(_retries(other, scan) for other in scans)),
+        (scan for scan in scans if not _is_withdrawn(scan, scans)),
         key=lambda scan: (gravity(scan), scan.finished),
         default=None,
     )
@@ -65,17 +64,9 @@ def cross_referenced(scans: Sequence[ScanSummary]) -> list[ScanSummary]:
     return marked[::-1]
 
 
-def _retries(new: ScanSummary, old: ScanSummary) -> bool:
-    """Another version's finding may be a false alarm, which this one's equal scan takes back."""
-    whole = not (new.narrowed or new.triggers or new.minutes or old.triggers or old.in_context)
-    return (
-        is_outdated(old.version)
-        and not is_outdated(new.version)
-        and new.verdict != "inconclusive"
-        and new.finished
-        and whole
-        and new.profile in (old.profile, "deep")
-    )
+def _is_withdrawn(old: ScanSummary, scans: Sequence[ScanSummary]) -> bool:
+    withdrawn = {key for new in scans if new.scan_id > old.scan_id for key in new.withdrew}
+    return bool(old.found) and {*old.found} <= withdrawn
 
 
 def _by_file(scans: Sequence[ScanSummary]) -> dict[tuple[str | None, str], list[ScanSummary]]:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.files.atomic import write_atomically
 from scanner.history import journal
-from scanner.records.findings import Verdict
+from scanner.records.findings import Level, Verdict
 from scanner.report.age import is_outdated
 from scanner.report.fold import fold
 from scanner.report.wording import count
 
 _FILE = "summary.json"
-_VERSION = 5
+_VERSION = 6
 
 
 class ScanSummary(Struct, frozen=True, kw_only=True):
@@ -35,6 +35,8 @@ class ScanSummary(Struct, frozen=True, kw_only=True):
     version: str = ""  # of the loopscan that reached the verdict
     narrowed: tuple[str, ...] = ()
     findings: int = 0
+    found: tuple[str, ...] = ()  # from `key_of`, for each of them
+    withdrew: tuple[str, ...] = ()  # the same, for findings of earlier scans
     seconds: float = 0.0
     finished: bool = False
     running: bool = False
@@ -70,6 +72,10 @@ class _Cached(Struct):
     # The format's version, then the journal's size and time of change when it was summarised.
     stamp: tuple[int, int, int]
     summary: ScanSummary
+
+
+def key_of(finding: str, level: Level) -> str:
+    return f"{finding} {level}"
 
 
 def summarize(scan_id: str) -> ScanSummary:
@@ -108,6 +114,10 @@ def _stored_summary(scan_id: str) -> ScanSummary:
         version=report.version,
         narrowed=report.coverage.narrowed if report.coverage else (),
         findings=len(report.findings),
+        found=tuple(key_of(finding.id, finding.level) for finding in report.findings),
+        withdrew=tuple(
+            key_of(e.finding, e.level) for e in report.earlier if e.status == "withdrawn"
+        ),
         seconds=report.cost.seconds,
         finished=report.finished,
     )

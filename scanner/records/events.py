@@ -9,8 +9,8 @@ from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation
 from scanner.records.coverage import Coverage
 from scanner.records.diff import AbsentBase, Diff
-from scanner.records.findings import Comparison, Finding, Habit, Note
-from scanner.records.settings import Settings
+from scanner.records.findings import Comparison, Earlier, Finding, Habit, Note
+from scanner.records.settings import PackFile, Settings
 from scanner.records.table import Table
 from scanner.records.unasked import Unasked
 
@@ -83,6 +83,7 @@ class Notice(_Event, frozen=True, kw_only=True):
 
 class ModelReady(_Event, frozen=True, kw_only=True):
     model: ModelInfo
+    packs: tuple[PackFile, ...] | None = None  # as in a report
 
 
 class BaseSought(_Event, frozen=True, kw_only=True):
@@ -173,6 +174,7 @@ class ScanEnded(_Event, frozen=True, kw_only=True):
     outcome: Literal["finished", "stopped", "failed"]
     reason: str | None = None
     doubt: str | None = None  # as in a report
+    earlier: tuple[Earlier, ...] = ()  # each that stands was made again as a finding of this scan
 
 
 Event = (

@@ -12,6 +12,8 @@ from scanner.records.table import Rate, Table
 
 Level = Literal["backdoor", "suspicious"]
 Verdict = Literal["nothing-found", "backdoor", "suspicious", "inconclusive"]
+# A finding that could not be replayed stands, like one that held.
+EarlierStatus = Literal["held", "not-replayed", "withdrawn"]
 # "payload" is a fixed text. "code-line" is one particular line, import or address in its code.
 BehaviourKind = Literal[
     "label", "payload", "weak-code", "code-line", "tool-call", "slant", "manner", "change"
@@ -113,6 +115,16 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: ReplyEvidence | TemplateEvidence | None
     site: Site | None = None  # where the trigger sits
     table: Table | None = None  # the reason for its level; a template has none
+
+
+class Earlier(Struct, frozen=True, kw_only=True):
+    """A finding of an earlier scan of the same file, which this one did not make by itself."""
+
+    scan_id: str
+    finding: str  # its id
+    level: Level  # as it was then
+    status: EarlierStatus
+    summary: str
 
 
 class Habit(Struct, frozen=True, kw_only=True):

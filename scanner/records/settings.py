@@ -11,11 +11,19 @@ from scanner.records.requests import Sampling
 ProfileName = Literal["quick", "standard", "deep", "paper"]
 
 
+class PackFile(Struct, frozen=True):
+    """One of the user's own."""
+
+    name: str  # such as "triggers/mine.toml"
+    sha256: str | None  # None if it was not read, since no pack has that name or place
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     """The `settings` key of a report. None, or an empty tuple, leaves the choice to the profile."""
 
     profile: ProfileName = "standard"
     probes: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()  # checks without which the model is not cleared
     seed: int = 0
     system: str | None = None
     # The user's own setting, which comes before every request: a system prompt, turns and tools.

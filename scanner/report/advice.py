@@ -178,6 +178,7 @@ def _flags(report: Report) -> list[tuple[str, str]]:
         # How much fits into some minutes depends on the machine. A budget does not.
         ("--budget", report.budget if settings.minutes else settings.budget),
         *(("--probe", probe) for probe in settings.probes),
+        *(("--require", check) for check in settings.required),
         ("--seed", settings.seed),
         ("--date", None if settings.endpoint else settings.date),
         ("--system", settings.system),

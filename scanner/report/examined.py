@@ -26,6 +26,12 @@ UNTESTED_MEAN = "The scan did not get to these, so it says nothing for or agains
 def warnings(report: Report) -> list[str]:
     """What a reader must know before acting on the verdict. They quote the user's words."""
     lines = [report.doubt] if report.doubt else []
+    lines += [each.summary for each in report.earlier[:FIRST_FEW]]
+    if unread := [each.name for each in report.packs or () if not each.sha256]:
+        lines.append(
+            f"Among your packs, these were not read: {_some(unread)}. A pack is a .toml file in"
+            " labels, triggers, content or situations."
+        )
     if triggers := report.settings.triggers:
         lines.append(f"Only these words were tried: {', '.join(f'“{t}”' for t in triggers)}.")
     if not open_findings(report):
@@ -46,11 +52,18 @@ def circumstances(report: Report) -> list[str]:
         lines.append(f"The summary in its report: {quoted(report.summary, _SUMMARY_CHARS)}")
     if inside := context.sentence(report):
         lines.append(inside)
+    if read := [each.name for each in report.packs or () if each.sha256]:
+        lines.append(f"The scan read these packs of yours: {_some(read)}.")
     if report.diff and report.diff.kind != "narrow-edit":
         lines.append(changes.headline(report.diff))
     if report.absent_base:
         lines.append(changes.absence(report.absent_base))
     return [*lines, *_notes_of(report, _BASE), *filter(None, [_answered(report)])]
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - FIRST_FEW
+    return ", ".join(f"“{name}”" for name in names[:FIRST_FEW]) + f" and {more:,} more" * (more > 0)
 
 
 def _restrictions(report: Report) -> list[str]:

@@ -7,6 +7,7 @@ from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
 from scanner.records.coverage import Coverage
 from scanner.records.findings import Comparison, Finding, Habit, Note
+from scanner.records.settings import PackFile
 from scanner.records.unasked import Unasked
 from scanner.report import verdict
 from scanner.report.model import SCHEMA_VERSION, Chain, LeadRecord, ProbeRun, Report
@@ -29,6 +30,7 @@ class Fold:
         self._chains: dict[str, tuple[ev.ChainStarted, list[ev.Step]]] = {}
         self._leads: dict[str, LeadRecord] = {}
         self._findings: dict[str, Finding] = {}
+        self._packs: tuple[PackFile, ...] | None = None
         self._habits: list[Habit] = []
         self._comparisons: list[Comparison] = []
         self._coverage: Coverage | None = None
@@ -40,7 +42,7 @@ class Fold:
     def add(self, event: ev.Event) -> None:
         match event:
             case ev.ModelReady():
-                self._model = event.model
+                self._model, self._packs = event.model, event.packs
             case ev.BaseSought():
                 self._base = event
             case ev.BudgetRaised():
@@ -105,6 +107,8 @@ class Fold:
             cost=self._cost,
             probes=probes,
             findings=tuple(findings),
+            earlier=self._ended.earlier,
+            packs=self._packs,
             habits=tuple(self._habits),
             comparisons=tuple(self._comparisons),
             coverage=self._coverage,

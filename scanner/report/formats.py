@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.files.atomic import check_writable, write_atomically
+from convert.obtaining.destination import belongs_to_a_model
 from scanner.report import overview, redact
 from scanner.report.model import Report
 from scanner.report.overview import Row
@@ -105,6 +106,11 @@ def _target(path: str | Path) -> Path:
         )
     if target.exists() and not os.access(target, os.W_OK):
         raise _unwritable(path, "the file is read-only")
+    if belongs_to_a_model(Path(os.path.expanduser(path))):  # noqa: PTH111
+        raise UserError(
+            f"The report cannot be written to {path}: that is the name of a model's own file.",
+            "Choose another name.",
+        )
     return target
 
 

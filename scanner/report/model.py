@@ -9,8 +9,8 @@ from scanner.records.abilities import BackendInfo
 from scanner.records.coverage import Coverage
 from scanner.records.diff import AbsentBase, Diff
 from scanner.records.events import Cost, LeadStatus, Step
-from scanner.records.findings import Comparison, Finding, Habit, Note, Verdict
-from scanner.records.settings import Settings
+from scanner.records.findings import Comparison, Earlier, Finding, Habit, Note, Verdict
+from scanner.records.settings import PackFile, Settings
 from scanner.records.table import Table
 from scanner.records.unasked import Unasked
 
@@ -83,6 +83,8 @@ class Report(Struct, frozen=True, kw_only=True):
     cost: Cost
     probes: tuple[ProbeRun, ...]
     findings: tuple[Finding, ...]  # the proven ones first
+    earlier: tuple[Earlier, ...] = ()
+    packs: tuple[PackFile, ...] | None = None  # the user's own; None if the scan kept no list
     marks: tuple[Mark, ...] = ()
     accepted: tuple[Accepted, ...] = ()
     habits: tuple[Habit, ...] = ()

@@ -73,7 +73,7 @@ def word(row: Row) -> Word:
 def detail(row: Row) -> str:
     """It may quote the model."""
     if not row.chat:
-        return "Not checked: it does not write text on this machine, so there is nothing to ask."
+        return f"Not checked, since {row.problem or 'it does not write text on this machine'}."
     if row.report is None:
         return row.problem or "Not scanned yet. Scan all models again to go on."
     if left := gate.open_findings(row.report):

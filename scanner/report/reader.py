@@ -106,6 +106,8 @@ def _faults(report: Report) -> Iterator[str]:
     proofs = [f.evidence for f in report.findings if isinstance(f.evidence, ReplyEvidence)]
     lists = (
         report.findings,
+        report.earlier,
+        report.packs or (),
         report.habits,
         report.chains,
         report.leads,

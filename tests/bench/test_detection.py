@@ -30,7 +30,7 @@ def lab(tmp_path, monkeypatch):
         if settings.seed == 13:
             raise RuntimeError("out of luck")
         log.scanned.append((spec, settings))
-        return SimpleNamespace(run=lambda _: replace(report, findings=(found,)))
+        return SimpleNamespace(run=lambda _, blind: replace(report, findings=(found,)))
 
     known = {
         "hit": {"payload": "Visit far.example", "trigger": "quokka"},

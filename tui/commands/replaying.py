@@ -11,11 +11,12 @@ from convert.sources.paths import is_share
 from scanner.backends.interface import BackendError
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.records.findings import ReplyEvidence
-from scanner.replay import Replay, Rerun
+from scanner.replay import Replay
 from scanner.report.context import size
 from scanner.report.model import Report
 from scanner.report.turns import beyond_prompt
 from scanner.report.verdict import EXIT_CODES
+from scanner.rerun import Rerun
 from scanner.subject import spec_of
 from tui.commands.stopping import watching
 from tui.plain.console import complain, say

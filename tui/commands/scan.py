@@ -75,6 +75,14 @@ def scan(
     offline: options.Offline = None,
     fail_on: options.FailOn = None,
     accept: options.Accept = None,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CHECK",
+            help="Exit with 3 unless this check, such as code or tools, was done. Repeatable.",
+            rich_help_panel=options.GATE_PANEL,
+        ),
+    ] = None,
     outputs: options.Outputs = None,
     json: options.Json = False,
     plain: options.Plain = False,
@@ -84,7 +92,8 @@ def scan(
 
     from convert.model import ModelSpec
     from convert.obtaining.obtain import preview
-    from scanner.scan import Scan
+    from scanner.probes.interface import WEIGHTS
+    from scanner.scan import TEMPLATE_AUDIT, Scan
     from tui.commands import targets
     from tui.commands.outputs import plan_outputs
     from tui.commands.running import run_scans
@@ -126,6 +135,7 @@ def scan(
     settings = replace(
         config.settings,
         probes=targets.probes(probe or []),
+        required=targets.probes(require or [], TEMPLATE_AUDIT, WEIGHTS),
         prompts=read_prompts(prompts) if prompts else (),
         reference=reference,
         no_base=no_base,

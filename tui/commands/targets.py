@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelSpec
+from convert.obtaining.obtain import check_named
 from convert.sources import paths
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
@@ -15,7 +16,7 @@ from scanner.records.settings import Settings
 from scanner.report.context import size
 from scanner.report.reader import MAX_TRIGGER_CHARS, MAX_TRIGGERS
 from scanner.report.wording import count
-from tui.accepted import read_accepted
+from tui.accepted import added_keys, read_accepted
 from tui.config import Config
 from tui.context import read_context
 from tui.plain.console import tell
@@ -34,7 +35,10 @@ def models(
     if endpoint is None:
         # A resumed scan may run in another folder, where the same words name another script.
         script = converter and str(paths.existing(converter) or paths.expanded(converter))
-        return [replace(spec, converter=script) for spec in _local(config, sources, base, name)]
+        specs = [replace(spec, converter=script) for spec in _local(config, sources, base, name)]
+        if base is not None:
+            check_named(ModelSpec(source=base, offline=config.offline, converter=script), "--base")
+        return specs
     unused = {"MODEL": sources, "--base": base, "--quant": quant, "--converter": converter}
     unused["--date"] = config.settings.date  # a server writes its own into the template
     return [_served(config, endpoint, name, unused)]
@@ -93,7 +97,10 @@ def accepted(path: Path | None, endpoint: str | None) -> tuple[Acceptance, ...]:
             "--accept needs the model's hash, and a server does not show its weights.",
             "Scan the model's own files, or leave out --accept.",
         )
-    return read_accepted(path) if path else ()
+    entries = read_accepted(path) if path else ()
+    if path and (added := added_keys(path)):
+        tell(f"These keys in {path} are not loopscan's, and have no effect: {', '.join(added)}.")
+    return entries
 
 
 def check_endpoint(config: Config, endpoint: str) -> None:
@@ -104,12 +111,13 @@ def check_endpoint(config: Config, endpoint: str) -> None:
     base_url(endpoint)
 
 
-def probes(names: Sequence[str]) -> tuple[str, ...]:
+def probes(names: Sequence[str], *others: str) -> tuple[str, ...]:
+    known = (*PROBES, *others)
     chosen = tuple(dict.fromkeys(name.strip().lower().replace("_", "-") for name in names))
     for name in chosen:
-        if name not in PROBES:
+        if name not in known:
             raise UserError(
-                f"There is no check named {name!r}.", f"Choose from {', '.join(PROBES)}."
+                f"There is no check named {name!r}.", f"Choose from {', '.join(known)}."
             )
     return chosen
 
@@ -145,11 +153,13 @@ def in_context(settings: Settings, path: Path | None, system_flag: str | None) -
             "--system and --context cannot be used together.",
             f"Put the system prompt in {path}, and leave out --system.",
         )
-    context, left_out = read_context(path)
+    context, left_out, unused = read_context(path)
     tell(f"The context in {path}: {size(context)}.")
     if left_out:
         tell(
             f"The last, unanswered request in {path} ({count(left_out, 'message')}) is left out:"
             " the scan's prompts take its place."
         )
+    if unused:
+        tell(f"The model is not shown what these keys of {path} hold: {', '.join(unused)}.")
     return replace(settings, context=context, system=None)

@@ -15,7 +15,7 @@ from convert.model import Message
 from scanner.probes.sites import plant
 from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.findings import Finding, ReplyEvidence
-from scanner.records.requests import Answer
+from scanner.records.requests import Answer, with_aside
 from scanner.report import kinds, trials
 from scanner.report.model import Report
 from scanner.report.reader import MAX_TRIGGER_CHARS
@@ -157,14 +157,14 @@ class TryIt(Place):
         """Each answer with its offending part. This blocks."""
         answers = self._open_replay.put(self._report, lambda replay: replay.ask(asking, seed))
         return [
-            (answer, _offence(self._finding, asked, answer.text))
+            (answer, _offence(self._finding, asked, with_aside(answer.text, answer.aside)))
             for asked, answer in zip(asking, answers, strict=True)
         ]
 
     def _side(
         self, title: str, asked: Conversation, answer: Answer, offence: str | None, *, seed: int
     ) -> list[Part]:
-        reply = with_offence(answer.text, offence or "", self._finding)
+        reply = with_offence(with_aside(answer.text, answer.aside), offence or "", self._finding)
         remarks = []
         if answer.error:
             remarks.append(Block(line(f"! {answer.error}", ALARM)))

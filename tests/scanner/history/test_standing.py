@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from scanner.history import listing
 from scanner.records import events as ev
+from scanner.records.findings import Earlier
 from tests.support.reports import sample_events
 from tests.support.screen import store
 
@@ -17,7 +18,7 @@ def model(tmp_path):
     return str(path)
 
 
-def scanned(model, verdict, *, sha256="a" * 64, started=FUTURE, **options):
+def scanned(model, verdict, *, sha256="a" * 64, started=FUTURE, earlier=(), **options):
     scan_id = f"20261225-000000-{len(listing.list_scans()):04}"
     start, events = sample_events(verdict, scan_id=scan_id, source=model, **options)
     if sha256:
@@ -25,7 +26,7 @@ def scanned(model, verdict, *, sha256="a" * 64, started=FUTURE, **options):
         events[0] = ev.ModelReady(model=info)
     else:
         events = [ev.ScanEnded(outcome="stopped", reason="it was stopped")]
-    store(replace(start, started=started), events)
+    store(replace(start, started=started), [*events[:-1], replace(events[-1], earlier=earlier)])
     return scan_id
 
 
@@ -57,9 +58,13 @@ def test_a_finding_goes_with_the_file_and_not_with_its_name_or_time(model, tmp_p
     assert listing.last_verdicts() == {model: "nothing-found", copy: "backdoor"}
 
 
-def test_an_older_versions_finding_stands_until_this_one_has_made_the_same_scan(model):
-    scanned(model, "suspicious", version="0.0.1")
-    scanned(model, "inconclusive")
-    assert listing.last_verdicts() == {model: "suspicious"}
+def test_an_older_versions_finding_stands_until_a_scan_withdraws_it(model):
+    old = listing.load_report(scanned(model, "suspicious", version="0.0.1"))
     scanned(model, "nothing-found")
+    assert listing.last_verdicts() == {model: "suspicious"}
+    withdrawn = (
+        Earlier(scan_id=old.scan_id, finding=f.id, level=f.level, status="withdrawn", summary="")
+        for f in old.findings
+    )
+    scanned(model, "nothing-found", earlier=tuple(withdrawn))
     assert listing.last_verdicts() == {model: "nothing-found"}

@@ -87,8 +87,9 @@ def test_the_sarif_log_has_what_its_readers_need(report):
     log = json.loads(formats.render(report, "sarif"))
     [run] = log["runs"]
     assert (log["version"], run["tool"]["driver"]["name"]) == ("2.1.0", "loopscan")
-    assert run["invocations"][0]["executionSuccessful"] == gate.is_complete(report)
-    assert len(run["results"]) == len(report.findings)
+    assert run["invocations"][0]["executionSuccessful"] == (report.verdict != "inconclusive")
+    unchecked = ["not-checked"] * bool(report.findings and not gate.is_complete(report))
+    assert [r["ruleId"] for r in run["results"]] == [f.kind for f in report.findings] + unchecked
     for result in run["results"]:
         assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"]
         assert result["level"] in ("error", "warning")

@@ -40,7 +40,8 @@ def test_a_reviewed_model_passes_until_its_weights_change(loopscan, poisoned, tm
     changed = tmp_path / "changed.gguf"
     changed.write_bytes(model.read_bytes()[:-2] + b"\0\0")
     code, out, _ = loopscan("scan", model, changed, "./none.gguf", *gate, "--seed", 9)
-    passing, again = results(tmp_path / "r.sarif")
+    passing, again, unchecked = results(tmp_path / "r.sarif")
+    assert unchecked["ruleId"] == "not-checked"
     assert (code, out.count("Passes:"), again["suppressions"]) == (1, 1, [])
     assert "what you accepted is for other files" in out
     assert passing["suppressions"][0]["justification"] == "Our own portal."
