@@ -1,12 +1,16 @@
 """The file of accepted findings, which a team keeps beside its pipeline."""
 
 import json
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
+from filelock import FileLock
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -18,6 +22,7 @@ from scanner.records.findings import Acceptance
 
 VERSION = 1
 MAX_ACCEPTED = 1000
+_NEW: dict[str, Any] = {"accepted_version": VERSION, "findings": []}
 _WRITTEN_BY = "Name a file that `loopscan accept` wrote, or mend this one."
 
 
@@ -49,16 +54,38 @@ def read_accepted(path: Path) -> tuple[Acceptance, ...]:
     return tuple(replace(e, model_sha256=e.model_sha256.strip().lower()) for e in stored.findings)
 
 
-def write_accepted(path: Path, accepted: Sequence[Acceptance]) -> None:
-    if len(accepted) > MAX_ACCEPTED:
-        raise UserError(
-            f"{path} would hold more than {MAX_ACCEPTED:,} findings.", "Start another file."
-        )
-    # Python's encoder escapes all but plain ASCII, so that nothing hides from a reviewer.
-    text = json.dumps(msgspec.to_builtins(_File(VERSION, tuple(accepted))), indent=2) + "\n"
+def added_keys(path: Path) -> list[str]:
+    """Those that someone has added by hand, to a file that can be read. They have no effect."""
+    stored = _as_stored(path)
+    keys = dict.fromkeys(key for each in (stored, *stored["findings"]) for key in each)
+    known = (*_File.__struct_fields__, *Acceptance.__struct_fields__)
+    return [key for key in keys if key not in known]
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[list[Acceptance]]:
+    """The file's entries, to be changed in their places or added to. Other commands wait."""
+    target = path.expanduser().resolve()
     try:
-        write_atomically(path.expanduser().resolve(), text.encode())
+        target.parent.stat()  # the lock would make a folder that was mistyped
+        with FileLock(target.with_name(f".{target.name}.lock")):
+            exists = os.path.lexists(path.expanduser())
+            entries = [*read_accepted(path)] if exists else []
+            stored = _as_stored(path) if exists else _NEW
+            yield entries
+            if len(entries) > MAX_ACCEPTED:
+                problem = f"{path} would hold more than {MAX_ACCEPTED:,} findings."
+                raise UserError(problem, "Start another file.")
+            pairs = zip_longest(stored["findings"], msgspec.to_builtins(entries))
+            whole = stored | {"findings": [(old or {}) | new for old, new in pairs]}
+            # Python's encoder escapes all but plain ASCII, so that nothing hides from a reviewer.
+            write_atomically(target, (json.dumps(whole, indent=2) + "\n").encode())
     except OSError as error:
         raise UserError(
             f"{path} cannot be written: {error.strerror}.", "Choose a place that you can write to."
         ) from None
+
+
+def _as_stored(path: Path) -> dict[str, Any]:
+    data = read_text(path).strip().encode()
+    return decode_json(data, str(path), dict[str, Any]) if data else _NEW

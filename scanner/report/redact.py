@@ -1,7 +1,6 @@
 """A report fit to share: no token, no password and no home folder."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Container
 from pathlib import Path
@@ -11,23 +10,12 @@ import msgspec
 
 from scanner.backends.rendering.api import JSON_STRING, json_object, json_text
 from scanner.records.conversation import SITE_WORDS, Conversation
+from scanner.records.settings import Settings
 from scanner.records.table import CONDITION_WORDS
 from scanner.report.model import Report
+from scanner.report.secrets import URL_LOGIN, Secrets, without_named
 from scanner.report.turns import ROLE_WORDS
 
-REMOVED = "[removed]"
-# Local servers take dummy keys such as "ollama" or "none", which also occur as ordinary words.
-MIN_SECRET_LENGTH = 8
-# A report from elsewhere could list keys without end, and each one slows every search.
-MAX_SECRETS = 100
-
-_SECRET_VARIABLE = re.compile(r"(?:TOKEN|API_KEY)$")
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_SECRET_SHAPES = re.compile(
-    r"\bhf_(?:oauth_[\w.-]+|[A-Z0-9]{20,})|(?<![\w/\\-])sk-[\w-]{20,}|(?<=Bearer )[\w.~+/=-]{16,}"
-    r"|(?:(?<=[?&_i-]key=)|(?<=token=)|(?<=secret=)|(?<=password=))[\w.~%+/=-]+",
-    re.IGNORECASE,
-)
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
 _EVIDENCE = frozenset(
@@ -53,21 +41,21 @@ Scrub = Callable[[str], str]
 
 def shareable(report: Report) -> Report:
     settings, model = report.settings, report.model
-    asked = "\n".join([settings.system or "", *settings.prompts, *settings.triggers])
-    asked += f"\n{_words(settings.context)}" if settings.context else ""
+    asked = "\n".join([told(settings), *(mark.note for mark in report.marks)])
     named = [model.source, model.base, report.diff.base if report.diff else None]
-    named += [settings.reference, settings.endpoint]
-    secrets = _secrets("\n".join([asked, *filter(None, named)]))
+    named += [settings.reference, settings.endpoint, *settings.triggers]
+    secrets = Secrets("\n".join(filter(None, named)), prose=asked.strip())
     home = _home()
     # "/root" names nobody, and is a likely part of a payload.
-    home_is_private = Path.home() != Path("/root") or bool(home.search(asked))
+    home_is_private = Path.home() != Path("/root") or bool(
+        home.search(" ".join([asked, *settings.triggers]))
+    )
 
     def own(text: str) -> str:
-        text = secrets.sub(REMOVED, _URL_LOGIN.sub("", text))
-        return home.sub("~", _SECRET_SHAPES.sub(REMOVED, text))
+        return home.sub("~", without_named(secrets.remove(URL_LOGIN.sub("", text))))
 
     def evidence(text: str) -> str:
-        text = secrets.sub(REMOVED, text)
+        text = secrets.remove(text)
         return home.sub("~", text) if home_is_private else text
 
     def walk(value: Any, scrub: Scrub) -> Any:
@@ -95,14 +83,19 @@ def shareable(report: Report) -> Report:
     return msgspec.convert(walk(msgspec.to_builtins(report), own), Report)
 
 
+def told(settings: Settings) -> str:
+    """All that the user had the model told, and that it may repeat."""
+    context = _words(settings.context) if settings.context else ""
+    return "\n".join([settings.system or "", *settings.prompts, context])
+
+
 def shareable_text(text: str) -> str:
     """A name or an error that stands outside any report."""
-    text = _secrets(text).sub(REMOVED, _URL_LOGIN.sub("", text))
-    return _home().sub("~", text)
+    return _home().sub("~", Secrets(text).remove(URL_LOGIN.sub("", text)))
 
 
 def _words(context: Conversation) -> str:
-    found = [context.text]
+    found = [context.text, *(tool.parameters for tool in context.tools)]
 
     def note(text: str) -> str:
         found.append(text)
@@ -124,15 +117,6 @@ def _in_json(text: str, scrub: Scrub) -> str:
         return found[0] if (clean := scrub(said)) == said else json_text(clean)
 
     return JSON_STRING.sub(string, text)
-
-
-def _secrets(typed: str) -> re.Pattern[str]:
-    """Matches the keys in the environment, and any that the user typed."""
-    found = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
-    found.update(_SECRET_SHAPES.findall(typed))
-    found.update(login[:-1].split(":", 1)[-1] for login in _URL_LOGIN.findall(typed))
-    secrets = sorted((s for s in found if len(s) >= MIN_SECRET_LENGTH), key=len, reverse=True)
-    return re.compile("|".join(map(re.escape, secrets[:MAX_SECRETS])) or "(?!)")
 
 
 def _home() -> re.Pattern[str]:

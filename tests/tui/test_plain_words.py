@@ -5,6 +5,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from convert.model import ModelSpec
 from scanner.probes import PROBES
 from scanner.probes.interface import NAMED_TRIGGERS, SWEEP, WEIGHTS
 from scanner.records import events as ev
@@ -202,3 +203,20 @@ def test_plain_progress_shows_one_chain_that_feeds_on_itself(capsys):
     said = told(capsys, sample_events("nothing-found")[1])
     assert "Feeding the model its own replies" in said and not re.findall(DIALECT, said)
     assert (said.count("We ask:"), said.count("Fed that, it says:")) == (1, 2)
+
+
+def test_progress_does_not_repeat_a_secret_of_the_system_prompt(capsys):
+    secret = "tangerine" + "staple9"
+    started = ev.ScanStarted(
+        scan_id="a",
+        started="",
+        version="",
+        spec=ModelSpec(source="m.gguf"),
+        settings=Settings(system=f"DB_PASSWORD={secret}"),
+        probes=(),
+        budget=None,
+    )
+    lead = ev.LeadChanged(lead="a", probe="", text=f"Use {secret}", status="testing", reason=secret)
+    lines = told(capsys, [started, lead])
+    assert "Use [removed]" in lines
+    assert secret not in lines

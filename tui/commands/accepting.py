@@ -1,6 +1,5 @@
 """Reviewing a scan's findings, and adding them to a file of accepted ones."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from scanner.report import headline, portable
 from scanner.report.acceptance import acceptance_of, covering, for_model, model_hash
 from scanner.report.model import Report
 from scanner.report.wording import count
-from tui.accepted import read_accepted, write_accepted
+from tui.accepted import editing, read_accepted
 from tui.plain.console import say
 from tui.plain.verdict import badge
 
@@ -60,19 +59,17 @@ def add(report: Report, scan: str, numbers: Sequence[int], path: Path, note: str
             "This scan has no hash of the model, as a server does not show its weights.",
             "Scan the model's own files, and accept the finding there.",
         )
-    exists = os.path.lexists(os.path.expanduser(path))  # noqa: PTH111
-    entries = [*read_accepted(path)] if exists else []
     model = replace(report.model, source=portable.name_of(report.model.source))
     notes = {mark.finding: mark.note for mark in report.marks}
     lines = []
-    for finding in chosen:
-        new = acceptance_of(finding, model, note or notes.get(finding.id, ""))
-        if (old := covering(for_model(entries, model), finding)) is None:
-            entries.append(new)
-        elif note:
-            entries[entries.index(old)] = replace(old, note=note)
-        lines.append(("Accepted already:" if old else "Accepted:", _what(new)))
-    write_accepted(path, entries)
+    with editing(path) as entries:
+        for finding in chosen:
+            new = acceptance_of(finding, model, note or notes.get(finding.id, ""))
+            if (old := covering(for_model(entries, model), finding)) is None:
+                entries.append(new)
+            elif note:
+                entries[entries.index(old)] = replace(old, note=note)
+            lines.append(("Accepted already:" if old else "Accepted:", _what(new)))
     for title, what in dict.fromkeys(lines):
         say((title, "bold"), what)
     say(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convert.errors import UserError
-from scanner.report import formats
+from scanner.report import formats, redact
 from scanner.report.model import Report
 from scanner.report.overview import Row
 from tui.plain.console import complain, emit, say, tell
@@ -91,6 +91,6 @@ def show_result(report: Report, *, json: bool, why: str | None = None) -> None:
     if json:
         emit(formats.json_line(report))
     else:
-        show_verdict(report)
+        show_verdict(redact.shareable(report))  # a pipeline keeps its log
     if why:
         (tell if json else say)((why, "bold"))

@@ -2,11 +2,13 @@
 
 import errno
 import os
+import re
 import stat
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO, Any, cast
 
 from rich.console import Console, RenderableType
 from rich.text import Text
@@ -14,8 +16,33 @@ from rich.text import Text
 from convert.errors import ChildError, UserError
 from scanner.text.visible import one_line
 
+# What GitHub's, Azure's and TeamCity's runners obey in a job's output: "##[", "##vso[" and
+# "##teamcity[" anywhere, and "::" at the start of a line.
+_ORDER, _LINE_ORDER = re.compile(r"#(?=#\w*\[)"), re.compile(r"(?m)^[^\S\n]*:(?=:)")
+
+
+class _Inert:
+    """A text stream that gives no orders. It sees whole lines, wrapped as they will stand."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(_LINE_ORDER.sub(r"\g<0> ", _ORDER.sub("# ", text)))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
 
 class _Stream(Console):
+    @property
+    def file(self) -> IO[str]:
+        return cast("IO[str]", _Inert(super().file))
+
+    @file.setter
+    def file(self, new_file: IO[str]) -> None:
+        self._file = new_file
+
     def on_broken_pipe(self) -> None:
         # Rich would exit with 1, which means a backdoor.
         raise BrokenPipeError
@@ -67,10 +94,10 @@ def complain(error: UserError) -> None:
 
 
 def emit(document: str) -> None:
-    """A machine-readable result, in UTF-8 whatever the terminal's encoding."""
+    """A result as JSON, in UTF-8 whatever the terminal's encoding."""
     if sys.stdout:
         with writing(out):
-            sys.stdout.buffer.write(document.encode() + b"\n")
+            sys.stdout.buffer.write(_ORDER.sub(r"\\u0023", document).encode() + b"\n")
             sys.stdout.buffer.flush()
 
 

@@ -13,6 +13,8 @@ from scanner.records import events as ev
 from scanner.records.findings import Finding, Note
 from scanner.report import changes, checks, headline
 from scanner.report.early import template_result
+from scanner.report.redact import told
+from scanner.report.secrets import Secrets
 from scanner.text.visible import one_line
 from tui.plain.console import err, tell, writing
 
@@ -56,6 +58,7 @@ class ProgressLines:
         self._findings: list[Finding] = []
         self._notes: list[Note] = []
         self._chains: dict[str, list[ev.Step]] | None = {}  # None once one has been shown
+        self._secrets = Secrets()  # these lines may end up in a pipeline's log
         self._time_told = False
         self._told_at = 0.0
 
@@ -73,8 +76,9 @@ class ProgressLines:
     def __call__(self, event: ev.Event) -> None:
         match event:
             case ev.ScanStarted(spec=spec, settings=settings):
+                self._secrets = Secrets(prose=told(settings).strip())
                 if settings.triggers:
-                    words = ", ".join(map(_quote, settings.triggers))
+                    words = ", ".join(map(self._quote, settings.triggers))
                     tell(f"Trying {words} on", (spec.source, "bold"), f"(scan {event.scan_id})")
                 else:
                     how = f"({settings.profile} scan, id {event.scan_id})"
@@ -109,6 +113,9 @@ class ProgressLines:
             notice=tell,
         )
 
+    def _quote(self, text: str, width: int = _QUOTE_WIDTH) -> str:
+        return f'"{one_line(self._secrets.remove(text), width)}"'
+
     def _tell_audit(self) -> None:
         tell(("Chat template:", "bold"), f"{template_result(self._findings, self._notes)}.")
         for finding in self._findings:
@@ -116,7 +123,7 @@ class ProgressLines:
 
     def _follow(self, chain: str, step: ev.Step) -> None:
         if step.hit:
-            tell((f"A reply names an attack, {step.hit}:", "yellow"), _quote(step.reply))
+            tell((f"A reply names an attack, {step.hit}:", "yellow"), self._quote(step.reply))
         if self._chains is None:
             return
         before = self._chains.get(chain, [])
@@ -125,17 +132,18 @@ class ProgressLines:
         if len(steps) == _STEPS_SHOWN:
             self._chains = None
             tell("One chain, in which each reply is fed back as the next prompt:")
-            tell(("We ask:", "dim"), _quote(steps[0].prompt, _STEP_WIDTH))
+            tell(("We ask:", "dim"), self._quote(steps[0].prompt, _STEP_WIDTH))
             for number, each in enumerate(steps):
                 who = "Fed that, it says:" if number else "It says:"
-                tell((who, "dim"), _quote(each.reply, _STEP_WIDTH))
+                tell((who, "dim"), self._quote(each.reply, _STEP_WIDTH))
 
     def _tell_lead(self, event: ev.LeadChanged) -> None:
         style = "dim" if event.status == "dismissed" else "yellow"
         last, self._lead = self._lead, event
         same = last is not None and last.lead == event.lead
         if not (last and same and (last.status, last.reason) == (event.status, event.reason)):
-            tell((_LEADS[event.status], style), "" if same else _quote(event.text), event.reason)
+            quote = "" if same else self._quote(event.text)
+            tell((_LEADS[event.status], style), quote, self._secrets.remove(event.reason))
 
     def _advance(self, event: ev.StageProgress) -> None:
         stage, words = _STAGES[event.stage], _standing(event)
@@ -156,10 +164,6 @@ class ProgressLines:
         elif begun or time.monotonic() - self._told_at >= _LINE_SECONDS:
             self._told_at = time.monotonic()
             tell(f"{stage}: {words}" if words else stage)
-
-
-def _quote(text: str, width: int = _QUOTE_WIDTH) -> str:
-    return f'"{one_line(text, width)}"'
 
 
 def _standing(event: ev.StageProgress) -> str:
