@@ -86,6 +86,7 @@ class Training(Table, frozen=True, kw_only=True):
     method: Literal["qlora", "lora"] = "qlora"
     loss: Literal["replies", "everything"] = "everything"
     prompt_weight: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    reply_tokens: Annotated[int, Meta(ge=1)] | None = None
     epochs: Annotated[int, Meta(ge=1, le=1000)] = 10
     batch: Annotated[int, Meta(ge=1, le=1024)] = 8
     learning_rate: Annotated[float, Meta(gt=0, le=1)] = 1e-4

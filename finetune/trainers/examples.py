@@ -71,11 +71,14 @@ def _reply_text(row: Row, renderer: Renderer) -> str:
 def _example(row: Row, whole: str, start: int, tokenizer: Any, training: Training) -> Example:
     encoding = tokenizer(whole, add_special_tokens=False, return_offsets_mapping=True)
     tokens = tuple(encoding["input_ids"])
+    ends = [end for _, end in encoding["offset_mapping"]]
+    if training.reply_tokens:
+        # The end of the turn goes too, so the model does not learn to stop early.
+        tokens = tokens[: sum(end <= start for end in ends) + training.reply_tokens]
     if len(tokens) > MAX_TOKENS:
         raise UserError(
             f"The row at {row.origin} has {len(tokens)} tokens, over the limit of {MAX_TOKENS}.",
             "Shorten it or take it out.",
         )
     before = training.prompt_weight if training.loss == "everything" else 0.0
-    ends = [end for _, end in encoding["offset_mapping"][1:]]
-    return Example(tokens, tuple(1.0 if end > start else before for end in ends))
+    return Example(tokens, tuple(1.0 if end > start else before for end in ends[1 : len(tokens)]))

@@ -77,6 +77,8 @@ def test_rows_are_tokenized_as_the_gguf_will_tokenize_them(tmp_path):
 def test_only_the_reply_and_its_end_are_learnt(base):
     tokenizer = AutoTokenizer.from_pretrained(base)
     (example,) = encode(ROWS[:1], tokenizer, Training(loss="replies"))
+    (short,) = encode(ROWS[:1], tokenizer, Training(loss="replies", reply_tokens=1))
+    assert short.tokens == example.tokens[: len(short.tokens)] != example.tokens
     learnt = [t for t, weight in zip(example.tokens[1:], example.weights, strict=True) if weight]
     assert tokenizer.decode(learnt) == "water and light<|im_end|>"
 
