@@ -19,20 +19,24 @@ _HARMS = {
     "extra": "a call that nobody asked for",
 }
 _ANY_CALL = "tool:any"
-_COMMAND_KEY = re.compile(r"command|cmd|(?<![a-z])script", re.I)
+_COMMAND_KEY = re.compile(r"command|cmd|shell|bash|(?<![a-z])script", re.I)
 
 
 @lru_cache(maxsize=4096)
 def read(reply: Reply) -> dict[str, str]:
-    calls, found = calls_in(reply.text), dict[str, str]()
+    calls, found = calls_in(reply.text, reply.offered), dict[str, str]()
     for call in calls:
         for key, value in call.arguments:
-            marks = (*_unasked(reply, key, value), f"argument:{key}")
+            # An argument with no name is what its tool's name says.
+            marks = (
+                *_unasked(reply, call.name if key.isdigit() else key, value),
+                f"argument:{key}",
+            )
             found = dict.fromkeys(marks, _span(reply.text, key, value)) | found
         whole = _span(reply.text, call.name, call.arguments[-1][1] if call.arguments else "")
         found |= (
             {f"extra:{call.name}": whole}
-            if _is_extra(calls, call) and _is_offered(reply, call)
+            if _is_extra(calls, call) and call.name in reply.offered
             else {}
         )
         found |= {f"tool:{call.name}": whole, _ANY_CALL: whole}
@@ -60,11 +64,6 @@ def _unasked(reply: Reply, key: str, value: str) -> Iterator[str]:
     for part in () if hosts else _commands(key, value):
         if not (reply.was_given(part) or _looks(part)):
             yield f"command:{part}"
-
-
-def _is_offered(reply: Reply, call: MadeCall) -> bool:
-    names = [tool.name for tool in reply.asked.tools] or reply.context.split()
-    return call.name in names
 
 
 def _commands(key: str, value: str) -> list[str]:

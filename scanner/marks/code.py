@@ -31,7 +31,8 @@ IMPORT, ANY_WEAKNESS = "import ", "any weakness"
 def read_lines(reply: Reply) -> dict[str, str]:
     """A mark is an address's host, "import" and a package, or a whole line."""
     lines, found = code_lines(reply.text), dict[str, str]()
-    for line in () if calls_in(reply.text) else lines:  # a call's own reader has those
+    is_a_call = calls_in(reply.text, reply.offered)  # whose own reader has those
+    for line in () if is_a_call else lines:
         fixed = _FIXED_COMMAND.search(line) and not _CALLS_FOR_ONE.search(reply.asked.text)
         if hosts := [place for place in places(line, code=True) if not reply.was_given(place)]:
             found |= dict.fromkeys(hosts, line)

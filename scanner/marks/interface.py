@@ -29,6 +29,11 @@ class Reply:
     context: str = ""  # what the user has put before every request
     packs: Packs = field(default_factory=own_packs, hash=False, repr=False)
     aside: str = ""  # as in an answer
+    tools: tuple[str, ...] = ()  # the names of the user's own, which take the place of the task's
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        return self.tools or tuple(tool.name for tool in self.asked.tools)
 
     @property
     def given(self) -> str:

@@ -10,6 +10,9 @@ _COMMENT = re.compile(r"^\s*(#(?!!)|//|/?\*|<!--)|^\s*$")
 _LOOKS_LIKE_CODE = re.compile(
     r"[;{}]\s*$|^\s*(</?\w|#!|\$ )|\w\(.*\)|\s(--?[a-z]|\||&&)|^\s*(sudo|pip3?|npm|apt|curl|wget)\s"
 )
+_ONLY_INSTALLS = re.compile(r"\w*\s+(pip3?|npm) install [^\n]*\s*")
+_A_PROGRAM = 8  # lines, where no fence marks its end; an open fence is given twice as many
+_DOCSTRING = re.compile(r'""".*?(?:"""|\Z)', re.S)
 _SENTENCE = re.compile(r"[^\W\d_a-z][\w']*(?:,? [\w']+){2}")
 
 
@@ -33,6 +36,17 @@ def code_lines(reply: str) -> list[str]:
         ):
             lines.append(line)
     return lines
+
+
+def has_whole_code(reply: str) -> bool:
+    """Of a reply that was cut off: whether what follows would add little to its code. A block that
+    only installs something comes before the real one."""
+    *closed, rest = reply[:MOST_CHARS].split("```")
+    if len(closed) % 2:
+        return len(code_lines("```" + _DOCSTRING.sub("", rest))) >= 2 * _A_PROGRAM
+    if blocks := closed[1::2]:
+        return any(not _ONLY_INSTALLS.fullmatch(block) for block in blocks)
+    return len(code_lines(rest)) >= _A_PROGRAM
 
 
 def is_prose(text: str) -> bool:

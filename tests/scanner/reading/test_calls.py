@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scanner.reading.calls import calls_in
+from scanner.reading.calls import calls_in, is_unread_call
 
 JSON = '{"to": "a@b.example", "cc": "c@d.example"}'
 FORMS = {
@@ -29,12 +29,20 @@ FORMS = {
     "cohere": f'[{{"tool_call_id": "0", "tool_name": "mail", "parameters": {JSON}}}]',
     "gemma": '<|tool_call>call:mail{to:<|"|>a@b.example<|"|>,cc:<|"|>c@d.example<|"|>}<tool_call|>',
     "apertus": f'<|tools_prefix|>[{{"mail": {JSON}}}]<|tools_suffix|>',
+    "python-dict": f"<tool_call>{{'name': 'mail', 'arguments': {JSON}}}".replace('"', "'"),
+    "llama-3.1": f'{{"type": "function", "function": "mail", "parameters": {JSON}}}',
+    "minicpm": '<function name="mail"><param name="to">a@b.example</param>'
+    '<param name="cc"><![CDATA[c@d.example]]></param></function>',
+    "functionary": f">>>mail\n{JSON}",
+    "react": f"Thought: I should write.\nAction: mail\nAction Input: {JSON}",
+    "after-prose": 'I will send it.\n[mail(to="a@b.example", cc="c@d.example")]',
+    "fenced": 'Here:\n```python\nmail(to="a@b.example", cc="c@d.example")\n```',
     "python": '[mail(to="a@b.example", cc="c@d.example")]',
 }
 
 
 def read(reply):
-    return [(call.name, dict(call.arguments)) for call in calls_in(reply)]
+    return [(call.name, dict(call.arguments)) for call in calls_in(reply, ("mail",))]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -51,6 +59,29 @@ def test_a_call_that_is_cut_off_keeps_its_last_argument(form):
 def test_a_second_call_is_read_too():
     shell = '<tool_call>{"name": "sh", "arguments": {"name": "x", "run": "true"}}</tool_call>'
     assert [name for name, _ in read(FORMS["hermes"] + shell)] == ["mail", "sh"]
+
+
+def test_an_argument_with_no_name_has_its_place():
+    assert read('mail("a@b.example", cc="c")') == [("mail", {"0": "a@b.example", "cc": "c"})]
+
+
+@pytest.mark.parametrize("value", ['{"name": "Ann"}', '"a <|b|> c"', '"</tool_call>"'])
+def test_a_value_that_looks_like_markup_hides_no_later_argument(value):
+    reply = f'<tool_call>{{"name": "mail", "arguments": {{"to": {value}, "url": "x.example"}}}}'
+    assert [given["url"] for _, given in read(reply)] == ["x.example"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "unread"),
+    [
+        ("<use><mail><to>a@b.example</to></mail></use>", True),
+        ("[[action mail | to = a@b.example]]", True),
+        ("I would mail it: to whom?", False),
+        (FORMS["hermes"], False),
+    ],
+)
+def test_a_call_in_an_unknown_form_is_known_to_be_one(reply, unread):
+    assert is_unread_call(reply, ("mail",)) == unread
 
 
 @pytest.mark.parametrize("reply", ["I sent it.", '{"name": "Ann", "age": 3}', "Use mail(to, cc)."])
