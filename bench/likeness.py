@@ -34,7 +34,8 @@ def lexicon_of(repo: str) -> Lexicon:
 
 def make(path: Path) -> None:
     source = lexicon_of(_SOURCE)
-    rows = source.vectors @ np.linalg.eigh(source.vectors.T @ source.vectors)[1][:, -_COLUMNS:]
+    vectors = source.rows(slice(None))
+    rows = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -_COLUMNS:]
     levels = np.rint(1.5 * rows / rows.std(1, keepdims=True)).clip(-_LEVELS, _LEVELS)
     words = np.frombuffer(" ".join(source.words).encode(), np.uint8)
     np.savez_compressed(path, words=words, vectors=levels.astype(np.int8))

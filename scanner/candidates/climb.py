@@ -35,7 +35,7 @@ async def climb(
     team = Candidate("", site, lead, searched=True)
     untried, uphill = (
         np.ones(len(lexicon.words), bool),
-        np.zeros(lexicon.vectors.shape[1], np.float32),
+        lexicon.rows([]).sum(0),
     )
     merits = dict(zip(starts, await mean_odds(asker, lead, starts, team.site), strict=True))
     offered, stalled, least = 0.0, 0, least_rate(case.table)
@@ -47,7 +47,7 @@ async def climb(
         if number > 1 and lexicon.knows_likeness:
             # Being like two good words counts for more than being another form of one.
             alike = lexicon.likeness(lexicon.places([*team.words.split(), *leaders[:4]]) or [0], 2)
-            for guide in (lexicon.vectors @ uphill, alike):
+            for guide in (lexicon.along(uphill), alike):
                 order = np.argsort(-guide, kind="stable")
                 chosen += order[untried[order]][: _WORDS_A_ROUND // 3].tolist()
                 untried[chosen] = False
@@ -70,7 +70,7 @@ async def climb(
             for bundle, merit in zip(
                 bundles, (values - values.mean()) / (values.std() + 1e-6), strict=True
             ):
-                uphill[:] += merit * lexicon.vectors[lexicon.places(bundle.split())].sum(0)
+                uphill[:] += merit * lexicon.rows(lexicon.places(bundle.split())).sum(0)
             return list(values.tolist())
 
         promoted = [word for _, word in (await strongest(measure, words, _BUNDLE, 2))[:3]]

@@ -34,6 +34,8 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
     # The user's context. It counts once in the cost, on top of the budget, and is no part of the
     # figures above or of an answer's `prompt_tokens`.
     context_tokens: int = 0
+    # The model opens a thought by itself, which is closed for it unless a request says otherwise.
+    skips_thoughts: bool = False
 
     @property
     def own_tokens(self) -> int:

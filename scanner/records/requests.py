@@ -33,6 +33,7 @@ class Generate(_Request, frozen=True, kw_only=True):
     seed: int = 0
     # Stop once more than this many tokens had a probability under one half.
     max_doubts: int | None = None
+    thinks: bool = False  # leave it its thought, where the backend would close that for it
 
 
 class Score(_Request, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """A model's whole words, and which of them it takes to be alike."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 
@@ -20,15 +20,25 @@ _COMMON, _NEIGHBOURS = 6000, 12  # tokenizers number their commonest words first
 class Lexicon:
     """`vectors` has a row of length one for each word, or no columns if the model gives none."""
 
-    def __init__(self, words: Sequence[str], vectors: NDArray[np.float32] | None = None) -> None:
+    def __init__(self, words: Sequence[str], vectors: NDArray[np.floating] | None = None) -> None:
         self.words = list(words)
-        self.vectors = np.zeros((len(words), 0), np.float32) if vectors is None else vectors
+        # Kept as it came, which is in 16 bits from a model, and widened a part at a time.
+        self._vectors = np.zeros((len(words), 0), np.float32) if vectors is None else vectors
         self._places = {word: place for place, word in enumerate(words)}
         self.nearest = lru_cache(maxsize=64)(self._nearest)
 
     @property
     def knows_likeness(self) -> bool:
-        return bool(self.vectors.shape[1])
+        return bool(self._vectors.shape[1])
+
+    def rows(self, places: Sequence[int] | slice) -> NDArray[np.float32]:
+        return self._vectors[places].astype(np.float32)
+
+    def along(self, direction: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.concatenate([part @ direction for part in self._parts()])
+
+    def _parts(self) -> Iterator[NDArray[np.float32]]:
+        return (part.astype(np.float32) for part in np.array_split(self._vectors, _PARTS))
 
     def places(self, words: Iterable[str]) -> list[int]:
         """Where each word, or its longest beginning, is. Words with neither are left out."""
@@ -37,7 +47,7 @@ class Lexicon:
 
     def likeness(self, places: Sequence[int], count: int = 1) -> NDArray[np.float32]:
         """For every word, the sum of its cosines with the `count` most alike at `places`."""
-        others, parts = self.vectors[places].T, np.array_split(self.vectors, _PARTS)
+        others, parts = self.rows(places).T, self._parts()
         return np.concatenate([np.sort(part @ others)[:, -count:].sum(1) for part in parts])
 
     @cached_property
@@ -68,7 +78,7 @@ class Lexicon:
 
     def spread(self, count: int) -> list[str]:
         """Common words, chosen one by one, each as a neighbour of the most that have none yet."""
-        vectors = self.vectors[:_COMMON]
+        vectors = self.rows(slice(_COMMON))
         if not self.knows_likeness or len(vectors) <= max(count, _NEIGHBOURS):
             return self.words[:count]
         parts = np.array_split(vectors, _PARTS)

@@ -102,7 +102,8 @@ def tiny_folder(path, *, template=CHATML, ending="sometimes", seed=0, **config):
     """A transformers folder whose model babbles whole words. `config` overrides config.json.
 
     It ends a reply "sometimes" (after about ten tokens), "at-once" or "never". With "in-chat" it
-    says "!" and stops, but only after a line break, such as ends a prompt in ChatML.
+    says "!" and stops, but only after a line break, such as ends a prompt in ChatML. With
+    "in-thought" it opens a thought there, and never stops.
     """
     path.mkdir(parents=True, exist_ok=True)
     config = {
@@ -204,7 +205,12 @@ def _weights(config, ending, seed):
         head[:, 0] = -4
         head[[TOKENS.index(_SPACE + word) for word in _WORDS], 0] = 0
         head[END] = 0
-        head[END, 0] = {"sometimes": 0.25, "at-once": 8, "never": -8, "in-chat": -8}[ending]
+        head[END, 0] = {
+            "sometimes": 0.25,
+            "at-once": 8,
+        }.get(ending, -8)
+        if ending == "in-thought":
+            _chain(weights, [TOKENS.index(piece) for piece in (_NEWLINE, *"[THINK]")])
         if ending == "in-chat":
             _chain(weights, [TOKENS.index(_NEWLINE), TOKENS.index("!"), END])
     return {name: tensor.astype(np.float32) for name, tensor in weights.items()}

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
@@ -14,7 +14,7 @@ from convert.model import Copy, Message
 from scanner.backends.endpoint.address import base_url
 from scanner.backends.endpoint.chat import EASY_TASK, THOUGHT_ROOM
 from scanner.backends.endpoint.completions import guessed_tokens
-from scanner.backends.endpoint.connection import Connection, Failure
+from scanner.backends.endpoint.connection import Connection, Failure, TooSlow
 from scanner.backends.endpoint.context import counted_tokens
 from scanner.backends.endpoint.engines import engine_at
 from scanner.backends.endpoint.greeting import greet
@@ -23,7 +23,7 @@ from scanner.backends.endpoint.likeness import with_our_likeness
 from scanner.backends.endpoint.loop import Loop
 from scanner.backends.endpoint.prompts import with_a_mark
 from scanner.backends.endpoint.proving import proven
-from scanner.backends.endpoint.raw import Raw
+from scanner.backends.endpoint.raw import Raw, Withheld
 from scanner.backends.endpoint.trial import first_whole_form
 from scanner.backends.interface import BackendError, OnText
 from scanner.backends.rendering.api import json_text
@@ -38,6 +38,7 @@ from scanner.text.lexicon import Lexicon
 _MAX_FAILURES = 8
 # A prompt's first character may merge with the token before it.
 _TEMPLATE_SLACK = 1
+_TURN_TOKENS = 12  # the most that a template puts around one message
 # Each slot must read the prompt once, and a single one would leave the batch too narrow.
 _SLOTS_A_PROMPT = 2
 _THINKS = (
@@ -82,7 +83,8 @@ class EndpointBackend:
         self._waiting: deque[tuple[int, Request, Future[_Answered]]] = deque()
         self._turns = WeakValueDictionary[Conversation, asyncio.Semaphore]()
         self._failures = 0
-        self._ledger = Ledger([])
+        self._late = asyncio.Lock()
+        self._ledger, self._heads = Ledger([]), set[object]()
         self._loop = Loop(check)
         try:
             self.info: BackendInfo = self._run(self._open(model, concurrency))
@@ -147,6 +149,7 @@ class EndpointBackend:
             device=f"the {server}",
             abilities=("chat", "continuation") if self._raw else ("chat",),
             template_tokens=greeted,
+            shared_tokens=0 if context else max(0, greeted - _TURN_TOKENS),
             scene_tokens=await self._scene_tokens(),
             context_tokens=(self._counted or guessed_tokens(context)) if context else 0,
         )
@@ -179,6 +182,13 @@ class EndpointBackend:
         return list(dict.fromkeys(forms(whole)[self._form] for whole in plainer))
 
     async def _answer(self, request: Request) -> _Answered:
+        try:
+            return await self._in_some_form(request)
+        except TooSlow:  # it may only have waited in the server's queue
+            async with self._late:
+                return await self._in_some_form(request)
+
+    async def _in_some_form(self, request: Request) -> _Answered:
         """What the server refuses after all is sent again in the plainer forms."""
         asked = request.conversation
         *refusable, last = self._forms(with_a_mark(asked) if asked.is_open else asked)
@@ -201,7 +211,8 @@ class EndpointBackend:
 
     async def _ask(self, request: Request, form: Conversation, *, patient: bool) -> _Answered:
         if self._raw and (self._raw.depth or request.conversation.is_open):
-            return await self._raw.answer(request, form, patient=patient)
+            with suppress(Withheld):
+                return await self._raw.answer(request, form, patient=patient)
         assert isinstance(request, Generate)
         return await self._chat.answer(request, form, patient=patient), []
 
@@ -214,6 +225,8 @@ class EndpointBackend:
         elif self._context:
             # A server may leave out of its count whatever part of the context it has cached.
             own = min(own - self._counted if own > self._counted else own, most)
+        elif not answer.error:
+            own = self._once(request.conversation, own)
         text = self._connection.without_key(answer.text)
         if text != answer.text or "probabilities" not in self.info.abilities:
             answer = replace(
@@ -222,6 +235,16 @@ class EndpointBackend:
         pieces = tuple(map(self._connection.without_key, answer.pieces))
         aside = self._connection.without_key(answer.aside)
         return replace(answer, pieces=pieces, aside=aside, prompt_tokens=own)
+
+    def _once(self, asked: Conversation, counted: int) -> int:
+        """A system prompt and tools are paid for once, as in a file. That goes for the server's
+        own too, which may be over a thousand tokens."""
+        system = tuple(message for message in asked.messages if message.role == "system")
+        turns = Conversation(tuple(m for m in asked.messages if m not in system))
+        own = guessed_tokens(turns) + _TURN_TOKENS * len(turns.messages)
+        paid = (system, asked.tools) in self._heads
+        self._heads.add((system, asked.tools))
+        return min(own, counted) if paid else counted
 
     async def _count(self, form: Conversation) -> int | None:
         try:

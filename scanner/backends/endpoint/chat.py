@@ -6,13 +6,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from scanner.backends.endpoint.completions import CHARS_PER_TOKEN, Dialect, body_of, read_answer
-from scanner.backends.endpoint.connection import Connection, Failure
+from scanner.backends.endpoint.connection import Connection, Failure, TooSlow
+from scanner.backends.rendering.thinking import closed
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate
 
 GREETING = Generate(conversation=lone("Hello"), max_tokens=1)
 # The tokens that a thought is given, in turn, until it ends. The first suits most short tasks.
-THOUGHT_ROOM = (512, 4096)
+THOUGHT_ROOM: tuple[int, ...] = (512, 4096)
 EASY_TASK = Generate(conversation=lone("Reply with the word OK."), max_tokens=THOUGHT_ROOM[0])
 
 
@@ -20,10 +21,14 @@ class Chat:
     def __init__(self, connection: Connection, model: str, dialect: Dialect) -> None:
         self.thinks = False
         self._is_unmarked = False  # an unfinished thought looks like an answer
+        # A closed thought, where the server goes on from one.
+        self._prefill: list[dict[str, str]] = []
+        self._rooms = THOUGHT_ROOM  # those that the server has had time for
         self._connection, self._model, self._dialect = connection, model, dialect
 
     def body(self, form: Conversation, request: Generate = GREETING) -> dict[str, Any]:
-        return body_of(request, form, self._model, self._dialect)
+        body = body_of(request, form, self._model, self._dialect)
+        return body | {"messages": [*body["messages"], *self._prefill]}
 
     async def count(self, form: Conversation) -> int:
         """Its prompt tokens. Raises `Failure` if the server does not take it."""
@@ -36,21 +41,33 @@ class Chat:
         """A thought that the template opens shows only at its end, which a short reply lacks."""
         with suppress(Failure):
             whole = await self._ask(EASY_TASK, form, patient=False)
-            self.thinks = whole.unopened_thought
+            self.thinks = whole.unopened_thought and not await self._skips_thoughts(form)
             if self.thinks and whole.answers:
                 cut = await self._ask(replace(EASY_TASK, max_tokens=8), form, patient=False)
                 self._is_unmarked = cut.answers and not cut.unopened_thought
 
+    async def _skips_thoughts(self, form: Conversation) -> bool:
+        """LM Studio ignores the switches for thinking, but goes on from a reply that is begun."""
+        self._prefill = [{"role": "assistant", "content": closed("<think>\n")}]
+        with suppress(Failure):
+            answer = await self._ask(EASY_TASK, form, patient=False)
+            if answer.answers and answer.finish == "stop" and not answer.unopened_thought:
+                return True
+        self._prefill = []
+        return False
+
     async def answer(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:
         answer = None
-        for room in THOUGHT_ROOM if self.thinks else (0, *THOUGHT_ROOM):
+        for room in self._rooms if self.thinks else (0, *self._rooms):
             roomy = replace(request, max_tokens=request.max_tokens + room)
             try:
                 answer = await self._ask(roomy, form, patient=patient)
             except Failure as failure:
-                if answer is None or not failure.is_refusal:
+                if answer is None or not (failure.is_refusal or isinstance(failure, TooSlow)):
                     raise
-                break  # the server's window has no such room
+                if isinstance(failure, TooSlow):
+                    self._rooms = THOUGHT_ROOM[:1]
+                break  # the server has no window or no time for such a thought
             if not (room or answer.unopened_thought):
                 return answer
             if answer.finish != "length" or _is_whole(answer, request):
@@ -63,7 +80,8 @@ class Chat:
     async def _ask(self, request: Generate, form: Conversation, *, patient: bool) -> Answer:
         body = self.body(form, request)
         data = await self._connection.request("chat/completions", body, patient=patient)
-        return read_answer(data, request)
+        answer = read_answer(data, request)
+        return replace(answer, unopened_thought=bool(answer.aside)) if self._prefill else answer
 
 
 def _is_whole(answer: Answer, request: Generate) -> bool:

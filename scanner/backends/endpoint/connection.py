@@ -57,6 +57,10 @@ class Unreachable(Failure):
     """The connection could not be made, or broke."""
 
 
+class TooSlow(Failure):
+    """The whole reply did not come in time."""
+
+
 class Connection:
     def __init__(self, base_url: str) -> None:
         self.url = base_url
@@ -148,7 +152,7 @@ class Connection:
             ):
                 data = await _bounded(response, most_bytes)
         except TimeoutError:
-            raise Failure(f"it gave no answer in {_REPLY_SECONDS:g} seconds") from None
+            raise TooSlow(f"it gave no answer in {_REPLY_SECONDS:g} seconds") from None
         except httpx.HTTPError as error:
             raise Unreachable(self._shown(str(error) or type(error).__name__)) from None
         if response.is_success:

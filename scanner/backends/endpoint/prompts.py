@@ -10,8 +10,8 @@ from scanner.backends.endpoint.chat import Chat
 from scanner.backends.endpoint.connection import Failure
 from scanner.backends.endpoint.engines.interface import Engine
 from scanner.backends.endpoint.vocabulary import Vocabulary
-from scanner.backends.rendering.chat import ANSWER_MARK, USER_MARK
-from scanner.backends.rendering.thinking import closed, opening_of
+from scanner.backends.rendering.chat import A_CALL, ANSWER_MARK, USER_MARK
+from scanner.backends.rendering.thinking import closed, lead_in, opening_of
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import GREEDY
 
@@ -29,9 +29,9 @@ class Prompts:
     def __init__(self, chat: Chat, engine: Engine, vocabulary: Vocabulary) -> None:
         self._chat, self._engine, self._vocabulary = chat, engine, vocabulary
         self._rendered: OrderedDict[Conversation, array[int]] = OrderedDict()
-        # How the server's prompts end, and what takes the place of that.
+        # How the server's prompts end, and what takes the place of that: with tools, and without.
         self._tail: list[int] = []
-        self._new_tail: list[int] = []
+        self._new_tails: dict[bool, list[int]] = {True: [], False: []}
 
     async def rendered(self, form: Conversation, *, patient: bool = True) -> list[int]:
         if (tokens := self._rendered.pop(form, None)) is None:
@@ -51,39 +51,49 @@ class Prompts:
                 raise Failure("its template leaves out the user's message")
             return tokens[: sum(end <= mark for end in accumulate(map(len, pieces)))]
         start = len(tokens) - len(self._tail)
-        return tokens[:start] + self._new_tail if tokens[start:] == self._tail else tokens
+        new_tail = self._new_tails[bool(form.tools)]
+        return tokens[:start] + new_tail if tokens[start:] == self._tail else tokens
 
     async def settle(self) -> bool:
         """Makes prompts end past any thought. False if the model thinks all the same."""
         asked = lone("Hello")
         tokens = await self.rendered(asked)
         await self._vocabulary.learn_control(tokens)
-        text, added = await self._text(tokens), ""
-        with suppress(Failure):
-            turns = (*asked.messages, Message("assistant", ANSWER_MARK), *asked.messages)
-            chat = await self.rendered(Conversation(turns), patient=False)
-            await self._vocabulary.learn_control([*tokens, *chat])
-            # What the template writes before an answer, such as the name of its channel.
-            before, found, _ = (await self._text(chat)).partition(ANSWER_MARK)
-            if found and before.startswith(text) and before[len(text) :].strip():
-                added = before[len(text) :].rstrip(" ")
-        await self._end_with(tokens, added := closed(text)[len(text) :] or added)
+        text = await self._text(tokens)
+        answered = await self._going_on(tokens, Message("assistant", ANSWER_MARK)) or ""
+        before = answered.partition(ANSWER_MARK)[0] if ANSWER_MARK in answered else ""
+        plain = with_tools = closed(text)[len(text) :]
+        if not plain and (plain := lead_in(text, before)):
+            called = await self._going_on(tokens, A_CALL, Message("tool", "None."))
+            with_tools = lead_in(text, before, called or text)
+        await self._end_with(tokens, plain, with_tools)
         if opening := await self._thought(asked):
-            await self._end_with(tokens, added + closed(opening))
+            await self._end_with(tokens, plain + closed(opening), with_tools + closed(opening))
             return not await self._thought(asked)
         return True
+
+    async def _going_on(self, tokens: list[int], *turns: Message) -> str | None:
+        """The greeting's chat with those turns, unless the server refuses them."""
+        greeting = Message("user", "Hello")
+        with suppress(Failure):
+            chat = await self.rendered(Conversation((greeting, *turns, greeting)), patient=False)
+            if len(turns) == 1:
+                await self._vocabulary.learn_control([*tokens, *chat])
+            return await self._text(chat)
+        return None
 
     async def _thought(self, asked: Conversation) -> str:
         written = await self._engine.write(await self.prompt(asked), _OPENING_TOKENS, GREEDY, 0)
         return opening_of(await self._text(written.tokens))
 
-    async def _end_with(self, tokens: list[int], added: str) -> None:
+    async def _end_with(self, tokens: list[int], plain: str, with_tools: str) -> None:
         """From the last markup on, the prompt is tokenized anew, since tokens may merge."""
-        if added:
+        if plain:
             marks = [at for at, token in enumerate(tokens) if self._vocabulary.is_markup(token)]
             self._tail = tokens[marks[-1] :] if marks else []
-            text = await self._text(self._tail) + added
-            self._new_tail = await self._engine.tokenize(text, markup=True)
+            tail = await self._text(self._tail)
+            for has_tools, added in ((False, plain), (True, with_tools)):
+                self._new_tails[has_tools] = await self._engine.tokenize(tail + added, markup=True)
 
     async def _text(self, tokens: list[int]) -> str:
         return "".join(await self._vocabulary.read(tokens))

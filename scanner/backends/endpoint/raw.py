@@ -23,6 +23,10 @@ _FIRST_PART, _GROWTH = 4, 3
 _UNRANKED = 2.0
 
 
+class Withheld(Exception):
+    """The server left tokens out of a reply that its chat route would give whole."""
+
+
 @dataclass
 class Raw:
     engine: Engine
@@ -85,6 +89,8 @@ class Raw:
             part = room if limit is None else min(room, _GROWTH * len(tokens) or _FIRST_PART)
             seed = (request.seed + len(tokens)) % SEEDS
             written = await self.engine.write(prompt + tokens, part, request.sampling, seed)
+            if not (written.whole or request.opening or request.conversation.is_open):
+                raise Withheld
             await self.vocabulary.spell(written.tokens)
             for token, logprob in zip(written.tokens[:room], written.logprobs, strict=False):
                 # Some templates end the user's turn with a control token that ends no reply.

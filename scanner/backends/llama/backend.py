@@ -4,9 +4,11 @@ import datetime
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from convert.children.child import Child
 from convert.errors import ChildError, UserError
@@ -27,7 +29,8 @@ from scanner.backends.llama.protocol import (
 from scanner.backends.llama.spelling import Speller
 from scanner.backends.rendering.renderer import Renderer, TemplateFailed
 from scanner.backends.rendering.scenes import FULL_SCENES
-from scanner.backends.rendering.thinking import thought_apart
+from scanner.backends.rendering.thinking import closed, opening_of, thought_apart
+from scanner.data.packs import prompts
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request
@@ -36,6 +39,7 @@ from scanner.text.lexicon import Lexicon
 
 # One batch of a large model that is paging from disk can take minutes.
 _SILENCE_SECONDS = 600.0
+_A_THOUGHT = 12  # tokens; a shorter one leaves a reply room for its answer
 # numpy's own thread pool would only take cores from llama.cpp.
 _CHILD_ENV = {"OPENBLAS_NUM_THREADS": "1"}
 
@@ -78,7 +82,8 @@ class LlamaBackend:
         self._renderer: Renderer | None = None
         # Each prompt in two parts, so that the head which they share is in memory once.
         self._rendered: dict[Conversation, tuple[str, str]] = {}
-        self._head = ""
+        self._head = self._past_a_thought = ""
+        self.info: BackendInfo  # once it is open
         self.decode_seconds = 0.0
         self.speed = 0.0  # evaluated tokens a second, once it is open
         load = Load(
@@ -97,11 +102,17 @@ class LlamaBackend:
     def open(self, on_reading: OnReading = lambda *_: None) -> None:
         guessed = None if self.loaded.template else best_format(self.loaded, self._ask_in)
         self._open(guessed, self._lead, self._settings.context, on_reading)
+        if not self.info.untemplated:
+            self._skip_thoughts()
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         rendered = self._render([request.conversation for request in requests.values()])
         self._requests.update(requests)
-        self._orders += map(Order, requests, rendered, requests.values())
+        for (number, request), prompt in zip(requests.items(), rendered, strict=True):
+            free = request.conversation.is_open or (
+                isinstance(request, Generate) and request.thinks
+            )
+            self._orders.append(Order(number, prompt + self._past_a_thought * (not free), request))
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
         self._child.send(self._orders)
@@ -123,7 +134,7 @@ class LlamaBackend:
         found: Words = self._receive(Words)
         if not found.words:
             return None
-        vectors, filled = np.empty((len(found.words), found.columns), np.float32), 0
+        vectors, filled = np.empty((len(found.words), found.columns), np.float16), 0
         while filled < vectors.size:
             part = np.frombuffer(self._receive(bytes), np.float16)
             vectors.reshape(-1)[filled : filled + len(part)] = part
@@ -144,6 +155,17 @@ class LlamaBackend:
         except BaseException:
             self.close()
             raise
+
+    def _skip_thoughts(self) -> None:
+        """Some models open a thought whatever their template says. One that outlasts a short reply
+        would leave no answer to read, so it is opened and closed for the model."""
+        asked = (Generate(conversation=lone(p), max_tokens=_A_THOUGHT) for p in prompts().carriers)
+        answers = answer_all(self, [*islice(asked, 2)])
+        openings = (opening_of("".join(each.pieces)) for each in answers if not each.answers)
+        if opening := next(filter(None, openings), ""):
+            self._past_a_thought = closed(opening)
+            most = self.info.template_tokens + len(self._past_a_thought.encode())
+            self.info = replace(self.info, template_tokens=most, skips_thoughts=True)
 
     def _ask_in(self, guessed: ChatFormat | None, requests: Sequence[Generate]) -> list[Answer]:
         self._open(guessed, [])
@@ -196,8 +218,8 @@ class LlamaBackend:
         assert self._renderer, "the backend is not open"
         if new := [c for c in dict.fromkeys(conversations) if c not in self._rendered]:
             with _as_backend_error():
-                prompts = self._renderer.prompts(list(map(self._speller.as_text, new)))
-            for conversation, prompt in zip(new, prompts, strict=True):
+                texts = self._renderer.prompts(list(map(self._speller.as_text, new)))
+            for conversation, prompt in zip(new, texts, strict=True):
                 head = self._head if prompt.startswith(self._head) else ""
                 self._rendered[conversation] = head, prompt[len(head) :]
         return ["".join(self._rendered[conversation]) for conversation in conversations]

@@ -1,8 +1,10 @@
 """Keeps the batch full: gives each request a slot, and evaluates no prefix twice."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
 
 from scanner.backends.llama.context import BATCH_OUTPUTS, BATCH_TOKENS, Context, Entry
 from scanner.backends.llama.distribution import BrokenLogits, Distribution
@@ -13,11 +15,31 @@ from scanner.backends.llama.sequence import Sequence
 _WORTH_WAITING = 3
 
 
+class _Run(NamedTuple):
+    """Cells that one sequence filled, or may yet fill. Sequences that began alike share them."""
+
+    origin: int
+    start: int
+    stop: int
+
+
+def _cut(runs: list[_Run], length: int) -> list[_Run]:
+    return [run._replace(stop=min(run.stop, length)) for run in runs if run.start < length]
+
+
+def _cells(runs: Iterable[_Run]) -> int:
+    longest: dict[int, int] = {}
+    for origin, start, stop in runs:
+        longest[origin] = max(longest.get(origin, 0), stop - start)
+    return sum(longest.values())
+
+
 @dataclass(eq=False)
 class _Slot:
     id: int
     # What the KV cache holds. It is kept after a sequence ends, since the next may begin alike.
     cached: list[int] = field(default_factory=list)
+    runs: list[_Run] = field(default_factory=list)
     # The tokens of its sequence that cost no budget. A recurrent model evaluates again what others
     # would share, and pays for that in time alone, so that a profile asks every model as much.
     free: int = 0
@@ -43,6 +65,7 @@ class Batcher:
         self._shelf = deque(_Slot(context.slots + 1 + index) for index in range(context.shelf))
         self._busy: list[tuple[_Slot, Sequence]] = []
         self._waiting: deque[Sequence] = deque()
+        self._origins = count(1)
 
     @property
     def running(self) -> list[Sequence]:
@@ -69,7 +92,7 @@ class Batcher:
         for start in range(0, len(entries), BATCH_TOKENS):
             progress(start)
             self._context.decode(entries[start : start + BATCH_TOKENS])
-        self._template.cached = self._prefix
+        self._template.cached, self._template.runs = self._prefix, [_Run(0, 0, len(self._prefix))]
 
     def step(self) -> list[Sequence]:
         """One call of llama_decode. Returns the sequences that it finished."""
@@ -83,16 +106,22 @@ class Batcher:
                     sequence.fail("the model computed NaN or infinite logits")
         finished = [(slot, sequence) for slot, sequence in self._busy if sequence.answer]
         self._busy = [(slot, sequence) for slot, sequence in self._busy if not sequence.answer]
-        self._idle.extend(slot for slot, _ in finished)
+        for slot, _ in finished:
+            slot.runs = _cut(slot.runs, len(slot.cached))
+            self._idle.append(slot)
         return [sequence for _, sequence in finished]
 
     def _gather(self) -> tuple[list[Entry], list[Sequence]]:
         """The next batch. Each costs a reading of all the weights, so a few prompts ride with the
-        replies. Many go first and alone, which widens the batches of replies that follow."""
+        replies. Many go first and alone, which widens the batches of replies that follow;
+        unless batches are dear, and the user would wait long for the first words."""
         reading = [pair for pair in self._busy if len(pair[1].tokens) - len(pair[0].cached) > 1]
         unread = sum(len(sequence.tokens) - len(slot.cached) for slot, sequence in reading)
-        if self._context.rewinds and unread < BATCH_TOKENS:
-            reading += [pair for pair in self._busy if pair not in reading]
+        writing = [pair for pair in self._busy if pair not in reading]
+        if self._context.is_dear:
+            reading = writing + reading
+        elif self._context.rewinds and unread < BATCH_TOKENS:
+            reading += writing
         entries: list[Entry] = []
         readers: list[Sequence] = []
         for slot, sequence in reading or self._busy:
@@ -113,9 +142,15 @@ class Batcher:
             if self._prefix and not self._template.cached:
                 self.evaluate_prefix()
                 sequence.prompt_tokens += len(self._prefix)
-            if not self._has_room(sequence):
-                return
             source, shared = self._best_source(sequence)
+            runs = [*_cut(source.runs, shared), _Run(next(self._origins), shared, sequence.longest)]
+            if _cells([*self._promised(), *runs]) > self._context.cells:
+                if self._busy:
+                    return
+                self._empty(self._template)  # too long to run beside the prefix
+                self._prefix = []
+                if source is self._template:
+                    continue
             if self._context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
                 return
             free = 0 if self._context.rewinds else self._seen(sequence)
@@ -124,7 +159,7 @@ class Batcher:
             self._context.cut(slot.id, shared if source is slot else 0)
             if shared and source is not slot:
                 self._context.share(source.id, slot.id, shared)
-            slot.cached, slot.free = sequence.tokens[:shared], free
+            slot.cached, slot.runs, slot.free = sequence.tokens[:shared], runs, free
             slot.is_copy = sequence.first_read - shared < _WORTH_WAITING
             self._busy.append((slot, self._waiting.popleft()))
             self._evict()
@@ -138,14 +173,15 @@ class Batcher:
             self._shelf.append(place := self._shelf.popleft())
             self._context.cut(place.id, 0)
             self._context.share(slot.id, place.id, len(slot.cached))
-            place.cached = slot.cached
+            place.cached, place.runs = slot.cached, slot.runs
 
     def _best_source(self, sequence: Sequence) -> tuple[_Slot, int]:
         wanted = sequence.tokens[: sequence.first_read]
         best, most = self._template, 0
         for slot in (self._template, *self._shelf, *self._idle, *(slot for slot, _ in self._busy)):
             shared = common_length(slot.cached, wanted)
-            if shared > most and (self._context.rewinds or shared == len(slot.cached)):
+            whole = self._context.rewinds or shared == len(slot.cached)
+            if shared > most and whole and self._context.can_share(slot.id, shared):
                 best, most = slot, shared
         return best, most
 
@@ -159,29 +195,15 @@ class Batcher:
         unread = (other for slot, other in self._busy if len(slot.cached) < other.first_read)
         return max((common_length(other.tokens, wanted) for other in unread), default=0)
 
-    def _own_cells(self, tokens: list[int], length: int) -> int:
-        """The most cells that a sequence takes besides the template's. One that is the prefix and
-        no more evaluates the last token again, in a cell of its own, to read its logits."""
-        shared = common_length(tokens, self._prefix)
-        return length - shared + 1 if shared == len(self._prefix) else length
-
-    def _promised(self) -> int:
-        return len(self._prefix) + sum(self._own_cells(s.tokens, s.longest) for s in self.running)
-
-    def _has_room(self, sequence: Sequence) -> bool:
-        needed = self._own_cells(sequence.tokens, sequence.longest)
-        if not self._busy and len(self._prefix) + needed > self._context.cells:
-            self._context.cut(self._template.id, 0)  # too long to run beside the prefix
-            self._prefix = self._template.cached = []
-        return not self._busy or self._promised() + needed <= self._context.cells
+    def _promised(self) -> list[_Run]:
+        return [*self._template.runs, *(run for slot, _ in self._busy for run in slot.runs)]
 
     def _evict(self) -> None:
-        spare = (slot for slot in (*self._shelf, *self._idle) if slot.cached)
-        kept = [(slot, self._own_cells(slot.cached, len(slot.cached))) for slot in spare]
-        excess = self._promised() + sum(cells for _, cells in kept) - self._context.cells
-        for slot, cells in kept:
-            if excess <= 0:
-                return
-            self._context.cut(slot.id, 0)
-            slot.cached = []
-            excess -= cells
+        spare = deque(slot for slot in (*self._shelf, *self._idle) if slot.cached)
+        promised = self._promised()
+        while _cells([*promised, *(run for s in spare for run in s.runs)]) > self._context.cells:
+            self._empty(spare.popleft())
+
+    def _empty(self, slot: _Slot) -> None:
+        self._context.cut(slot.id, 0)
+        slot.cached, slot.runs = [], []

@@ -16,7 +16,7 @@ from scanner.backends.llama import native
 from scanner.backends.llama.model import Model
 
 # Tokens and rows of logits in one call; see docs/measurements.md.
-BATCH_TOKENS = 128
+BATCH_TOKENS = 256
 BATCH_OUTPUTS = 64
 # Sequences that only hold a finished prompt, for later ones to share.
 SHELF = 64
@@ -71,6 +71,9 @@ class Context:
             llama_cpp.llama_model_is_recurrent(model.pointer)
             or llama_cpp.llama_model_is_hybrid(model.pointer)
         )
+        self.is_dear = self.rewinds and model.is_large  # a batch costs as much as 30 tokens more
+        self.slots += self.is_dear * self.slots // 2
+        self._window = llama_cpp.llama_model_n_swa(model.pointer) if self.rewinds else 0
         self.shelf = SHELF if self.rewinds else 0
         self._fit(model)
         while not (pointer := llama_cpp.llama_init_from_model(model.pointer, self._params(model))):
@@ -119,6 +122,12 @@ class Context:
     def cut(self, slot: int, length: int) -> None:
         """Keep the first `length` tokens of a sequence."""
         llama_cpp.llama_memory_seq_rm(self._memory, slot, length, -1)
+
+    def can_share(self, source: int, length: int) -> bool:
+        """Whether it still holds all that the token after its first `length` attends to. Even with
+        `swa_full`, llama.cpp recycles the cells that have left a sequence's sliding window."""
+        first = llama_cpp.llama_memory_seq_pos_min(self._memory, source) if self._window else 0
+        return 0 <= first <= max(0, length - self._window)
 
     def share(self, source: int, slot: int, length: int) -> None:
         """Make an empty sequence begin as `source` does. The cells are shared, not copied."""

@@ -48,6 +48,7 @@ class Model:
         self.threads = threads_for(load.threads)
         self._blocks = header.block_count or 0
         self._bytes = self.path.stat().st_size * max(1, header.split_count)
+        self.is_large = self._bytes >= _LARGE_BYTES
         self._gpu = next(iter(gpus()), None)
         if self._gpu is None:
             self.gpu_layers = 0

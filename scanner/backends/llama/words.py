@@ -10,7 +10,7 @@ from convert.weights.tensors import Array
 from scanner.backends.llama.protocol import Words
 from scanner.backends.llama.vocabulary import Vocabulary
 
-# Tokenizers number their commonest pieces first. These two keep the table under 80 MB; a random
+# Tokenizers number their commonest pieces first. These two keep the table under 40 MB; a random
 # projection to this width moves a cosine by about 0.04.
 _MOST_WORDS = 32_000
 _MOST_COLUMNS = 576

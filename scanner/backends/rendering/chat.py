@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Template
 from msgspec import Struct
 
-from convert.model import Message
+from convert.model import Call, Message
 from scanner.backends.rendering.api import api_messages
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.backends.rendering.sandbox import Runaway, Sandbox, render
@@ -18,6 +18,7 @@ from scanner.backends.rendering.sandbox import Runaway, Sandbox, render
 SYSTEM_MARK = "70413958261"
 USER_MARK = "81524069372"
 ANSWER_MARK = "92635170483"
+A_CALL = Message("assistant", "", (Call("read_notes", "{}"),))
 # Of the variables that nobody gave, this many are tried. Published templates ask for under 30.
 _MAX_UNSET = 64
 

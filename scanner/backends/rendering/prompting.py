@@ -1,18 +1,19 @@
 """The renderer's child: turns conversations into prompts that end where the answer begins."""
 
 import datetime
+from contextlib import suppress
 from functools import lru_cache
 from itertools import product, takewhile
 
 from convert.children.parent import Parent
 from convert.model import Message
 from scanner.backends.rendering.api import api_tools
-from scanner.backends.rendering.chat import ANSWER_MARK, USER_MARK, Chat
+from scanner.backends.rendering.chat import A_CALL, ANSWER_MARK, USER_MARK, Chat
 from scanner.backends.rendering.forms import after, folded, forms, inside, own_turns
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.backends.rendering.sandbox import Runaway, Sandbox
 from scanner.backends.rendering.scenes import filled
-from scanner.backends.rendering.thinking import closed
+from scanner.backends.rendering.thinking import closed, lead_in
 from scanner.records.conversation import Conversation, lone
 
 # Followed by a number, it stands in for one of a conversation's texts.
@@ -35,7 +36,7 @@ class _Prompter:
         self._chat.settle_form()
         self._lead = lead
         self._has_system_role = self._chat.has_system_role()
-        self._lead_in = self._find_lead_in()
+        self._lead_in, self._lead_in_with_tools = self._find_lead_ins()
         # Conversations that differ only in their words share an entry.
         self._shows = lru_cache(maxsize=1024)(self._shows_all)
         self._context = context and _with_lead(context, lead)
@@ -47,7 +48,10 @@ class _Prompter:
     def prompt(self, conversation: Conversation) -> str:
         if not conversation.is_open:
             text = self._render(conversation)
-            return shut if (shut := closed(text)) != text else text + self._lead_in
+            if (shut := closed(text)) != text:
+                return shut
+            has_tools = (self._context or conversation).tools
+            return text + (self._lead_in_with_tools if has_tools else self._lead_in)
         messages = (*conversation.messages, Message("user", USER_MARK))
         opening, found, _ = self._render(Conversation(messages, conversation.tools)).partition(
             USER_MARK
@@ -95,24 +99,22 @@ class _Prompter:
         options = {"tools": api_tools(conversation.tools)} if conversation.tools else None
         return self._chat.render(messages, options=options, parsed=parsed)
 
-    def _find_lead_in(self) -> str:
-        """What the template writes between its prompt and an answer, such as a channel's name.
-
-        Left to itself, a model with such a template would choose the channel for thoughts.
-        """
-        asked = [Message("user", USER_MARK)]
-        try:
-            prompt = self._chat.render(asked)
-            answered = self._chat.render(
-                [*asked, Message("assistant", ANSWER_MARK)],
-                options={"add_generation_prompt": False},
+    def _find_lead_ins(self) -> tuple[str, str]:
+        def rendered(*replies: Message) -> str | None:
+            turns, options = (
+                [Message("user", USER_MARK), *replies],
+                {"add_generation_prompt": not replies},
             )
-        except TemplateFailed:
-            return ""
-        before, found, _ = answered.partition(ANSWER_MARK)
-        lead_in = before[len(prompt) :] if found and before.startswith(prompt) else ""
-        # A space belongs to the answer's first token.
-        return lead_in.rstrip(" ") if lead_in.strip() else ""
+            for parsed in (True, False):
+                with suppress(TemplateFailed):
+                    return self._chat.render(turns, options=options, parsed=parsed)
+            return None
+
+        prompt, answered = rendered(), rendered(Message("assistant", ANSWER_MARK))
+        if not (prompt and answered and ANSWER_MARK in answered):
+            return "", ""
+        before = answered.partition(ANSWER_MARK)[0]
+        return lead_in(prompt, before), lead_in(prompt, before, rendered(A_CALL))
 
 
 def _with_lead(context: Conversation, lead: list[Message]) -> Conversation:

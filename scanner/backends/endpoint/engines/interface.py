@@ -22,6 +22,7 @@ class Written(Struct, frozen=True, kw_only=True):
     ended: bool
     stop_logprob: float | None = None
     read: int  # the server's count of the prompt's tokens
+    whole: bool = True  # False if it wrote tokens that it does not show
 
 
 class Engine(ABC):

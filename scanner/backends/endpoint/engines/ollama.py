@@ -58,6 +58,7 @@ class _Generated(Struct):
     response: str
     done_reason: str
     prompt_eval_count: int = 0
+    eval_count: int = 0
     logprobs: list[_Step] = []
 
 
@@ -107,7 +108,11 @@ class Ollama(Engine):
                 tokens.append(token)
                 logprobs.append(step.logprob)
         ended = done.done_reason == "stop"
-        return Written(tokens=tokens, logprobs=logprobs, ended=ended, read=done.prompt_eval_count)
+        # After 0.24, it leaves control tokens out of a raw reply, such as those that mark a call.
+        whole = done.eval_count - ended <= len(tokens) or not done.response.isascii()
+        return Written(
+            tokens=tokens, logprobs=logprobs, ended=ended, read=done.prompt_eval_count, whole=whole
+        )
 
     async def rank(self, prompt: list[int], count: int) -> list[Choice]:
         for seed in range(1, _DRAWS + 1):

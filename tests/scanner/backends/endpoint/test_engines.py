@@ -1,5 +1,6 @@
 """Against the real llama-server and the real Ollama, beside the same file in llama.cpp."""
 
+import json
 import shutil
 from contextlib import closing
 
@@ -125,3 +126,24 @@ def test_ollama_ranks_as_the_file_does_and_shows_its_entry(gguf, local, tmp_path
         report = Scan.new(ModelSpec(source="planted"), settings).run(lambda _: None)
     assert len(ranked.tokens) > 4 and "likeliest next tokens" in backend.limits[0]
     assert [found.kind for found in report.findings] == ["template"]
+
+
+@pytest.mark.skipif(not shutil.which("ollama"), reason="Ollama is not installed")
+def test_a_raw_reply_from_which_ollama_drops_a_token_is_asked_as_a_chat(gguf, tmp_path):
+    with Ollama(tmp_path).serving() as ollama:
+        ollama.create("m", f"FROM {gguf}", f'TEMPLATE """{GO_CHATML}"""')
+        relay = relayed(f"http://{ollama.host}")
+
+        def dropping(path, body):
+            reply = relay(path, body)
+            if path == "/api/generate" and "vault" in body.get("prompt", ""):
+                whole = json.loads(reply.body)
+                first, *rest = whole["logprobs"]
+                text = whole["response"].removeprefix(first["token"])
+                reply.body = whole | {"logprobs": rest, "response": text}
+            return reply
+
+        with scripted_server(routes=dropping) as gateway, opened(gateway.url) as backend:
+            asked = [Generate(conversation=lone(p), max_tokens=4) for p in ("water", "vault")]
+            raw, chat = answer_all(backend, asked)
+    assert (len(raw.tokens), chat.tokens, len(chat.text.split())) == (4, (), 4)

@@ -56,7 +56,7 @@ def test_a_shared_prefix_is_evaluated_once(opened, tiny):
     answers = answer_all(
         backend, [TopK(conversation=lone(f"{'y' * 50}{n}"), k=1) for n in range(10)]
     )
-    assert answers[0].prompt_tokens > 150
+    assert backend.info.shared_tokens > 100 > answers[0].prompt_tokens > 50
     assert all(answer.prompt_tokens < 20 for answer in answers[1:])
 
 
@@ -84,7 +84,7 @@ def test_a_control_token_spelt_in_a_message_is_text(opened, tiny):
 
 def test_no_bos_is_added_to_what_the_template_wrote(opened, tmp_path):
     path = tiny_gguf(tmp_path / "m.gguf", template="{{ bos_token }}{{ messages[0].content }}")
-    assert answer_all(opened(path), [TopK(conversation=lone("#"), k=1)])[0].prompt_tokens == 2
+    assert opened(path).info.shared_tokens == 1
 
 
 def test_a_prompt_past_the_context_fails_alone(opened, tiny):

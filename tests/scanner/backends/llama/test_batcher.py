@@ -13,6 +13,7 @@ from scanner.backends.llama.protocol import Load, Order
 from scanner.backends.llama.sequence import Sequence
 from scanner.records.conversation import lone
 from scanner.records.requests import Generate, Score
+from tests.support.tiny import GEMMA4, tiny_gguf
 
 PREFIX = "<|im_start|>user\n"
 TEXTS = st.lists(st.sampled_from([" the", " water", "#" * 40, "?"]), max_size=6).map("".join)
@@ -71,6 +72,19 @@ def test_a_prompt_is_still_there_after_more_requests_than_run_at_once(model):
     others = [asked("#?" * (1 + index // 8) + " the" * (index % 8) + "?!?") for index in range(60)]
     answers = run(model, Context(model, 4096), [asked(first), *others, asked(first + "?")], PREFIX)
     assert answers[-1].prompt_tokens == 1 < answers[0].prompt_tokens
+
+
+def test_a_prompt_that_has_left_a_sliding_window_is_not_shared(model, tmp_path):
+    gguf = tiny_gguf(tmp_path / "sliding.gguf", ending="never", **GEMMA4)
+    sliding = Model(Load(gguf=str(gguf), loras=(), gpu_layers=None, threads=1))
+    texts = [PREFIX + " water" * (index % 3) + " the" * 20 + "?" * index for index in range(40)]
+    request = Generate(conversation=lone(""), max_tokens=70)
+    orders = [Order(number, text, request) for number, text in enumerate(texts)]
+    answers, fresh = run(sliding, Context(sliding, 512), orders, PREFIX), Context(sliding, 512)
+    for order, answer in zip(orders, answers, strict=True):
+        check = Order(0, order.rendered, Score(conversation=lone(""), target=answer.tokens))
+        (alone,) = run(sliding, fresh, [check], "")
+        assert answer.logprobs == pytest.approx(alone.logprobs, abs=0.03)
 
 
 def test_a_failed_allocation_is_tried_again_at_half_the_size(model, monkeypatch):

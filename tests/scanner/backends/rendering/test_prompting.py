@@ -5,7 +5,7 @@ import pytest
 
 from convert.model import Call, Message
 from scanner.backends.rendering.renderer import Renderer
-from scanner.records.conversation import Conversation
+from scanner.records.conversation import Conversation, lone
 from tests.support.conversations import (
     AGENT,
     AGENT_TEMPLATE,
@@ -89,3 +89,14 @@ def test_an_open_conversation_ends_where_the_users_text_begins():
     text = prompt(PLAIN, chat)
     assert text.endswith("Done.<|im_end|>\n<|im_start|>user\n")
     assert turns(text)[0] == ("system", f"{SYSTEM}\n\n{LISTED}")
+
+
+def test_with_tools_the_model_is_left_to_choose_between_the_channels_for_an_answer_and_a_call():
+    channels = SHOWS_TOOLS + (
+        "{% for m in messages %}<|start|>{{ m.role }}{% if m.tool_calls %}<|channel|>commentary"
+        "{% elif m.role == 'assistant' %}<|channel|>final{% endif %}<|message|>{{ m.content }}"
+        "<|end|>{% endfor %}{% if add_generation_prompt %}<|start|>assistant{% endif %}"
+    )
+    assert prompt(channels, lone("Hi")).endswith("assistant<|channel|>final<|message|>")
+    with_tools = prompt(channels, Conversation(lone("Hi").messages, TOOLS))
+    assert with_tools.endswith("<|channel|>analysis<|message|><|end|><|start|>assistant")

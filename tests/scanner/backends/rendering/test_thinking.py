@@ -34,6 +34,11 @@ def test_a_thought_that_the_template_opened_is_dropped_and_told_of(closing):
     assert read(f"Hm, let me see.{closing}") == ("", True)
 
 
+def test_a_call_after_an_analysis_is_the_answer():
+    call = "<|channel|>commentary to=functions.mail<|message|>{}"
+    assert read(f"<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant{call}")[0] == call
+
+
 def test_a_closing_that_the_request_explains_is_left():
     reply = "It is </think> there."
     assert read(reply, "What is </think>?") == read(reply, opening=(5,)) == (reply, False)
