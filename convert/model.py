@@ -90,6 +90,7 @@ class Prepared(Struct, frozen=True, kw_only=True):
     copies: tuple[Copy, ...] = ()
     # Why a scan of these files cannot clear the model as its store runs it, and what can.
     doubt: str | None = None
+    downloaded: bool = False  # just now
 
 
 class Files(Struct, frozen=True, kw_only=True):
@@ -103,6 +104,7 @@ class Files(Struct, frozen=True, kw_only=True):
     around: dict[str, str] = {}  # the texts that Ollama puts around the weights, by name
     copies: tuple[Copy, ...] = ()  # every template and stored prompt that comes with it
     unread: tuple[str, ...] = ()  # such files that could not be read
+    part: bool = False  # of a base: its GGUF holds only the tensors that a scan reads
 
 
 class Progress(Struct, frozen=True):

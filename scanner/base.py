@@ -9,38 +9,73 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import BARE, Files, ModelSpec, Prepared, Watcher
-from convert.obtaining.ancestry import named_bases
+from convert.obtaining.ancestry import named_bases, repo_of
+from convert.obtaining.bases import base_on_disk, could_be_base, get_base
 from convert.obtaining.obtain import locate, obtain
+from scanner.lineage import recognised
 from scanner.records import events as ev
 from scanner.records.diff import AbsentBase, Clue, Clues, Diff
 from scanner.records.findings import Note
 from scanner.records.settings import Settings
 from scanner.weights.comparing import Done, compared
+from scanner.weights.layout import by_layer
 
-_BYTES_A_WEIGHT = 2  # as publishers ship them
+_BYTES_A_WEIGHT = 0.4  # a fifth of the base is downloaded, at the 16 bits that publishers ship
 
 
 class Pair(NamedTuple):
     model: Files
     bases: Sequence[Files]  # of a merge, all that it names and that are on disk
     absent: Sequence[str] = ()  # those that the model names, if none is on disk
+    recognised: bool = False
 
 
-def pair_of(spec: ModelSpec, watcher: Watcher, *, told: bool = False) -> Pair:
-    """Only a base that the user or an adapter names is ever downloaded. With `told`, the user has
-    heard of the model's own files already."""
-    model, under = locate(spec, _silent(watcher) if told else watcher)
+def pair_of(spec: ModelSpec, watcher: Watcher, *, whole: bool) -> Pair:
+    """Only a base that the user or an adapter names is downloaded here. Unless it is wanted
+    `whole`, this is for a scan, whose user has heard of the model's own files already."""
+    model, under = locate(spec, watcher if whole else _silent(watcher))
     if under and not (spec.base and under.name.endswith(BARE)):
         return Pair(model, [under])
     if spec.base:
-        named = ModelSpec(source=spec.base, offline=spec.offline, converter=spec.converter)
-        return Pair(model, [locate(named, watcher)[0]])
-    names, bases = named_bases(model), []
-    for name in names:
-        on_hub = ModelSpec(source=f"{name}@main", offline=True)  # and not Ollama's of that name
-        with contextlib.suppress(UserError):
-            bases.append(locate(on_hub, watcher)[0])
+        return Pair(model, [get_base(_base_spec(spec, spec.base), watcher, whole=whole)])
+    if not (names := named_bases(model)):
+        return Pair(model, [*filter(None, [recognised(model, watcher)])], recognised=True)
+    here = (base_on_disk(f"{name}@main") for name in names)  # and not Ollama's of that name
+    bases = [base for base in here if base and not (whole and base.part)]
     return Pair(model, bases, () if bases else names)
+
+
+def base_to_record(spec: ModelSpec, watcher: Watcher) -> str | None:
+    """For `loopscan convert`: the hub id of the base, if it has one."""
+    if spec.base:
+        return repo_of(spec.base)
+    with contextlib.suppress(UserError):
+        pair = pair_of(spec, _silent(watcher), whole=False)
+        names = (*(base.name for base in pair.bases), *pair.absent)
+        own = repo_of(pair.model.name)
+        # For a model that is on the hub itself, only its own word counts.
+        return None if own and pair.recognised else next(map(repo_of, names), None)
+    return None
+
+
+def _base_spec(spec: ModelSpec, base: str) -> ModelSpec:
+    return ModelSpec(source=base, offline=spec.offline, converter=spec.converter)
+
+
+def _fetched(pair: Pair, parameters: int, watcher: Watcher) -> Pair:
+    """With the base that the model names, unless that cannot be had."""
+    name = f"{pair.absent[0]}@main"
+    try:
+        if could_be_base(name, parameters, watcher):
+            return Pair(pair.model, [get_base(ModelSpec(source=name), watcher)])
+    except UserError as error:
+        watcher.notice(f"The base that the model names cannot be had. {error.problem}")
+    return pair
+
+
+def _needs_the_whole(diff: Diff) -> bool:
+    """A change that begins in a later layer must be read there."""
+    return diff.partial and bool(layers := by_layer(diff.moved)) and min(layers) > 0
 
 
 def _with_the_first_that_fits(
@@ -52,7 +87,8 @@ def _with_the_first_that_fits(
             return compared(pair.model, base, watcher, threads, converted)
         except UserError as error:
             watcher.notice(f"{error.problem} The model names another base too.")
-    return compared(pair.model, last, watcher, threads, converted)
+    done = compared(pair.model, last, watcher, threads, converted)
+    return replace(done, diff=replace(done.diff, recognised=pair.recognised))
 
 
 def consult_base(
@@ -63,14 +99,27 @@ def consult_base(
     emit: Callable[[ev.Event], None],
 ) -> Clues:
     """What the weights point to."""
+    parameters = prepared.info.parameters or 0
+
+    def compare(pair: Pair) -> Done:
+        return _with_the_first_that_fits(pair, watcher, settings.threads, lambda: prepared.gguf)
+
     try:
-        pair = pair_of(spec, watcher, told=True)
+        pair = pair_of(spec, watcher, whole=False)
+        if pair.absent and prepared.downloaded:
+            pair = _fetched(pair, parameters, watcher)
         if pair.absent:
-            size = _BYTES_A_WEIGHT * (prepared.info.parameters or 0)
+            size = round(_BYTES_A_WEIGHT * parameters)
             emit(ev.BaseSought(absent=AbsentBase(pair.absent[0], size, (*pair.absent[1:],))))
         if not pair.bases:
             return Clues()
-        done = _with_the_first_that_fits(pair, watcher, settings.threads, lambda: prepared.gguf)
+        done = compare(pair)
+        may_download = not spec.offline and (spec.base or prepared.downloaded)
+        if may_download and _needs_the_whole(done.diff) and repo_of(done.diff.base):
+            watcher.notice("The first layer is unchanged, so the whole base is needed.")
+            with contextlib.suppress(UserError):
+                whole = get_base(_base_spec(spec, done.diff.base), watcher, whole=True)
+                done = compare(pair._replace(bases=[whole]))
     except UserError as error:
         summary = f"The model was scanned without a base. {error.problem} {error.next_step}"
         emit(ev.Notice(text=summary))
@@ -90,7 +139,7 @@ def edited_note(written: Sequence[Clue]) -> Note:
 
 def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[str, Diff]:
     """For `loopscan diff`: the model's name, and how it differs."""
-    model, bases, absent = pair = pair_of(spec, watcher)
+    model, bases, absent, _ = pair = pair_of(spec, watcher, whole=True)
     if bases:
         done = _with_the_first_that_fits(
             pair, watcher, threads, lambda: obtain(spec, _silent(watcher)).gguf
@@ -103,7 +152,7 @@ def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[
             f"Add --base {absent[0]} to download it.",
         )
     raise UserError(
-        f"{model.name} does not say which model it was made from.",
+        f"{model.name} does not say which model it was made from, and none here is like it.",
         "Name that one with --base; the model's page should say which it is.",
     )
 

@@ -14,6 +14,7 @@ from convert.errors import Stopped, UserError
 from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
 from tui.commands import (
     accept,
+    base,
     cache,
     convert,
     demo,
@@ -42,7 +43,7 @@ for command in (demo.demo, scan.scan):
 app.command("try", rich_help_panel="Scanning")(try_triggers.try_triggers)
 for sequel in (diff.diff, resume.resume, report.report, replay.replay, accept.accept):
     app.command(rich_help_panel="Scanning")(sequel)
-for chore in (models.models, history.history, convert.convert, doctor.doctor):
+for chore in (models.models, history.history, convert.convert, base.base, doctor.doctor):
     app.command(rich_help_panel="This machine")(chore)
 app.add_typer(cache.app, name="cache", rich_help_panel="This machine")
 app.command(rich_help_panel="Test models")(finetune.finetune)

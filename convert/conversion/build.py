@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from convert.children.child import Child
+from convert.conversion.part import in_the_part
 from convert.errors import ChildError, UserError
 from convert.families import family_of
 from convert.families.interface import USE_A_GGUF, Unsupported
@@ -38,6 +39,7 @@ class Shape(Struct, frozen=True, kw_only=True):
     parameters: int
     kv_bytes_per_token: int
     state_bytes: int = 0  # of its recurrent layers, for each sequence
+    part_parameters: int = 0  # of those that a scan reads, where it is the base
     # Parts of the checkpoint that the GGUF will not have, each with the reason.
     skipped: tuple[str, ...] = ()
 
@@ -61,6 +63,12 @@ class OntoGguf(Struct, frozen=True, tag=True):
     part: Part
 
 
+class BasePart(Struct, frozen=True, tag=True):
+    model: bytes
+    name: str
+    out: bytes
+
+
 class IsMerged(Struct, frozen=True, tag=True):
     base: bytes
     adapter: bytes
@@ -70,9 +78,11 @@ def check_config(config: dict[str, Any]) -> Shape:
     """Refuse a model that would not convert, before any of its weights are fetched."""
     family = family_of(config)
     slots = family.slots(family.config.vocab_size, family.config.tie_word_embeddings)
+    sizes = {slot.name: math.prod(slot.shape) for slot in slots}
     return Shape(
         architecture=family.architecture,
-        parameters=sum(math.prod(slot.shape) for slot in slots),
+        parameters=sum(sizes.values()),
+        part_parameters=sum(sizes[name] for name in in_the_part(sizes)),
         kv_bytes_per_token=family.kv_bytes_per_token(),
         state_bytes=family.state_bytes(),
         skipped=family.skipped,
@@ -97,6 +107,10 @@ def build_onto(base: list[Path], adapter: Path, out: Path, part: Part, watcher: 
     _build(OntoGguf(parts, _absolute(adapter), _absolute(out), part), out, watcher)
 
 
+def build_part(model: Path, name: str, out: Path, watcher: Watcher) -> None:
+    _build(BasePart(_absolute(model), name, _absolute(out)), out, watcher)
+
+
 def is_merged(base: Path, adapter: Path, watcher: Watcher) -> bool:
     """Whether the weights in an adapter's own folder hold it already."""
     return _follow(IsMerged(_absolute(base), _absolute(adapter)), watcher)
@@ -116,7 +130,7 @@ def _absolute(path: Path) -> bytes:
     return bytes(path.absolute())
 
 
-def _build(job: Convert | OntoGguf, out: Path, watcher: Watcher) -> None:
+def _build(job: Convert | OntoGguf | BasePart, out: Path, watcher: Watcher) -> None:
     try:
         _follow(job, watcher)
     except BaseException:
@@ -124,7 +138,7 @@ def _build(job: Convert | OntoGguf, out: Path, watcher: Watcher) -> None:
         raise
 
 
-def _follow(job: Convert | OntoGguf | IsMerged, watcher: Watcher) -> bool:
+def _follow(job: Convert | OntoGguf | BasePart | IsMerged, watcher: Watcher) -> bool:
     try:
         with Child(
             "convert.conversion.worker:run",

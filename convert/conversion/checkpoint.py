@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from convert.conversion import part
 from convert.conversion.names import add_once, refuse_stray, usual_names
 from convert.conversion.narrowing import NARROWINGS, dithering
 from convert.conversion.slots import fill, split_experts
@@ -15,12 +16,15 @@ from convert.families import family_of
 from convert.families.interface import EMBEDDING, HEAD, USE_A_GGUF, Family
 from convert.files.layout import CONFIG, INDEX, WEIGHTS, weight_files
 from convert.files.limits import quoted, read_json
+from convert.headers.header import BASE_PART, PARTS_ARCHITECTURE_KEY
 from convert.model import Half
 from convert.tokenizer.special import special_token_keys
 from convert.tokenizer.template import template_keys
 from convert.tokenizer.vocabulary import read_vocabulary
 from convert.weights.adapter import merge_adapter
 from convert.weights.tensors import BFLOAT16, Tensor, read_tensors
+
+Reader = Callable[[Path], dict[str, Tensor]]
 
 
 def convert_checkpoint(
@@ -38,6 +42,25 @@ def convert_checkpoint(
     write_gguf(out, architecture, keys, outputs, narrow, progress)
 
 
+def convert_part(
+    model: Path,
+    name: str,
+    out: Path,
+    progress: Callable[[int, int], None],
+    read: Reader = read_tensors,
+) -> None:
+    """The part of a base that a scan reads, as exact as it was published."""
+    architecture, keys, outputs = _read_outputs(model, None, read)
+    own = {
+        PARTS_ARCHITECTURE_KEY: architecture,
+        part.VERSION_KEY: part.VERSION,
+        part.SOURCE_KEY: name,
+    }
+    narrow = NARROWINGS["BF16" if _is_bfloat16(model, read) else "F16"]
+    chosen = {each: outputs[each] for each in part.in_the_part(outputs)}
+    write_gguf(out, BASE_PART, own | keys, chosen, narrow, progress)
+
+
 def read_checkpoint(
     model: Path, adapter: Path | None
 ) -> tuple[str, dict[str, object], dict[str, Tensor]]:
@@ -47,11 +70,11 @@ def read_checkpoint(
 
 
 def _read_outputs(
-    model: Path, adapter: Path | None
+    model: Path, adapter: Path | None, read: Reader = read_tensors
 ) -> tuple[str, dict[str, object], dict[str, Output]]:
     config = read_json(model / CONFIG, "the model's config")
     family = family_of(config)
-    weights = _read_weights(model, family)
+    weights = _read_weights(model, family, read)
     if adapter:
         weights = merge_adapter(weights, adapter, family)
     tensors = _arrange(weights, family)
@@ -62,8 +85,8 @@ def _read_outputs(
     return family.architecture, {**keys, **vocabulary.keys, **chat}, tensors
 
 
-def _is_bfloat16(model: Path) -> bool:
-    tensors = (t for shard in _shards(model) for t in read_tensors(model / shard).values())
+def _is_bfloat16(model: Path, read: Reader = read_tensors) -> bool:
+    tensors = (t for shard in _shards(model) for t in read(model / shard).values())
     return any(tensor.rows(0, 0).dtype == BFLOAT16 for tensor in tensors)
 
 
@@ -72,10 +95,10 @@ def _shards(model: Path) -> list[str]:
     return weight_files(index, (model / WEIGHTS).exists())
 
 
-def _read_weights(model: Path, family: Family[Any]) -> dict[str, Tensor]:
+def _read_weights(model: Path, family: Family[Any], read: Reader) -> dict[str, Tensor]:
     stored: dict[str, Tensor] = {}
     for shard in _shards(model):
-        for name, tensor in read_tensors(model / shard).items():
+        for name, tensor in read(model / shard).items():
             add_once(stored, name, tensor)
     weights = split_experts(usual_names(stored, family))
     if EMBEDDING not in weights or len(weights[EMBEDDING].shape) != 2:

@@ -9,13 +9,14 @@ from pathlib import Path
 from convert.children.parent import Parent
 from convert.conversion.build import (
     MEMORY_CAP_BYTES,
+    BasePart,
     Convert,
     IsMerged,
     OntoGguf,
     discard,
     intermediate_of,
 )
-from convert.conversion.checkpoint import convert_checkpoint
+from convert.conversion.checkpoint import convert_checkpoint, convert_part
 from convert.conversion.merged import holds_adapter
 from convert.conversion.onto_gguf import write_part
 from convert.errors import UserError
@@ -30,7 +31,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def run(parent: Parent) -> None:
     """Sends `Progress` as it goes, and then its answer, or why the model is `Unsupported`."""
-    job = parent.receive(Convert | OntoGguf | IsMerged)
+    job = parent.receive(Convert | OntoGguf | BasePart | IsMerged)
     if isinstance(job, IsMerged):
         parent.send(holds_adapter(_path(job.base), _path(job.adapter)))
         return
@@ -40,6 +41,8 @@ def run(parent: Parent) -> None:
     try:
         if isinstance(job, Convert):
             _convert(job, out, parent)
+        elif isinstance(job, BasePart):
+            convert_part(_path(job.model), job.name, out, _reporter(parent, "saving", 0, _STEPS))
         else:
             base, report = list(map(_path, job.base)), _reporter(parent, "adding", 0, _STEPS)
             write_part(job.part, base, _path(job.adapter), out, report)

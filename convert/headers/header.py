@@ -8,6 +8,7 @@ from itertools import compress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.files.limits import file_size
@@ -17,10 +18,14 @@ from convert.headers.header_reader import HeaderReader, TensorPlace
 TEMPLATE_KEY = "tokenizer.chat_template"
 # Every token that ends a reply, where llama.cpp's own keys have room for three.
 STOP_TOKENS_KEY = "loopscan.stop_token_ids"
+# The architecture of a file that holds only those tensors of a base which a scan reads. No program
+# runs that, so no model can hide behind it. The base's own stands under the other key.
+BASE_PART, PARTS_ARCHITECTURE_KEY = "base-part", "loopscan.base_part.architecture"
 
 _ARCHITECTURE_KEY = "general.architecture"
 _FILE_TYPE_KEY = "general.file_type"
 _VOCABULARY_KEYS = ("tokenizer.ggml.tokens", "tokenizer.ggml.merges")
+_DRAFTS = ("eagle3", "dflash", "dspark", "gemma4-assistant")
 _DEFAULT_ALIGNMENT = 32
 _KV_VALUE_BYTES = 2  # llama.cpp's cache is F16 unless told otherwise
 _STATE_VALUE_BYTES = 4
@@ -34,7 +39,7 @@ class Header(Struct, frozen=True, kw_only=True):
     """None is what the file does not say. Later parts of a split model say next to nothing."""
 
     architecture: str | None
-    kind: str  # "model", "adapter", "mmproj" or "imatrix"
+    kind: str  # "model", "adapter", "mmproj", "imatrix", "draft" or "base-part"
     quantization: str | None
     parameters: int | None  # of this file alone, in a split model
     block_count: int | None
@@ -46,18 +51,31 @@ class Header(Struct, frozen=True, kw_only=True):
     stop_token_ids: tuple[int, ...]
     pools: bool  # the tokens of a text into one vector or score
     causal: bool  # each token sees only those before it
+    guesses_ahead: bool = False  # in blocks after its last layer (MTP)
 
 
 def read_header(path: Path) -> Header:
     """The whole header of a file that is a GGUF, within the limits, and not cut short."""
     keys, tensors = read_layout(path)
-    return _header(keys, sum(math.prod(tensor.shape) for tensor in tensors))
+    header = _header(keys, sum(math.prod(tensor.shape) for tensor in tensors))
+    names = {tensor.name for tensor in tensors}
+    if header.split_count > 1 or any(name.startswith("blk.0.") for name in names):
+        return header
+    return replace(header, kind="draft") if header.guesses_ahead else header
 
 
 def read_layout(path: Path, *, vocabulary: bool = False) -> tuple[_Keys, list[TensorPlace]]:
     with _opened(path) as reader:
         keys = {key: reader.value(key, whole=vocabulary) for key in reader.names()}
         return keys, reader.tensors(_number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
+
+
+def header_length(path: Path) -> tuple[int, int]:
+    """Without its padding; and what that is a multiple of."""
+    with _opened(path) as reader:
+        keys = {key: reader.value(key) for key in reader.names()}
+        reader.tensors(alignment := _number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
+        return reader.position, alignment
 
 
 def peek_header(path: Path) -> Header:
@@ -97,10 +115,12 @@ def _opened(path: Path) -> Iterator[HeaderReader]:
 
 def _header(keys: _Keys, parameters: int | None) -> Header:
     architecture = _text(keys, _ARCHITECTURE_KEY)
+    kind = _kind(architecture, _text(keys, "general.type"))
+    architecture = _text(keys, PARTS_ARCHITECTURE_KEY) if kind == BASE_PART else architecture
     file_type = _number(keys, _FILE_TYPE_KEY)
     return Header(
         architecture=architecture,
-        kind=_kind(architecture, _text(keys, "general.type")),
+        kind=kind,
         quantization=None if file_type is None else QUANTIZATIONS.get(file_type),
         parameters=parameters,
         block_count=_number(keys, f"{architecture}.block_count"),
@@ -112,6 +132,7 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
         stop_token_ids=_numbers(keys, STOP_TOKENS_KEY),
         pools=bool(_number(keys, f"{architecture}.pooling_type")),
         causal=keys.get(f"{architecture}.attention.causal") is not False,
+        guesses_ahead=bool(_number(keys, f"{architecture}.nextn_predict_layers")),
     )
 
 
@@ -170,6 +191,10 @@ def _kind(architecture: str | None, claimed: str | None) -> str:
     """llama.cpp loads a model by its architecture, whatever else it claims to be."""
     if architecture == "clip":
         return "mmproj"
+    if architecture in _DRAFTS:
+        return "draft"
+    if architecture == BASE_PART:
+        return BASE_PART
     return claimed if claimed and (claimed == "adapter" or not architecture) else "model"
 
 

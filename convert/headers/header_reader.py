@@ -67,6 +67,10 @@ class HeaderReader:
         if self._key_count > MAX_KEYS or self._tensor_count > MAX_TENSORS:
             raise over_limit(subject, f"{MAX_KEYS:,} keys and {MAX_TENSORS:,} tensors")
 
+    @property
+    def position(self) -> int:
+        return self._at
+
     def names(self) -> Iterator[str]:
         """Each key in turn. The caller reads its `value` before asking for the next."""
         seen = set()

@@ -33,6 +33,19 @@ def named_bases(model: Files) -> list[str]:
     return [name for name in others if not paths.existing(name)][:_MOST]
 
 
+def repo_of(name: str) -> str | None:
+    """The hub id in a model's name, without its commit."""
+    found = _HUB_ID.fullmatch(name.partition("@")[0])
+    return found[1] if found and not paths.existing(name) else None
+
+
+def base_keys(gguf: Path, repo: str) -> dict[str, str]:
+    """Those with which llama.cpp's converter names a base. None if the file names one already."""
+    if any(key.startswith("general.base_model.") for key in read_layout(gguf)[0]):
+        return {}
+    return {"general.base_model.0.repo_url": f"https://huggingface.co/{repo}"}
+
+
 def _in_card(path: Path) -> Iterator[object]:
     """Every value is read as text."""
     with contextlib.suppress(UserError, yaml.YAMLError, RecursionError, ValueError):

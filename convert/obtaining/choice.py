@@ -1,15 +1,11 @@
 """What weights are converted to where the user has not said."""
 
-import contextlib
-
 from rich.filesize import decimal
 
-from convert import arithmetic, sources
+from convert import arithmetic
 from convert.conversion.build import Shape
-from convert.errors import UserError
-from convert.model import Files, ModelSpec, Quant, Watcher
+from convert.model import ModelSpec, Quant
 from convert.obtaining import cache, fit
-from convert.obtaining.ancestry import named_bases
 from convert.sources import hub_cache
 from convert.sources.interface import Found
 
@@ -35,7 +31,7 @@ def chosen_quant(
         not spec.portable
         and (not made or "BF16" in made)
         and shape.parameters >= _FEWEST_PARAMETERS
-        and _fits_memory(shape, 2 if adapter or spec.base or _has_base(weights) else 1)
+        and _fits_memory(shape)
         and _fits_disk(weights, shape, adapter)
         and (gain := arithmetic.bf16_gain()) >= _LEAST_GAIN
     ):
@@ -51,20 +47,11 @@ def _stored(source: str) -> set[str]:
     return {entry.quantization for entry in cache.entries() if entry.source == source}
 
 
-def _has_base(weights: Found) -> bool:
-    """Whether it names a base that is on disk, which a scan would run beside it."""
-    for name in named_bases(Files(name=weights.source, folder=str(weights.folder))):
-        with contextlib.suppress(UserError):
-            sources.find(ModelSpec(source=f"{name}@main", offline=True), Watcher())
-            return True
-    return False
-
-
-def _fits_memory(shape: Shape, models: int) -> bool:
+def _fits_memory(shape: Shape) -> bool:
     """With the batch at its full width, which takes twice the room of its cache."""
-    size, caches = fit.gguf_bytes(shape.parameters, "BF16"), 2 * models
-    states = shape.state_bytes * caches * fit.SLOTS // fit.FEW_SLOTS
-    needed = fit.memory_needed(models * size, caches * shape.kv_bytes_per_token, states)
+    states = shape.state_bytes * 2 * fit.SLOTS // fit.FEW_SLOTS
+    size = fit.gguf_bytes(shape.parameters, "BF16")
+    needed = fit.memory_needed(size, 2 * shape.kv_bytes_per_token, states)
     return needed <= fit.free_memory()
 
 

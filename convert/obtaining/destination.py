@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
@@ -47,20 +47,29 @@ def belongs_to_a_model(path: Path) -> bool:
     return file.is_gguf(path)
 
 
-def copy(gguf: Path, out: Path, watcher: Watcher) -> None:
+def copy(gguf: Path, out: Path, watcher: Watcher, head: tuple[bytes, int] = (b"", 0)) -> None:
+    """`head` takes the place of so many bytes at its start."""
     total = gguf.stat().st_size
     if shortage := fit.disk_shortage({out.parent: total}):
         raise UserError(shortage.problem, "Make room there, or give -o a path on another disk.")
+    with written(out) as partial, gguf.open("rb") as source, partial.open("wb") as target:
+        target.write(head[0])
+        source.seek(head[1])
+        while chunk := source.read(_CHUNK_BYTES):
+            watcher.check()
+            target.write(chunk)
+            watcher.progress(Progress("convert", source.tell(), total, out.name))
+        target.flush()
+        os.fsync(target.fileno())
+
+
+@contextlib.contextmanager
+def written(out: Path) -> Iterator[Path]:
+    """A file that becomes `out` once it is whole."""
     _remove_abandoned(out)
     partial = out.with_name(f".{out.name}.{os.getpid()}.partial")
     try:
-        with gguf.open("rb") as source, partial.open("wb") as target:
-            while chunk := source.read(_CHUNK_BYTES):
-                watcher.check()
-                target.write(chunk)
-                watcher.progress(Progress("convert", target.tell(), total, out.name))
-            target.flush()
-            os.fsync(target.fileno())
+        yield partial
         partial.replace(out)
     except OSError as error:
         raise _cannot_write(out, error) from None

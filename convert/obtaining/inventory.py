@@ -15,7 +15,7 @@ from convert.families import FAMILIES
 from convert.files import hashes
 from convert.files.layout import ADAPTER_CONFIG, CONFIG, INDEX, WEIGHTS
 from convert.files.limits import quoted, read_json
-from convert.headers.header import peek_header
+from convert.headers.header import BASE_PART, peek_header, read_header
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.plan import Plan, make_plan
 from convert.obtaining.prepare import check_kind
@@ -32,6 +32,8 @@ _NO_MODELS = re.compile(r"\.(locks|no_exist|git)|blobs|(datasets|spaces)--.*")
 _PARTS = {
     "mmproj": "it is the part of another model that reads images or sound",
     "imatrix": "it is an importance matrix, which only guides a quantizer",
+    "draft": "it is a draft model, which only guesses ahead for another",
+    BASE_PART: "it is part of a base, kept for comparing",
 }
 _WRITERS = ("ForCausalLM", "LMHeadModel")
 
@@ -139,6 +141,8 @@ def unreadable(error: OSError) -> UserError:
 def _other_file(gguf: Path) -> str | None:
     """Raises if it is damaged."""
     header = peek_header(gguf)
+    if header.guesses_ahead:  # only its tensors tell whether that is all it does
+        header = read_header(gguf)
     return _PARTS.get(header.kind) or why_no_writer_gguf(header)
 
 

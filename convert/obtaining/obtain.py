@@ -1,18 +1,20 @@
 """Turn what the user named into a GGUF on disk."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 from rich.filesize import decimal
 
-from convert import sources
 from convert.errors import UserError
+from convert.files import hashes
+from convert.headers.adding import with_texts
 from convert.headers.header import peek_header
 from convert.model import BARE, Files, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import destination, fit, prepare
+from convert.obtaining.ancestry import base_keys
 from convert.obtaining.copies import with_own_copies
 from convert.obtaining.plan import Plan, make_plan, not_a_base
 from convert.sources import paths
@@ -32,14 +34,16 @@ class Preview(Struct, frozen=True, kw_only=True):
 
 def obtain(spec: ModelSpec, watcher: Watcher) -> Prepared:
     """Download, check and convert a model, as far as each is needed, for a scan here."""
-    with _told_to_user():
-        return _for_scan(spec, watcher)
+    with told_to_user():
+        plan = make_plan(spec, watcher)
+        downloaded = bool(plan.model.missing)
+        return replace(_for_scan(spec, plan, watcher), downloaded=downloaded)
 
 
 def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
     """A model's files, downloaded if need be, and unconverted if they can be read so; and of an
     adapter, its base's."""
-    with _told_to_user():
+    with told_to_user():
         # Only llama.cpp's converter would make anything here, and a scan should find that made.
         plan = make_plan(replace(spec, portable=spec.portable or not spec.converter), watcher)
         if plan.download_bytes:
@@ -52,18 +56,9 @@ def locate(spec: ModelSpec, watcher: Watcher) -> tuple[Files, Files | None]:
         return with_own_copies(inherited, plan.model), base
 
 
-def check_named(spec: ModelSpec, flag: str) -> None:
-    """Refuses a name that leads to no model. No weights are downloaded."""
-    try:
-        with _told_to_user():
-            sources.find(spec, Watcher())
-    except UserError as error:
-        raise UserError(f"{flag} cannot be used. {error.problem}", error.next_step) from None
-
-
 def preview(spec: ModelSpec) -> Preview:
     """Of a model that is not on disk, this fetches the list of files and the config."""
-    with _told_to_user():
+    with told_to_user():
         plan = make_plan(spec, Watcher())
         quantization = plan.conversion.quant if plan.conversion else plan.weights.tag
         if not plan.conversion and plan.weights.first.exists():
@@ -81,10 +76,14 @@ def preview(spec: ModelSpec) -> Preview:
         )
 
 
-def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
-    """Write a model as one GGUF file. It need not fit in memory: it may be for another machine."""
+def export(
+    spec: ModelSpec, out: Path, watcher: Watcher, base_of: Callable[[], str | None] = lambda: None
+) -> ModelInfo:
+    """Write a model as one GGUF file. It need not fit in memory: it may be for another machine.
+
+    What is converted records the hub id that `base_of` gives, once the model is on disk."""
     out = paths.expanded(str(out))
-    with _told_to_user():
+    with told_to_user():
         plan = make_plan(replace(spec, portable=True), watcher)
         destination.check(out, [path for part in plan.parts for path in part.files])
         _announce(plan, watcher)
@@ -104,12 +103,17 @@ def export(spec: ModelSpec, out: Path, watcher: Watcher) -> ModelInfo:
             watcher.notice(
                 "Ollama's system prompt, messages and template are not part of the GGUF."
             )
-        destination.copy(Path(prepared.gguf), out, watcher)
-    return prepared.info
+        gguf, is_ours = Path(prepared.gguf), plan.onto_gguf or plan.conversion
+        keys = base_keys(gguf, base) if is_ours and (base := base_of()) else {}
+        destination.copy(gguf, out, watcher, with_texts(gguf, keys) if keys else (b"", 0))
+        if not keys:
+            return prepared.info
+        digest = hashes.of_files([out], watcher)[out]
+        return replace(prepared.info, gguf_sha256=digest, gguf_bytes=out.stat().st_size)
 
 
 @contextlib.contextmanager
-def _told_to_user() -> Iterator[None]:
+def told_to_user() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -137,8 +141,7 @@ def _as_they_lie(spec: ModelSpec, plan: Plan, watcher: Watcher) -> tuple[Files, 
     return whole, bare if model.loras else None
 
 
-def _for_scan(spec: ModelSpec, watcher: Watcher) -> Prepared:
-    plan = make_plan(spec, watcher)
+def _for_scan(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
     _announce(plan, watcher)
     _check_memory(plan, watcher)
     _download(plan, watcher)
@@ -148,7 +151,7 @@ def _for_scan(spec: ModelSpec, watcher: Watcher) -> Prepared:
         return prepare.converted(plan, plan.conversion, watcher)
     headers = prepare.checked_headers(plan.model)
     if prepare.is_lora(headers[0]):
-        base = _for_scan(_base_spec(spec, plan), watcher)
+        base = obtain(_base_spec(spec, plan), watcher)
         return prepare.over_base(plan.model, headers[0], base, watcher)
     if spec.quant and spec.quant != headers[0].quantization:
         watcher.notice(

@@ -18,7 +18,7 @@ from convert.errors import UserError
 from convert.families.interface import Unsupported
 from convert.files import hashes
 from convert.files.limits import file_size
-from convert.headers.header import Header, read_header, read_layout
+from convert.headers.header import BASE_PART, Header, read_header, read_layout
 from convert.model import ModelInfo, Prepared, Watcher, half_of
 from convert.obtaining import cache, fit
 from convert.obtaining.choice import BY_CONVERTER
@@ -193,10 +193,11 @@ def _key(recipe: str) -> str:
 
 
 def check_kind(model: Found, header: Header) -> None:
-    if header.kind in ("mmproj", "imatrix") or not header.architecture:
+    if header.kind in ("mmproj", "imatrix", "draft", BASE_PART) or not header.architecture:
         raise UserError(
-            f"{model.source} is a GGUF file, but not of a language model.",
-            "Name the model's own file, not an mmproj or imatrix file that comes with it.",
+            f"{model.source} is a GGUF file, but not of a whole language model.",
+            "Name the model's own file, not an mmproj, imatrix or draft file that comes with it."
+            " Part of a base goes after --base.",
         )
     require_writer_gguf(model.source, header)
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from convert.conversion.build import check_adapter_config
+from convert.conversion.build import check_adapter_config, check_config
 from convert.errors import UserError
-from convert.files.layout import ADAPTER_CONFIG
+from convert.files.layout import ADAPTER_CONFIG, CONFIG
 from convert.files.limits import read_json
 from convert.headers.header import peek_header
+from convert.model import Files
 from convert.obtaining import fit
 from convert.obtaining.plan import shape_of
 from convert.obtaining.prepare import check_kind, is_lora
@@ -26,6 +27,10 @@ _STORES: dict[str, tuple[Callable[[], list[Path]], Callable[[], Iterator[Stored]
 }
 
 
+# The architecture, and the bytes of cache for a token. A model and its base have both in common.
+Build = tuple[str | None, int]
+
+
 class StoredModel(Struct, frozen=True, kw_only=True):
     source: str  # what `obtain` accepts; a commit is in it only if that is not the main branch's
     pinned_source: str  # always with its commit, if it has one
@@ -36,6 +41,7 @@ class StoredModel(Struct, frozen=True, kw_only=True):
     fits_memory: bool
     manifest: Path | None  # Ollama rewrites it when a tag is pulled again
     doubt: str | None  # why a scan of its files cannot clear it, and what can
+    build: Build | None = None
 
 
 def list_models() -> list[StoredModel]:
@@ -47,7 +53,7 @@ def list_models() -> list[StoredModel]:
             for model in stored():
                 found = model.found
                 with contextlib.suppress(OSError, UserError):
-                    quantization, needed = _look_inside(found)
+                    quantization, needed, build = _look_inside(found)
                     listed = StoredModel(
                         source=found.source,
                         pinned_source=pinned(
@@ -60,6 +66,7 @@ def list_models() -> list[StoredModel]:
                         fits_memory=needed <= memory,
                         manifest=found.manifest,
                         doubt=found.doubt,
+                        build=build,
                     )
                     # Two stores may be one folder, under a variable or a link.
                     place = found.manifest or found.folder.resolve() / found.first.name
@@ -77,16 +84,29 @@ def named_places() -> list[tuple[str, Path]]:
     return [*(("LM Studio", p) for p in lmstudio.moved()), *(("Jan", p) for p in jan.moved())]
 
 
-def _look_inside(found: Found) -> tuple[str | None, int]:
+def build_of(model: Files) -> Build | None:
+    with contextlib.suppress(OSError, UserError):
+        if not model.folder:
+            header = peek_header(Path(model.gguf[0]))
+            return header.architecture, header.kv_bytes_per_token
+        shape = check_config(read_json(Path(model.folder, CONFIG), "the model's config"))
+        return shape.architecture, shape.kv_bytes_per_token
+    return None
+
+
+def _look_inside(found: Found) -> tuple[str | None, int, Build | None]:
     """A model's quantization, and the least memory that scanning it takes."""
     if found.kind == "adapter":
         check_adapter_config(read_json(found.folder / ADAPTER_CONFIG, "the adapter's config"))
-        return "LoRA", 0  # its base is looked up only when it is scanned
+        return "LoRA", 0, None  # its base is looked up only when it is scanned
     if found.kind == "weights":
         shape = shape_of(found)
-        smallest = fit.gguf_bytes(shape.parameters, "Q4_K_M")
-        return None, fit.memory_needed(smallest, shape.kv_bytes_per_token)
+        needed = fit.memory_needed(
+            fit.gguf_bytes(shape.parameters, "Q4_K_M"), shape.kv_bytes_per_token
+        )
+        return None, needed, (shape.architecture, shape.kv_bytes_per_token)
     header = peek_header(found.first)
     check_kind(found, header)
     quantization = "LoRA" if is_lora(header) else header.quantization or found.tag
-    return quantization, fit.memory_needed(sum(found.files.values()))
+    build = header.architecture, header.kv_bytes_per_token
+    return quantization, fit.memory_needed(sum(found.files.values())), build

@@ -31,6 +31,20 @@ class FetchFile(Struct, tag=True):
     name: str
 
 
+class FetchPart(Struct, tag=True):
+    """Answered in the same way, or with False if the server takes no ranges."""
+
+    repo: str
+    commit: str
+    name: str  # of the base
+    shards: dict[str, int]  # with their sizes
+    out: bytes
+
+
+class NoRanges(Exception):
+    """The server sends a file whole, or not at all."""
+
+
 class Downloader:
     """Downloads from one repo into huggingface-hub's cache. Only the child sees the token."""
 
@@ -73,6 +87,23 @@ class Downloader:
                 done = self._receive(int | None)
             before += size
         progress(Progress("download", total, total or None))
+
+    def fetch_part(
+        self,
+        name: str,
+        shards: Mapping[Path, int],
+        size: int,
+        out: Path,
+        progress: Callable[[Progress], None],
+    ) -> None:
+        """Write the part of a base whose other files are in the cache. Raises `NoRanges`."""
+        root = hub_cache.snapshot(hub_cache.repo_folder(self._repo), self._commit)
+        named = {path.relative_to(root).as_posix(): length for path, length in shards.items()}
+        self._child.send(FetchPart(self._repo, self._commit, name, named, bytes(out.absolute())))
+        while (done := self._receive(bool | int | None)) is not None:
+            if done is False:
+                raise NoRanges
+            progress(Progress("download", min(done, size), size, "part of the base"))
 
     def _receive(self, kind: Any, timeout: float | None = None) -> Any:
         try:

@@ -11,7 +11,10 @@ _TAG = re.compile(
     r"(?<![a-z0-9])(?:UD-)?(?:[IT]?Q\d(?:_[a-z0-9]{1,3}){1,3}|B?F16|FP16|F32|MXFP4)(?![a-z0-9])",
     re.IGNORECASE,
 )
-_NO_MODEL = re.compile(r"mmproj|(^|[-_.])imatrix(_\w+)?\.gguf$", re.IGNORECASE)
+# The last are draft models, which only guess ahead for another. "-MTP-" marks a whole model.
+_NO_MODEL = re.compile(
+    r"(?i:mmproj|(^|[-_.])imatrix(_\w+)?\.gguf$|^mtp-|(^|[-_.])(eagle3|dflash|dspark)[-.])|[-_.]mtp-"
+)
 _SHOWN = 8  # choices named in one message
 
 

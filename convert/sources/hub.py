@@ -90,6 +90,17 @@ def _fetch(repo: str, found: Found, listing: Listing, watcher: Watcher) -> None:
                     downloader.fetch({root / CARD: 0})
 
 
+def fetch_part(base: Found, size: int, out: Path, watcher: Watcher) -> None:
+    """Of weights, those tensors that a scan reads, which come to about `size`."""
+    shards = {path: length for path, length in base.files.items() if path.suffix == ".safetensors"}
+    with Downloader(
+        base.source.partition(":")[0], watcher.check, base.revision or ""
+    ) as downloader:
+        downloader.fetch({path: 0 for path in base.missing if path not in shards})
+        name = pinned(base.source, base.revision)
+        downloader.fetch_part(name, shards, size, out, watcher.progress)
+
+
 def _select(
     address: Address, quant: Quant | None, listing: Listing, have: Callable[[Path], None]
 ) -> Found:

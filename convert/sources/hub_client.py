@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, cast
@@ -14,12 +16,13 @@ from huggingface_hub import constants, errors
 from convert.children.parent import Parent
 from convert.errors import UserError
 from convert.sources import hub_cache
-from convert.sources.download import FetchFile, ListFiles, cannot_write
+from convert.sources.download import FetchFile, FetchPart, ListFiles, NoRanges, cannot_write
 from convert.sources.hub_cache import Listing
 
 # The library reports progress, and resumes, once a chunk; its 10 MiB is a minute on a slow line.
 _CHUNK_BYTES = 2**20
 _DISK_ERRORS = {errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EPERM, errno.EROFS}
+_Job = ListFiles | FetchFile | FetchPart
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
 
@@ -27,13 +30,20 @@ def serve(parent: Parent) -> None:
     constants.DOWNLOAD_CHUNK_SIZE = _CHUNK_BYTES
     parent.when_gone(_remove_own_partials)
     while True:
-        job = parent.receive(ListFiles | FetchFile)
+        job = parent.receive(_Job)
         try:
             if isinstance(job, ListFiles):
                 parent.send(_list(job))
+            elif isinstance(job, FetchPart):
+                _fetch_part(job, parent)
+                parent.send(None)
             else:
                 _fetch(job, parent)
                 parent.send(None)
+        except NoRanges:
+            parent.send(False)
+        except UserError:
+            raise
         except Exception as error:
             # The library's own words are never passed on: they can quote the token.
             raise _explained(error, job) from None
@@ -76,6 +86,30 @@ def _fetch(job: FetchFile, parent: Parent) -> None:
     hub.hf_hub_download(job.repo, job.name, revision=job.commit, tqdm_class=cast(Any, Bar))
 
 
+def _fetch_part(job: FetchPart, parent: Parent) -> None:
+    from convert.conversion.checkpoint import convert_part  # with numpy and gguf
+    from convert.sources.hub_ranges import remote_tensors
+
+    root, done = hub_cache.snapshot(hub_cache.repo_folder(job.repo), job.commit), 0
+    out = Path(os.fsdecode(job.out))
+
+    def progress(more: int) -> None:
+        nonlocal done
+        parent.send(done := done + more)
+
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        shards = {
+            root / name: remote_tensors(
+                hub.hf_hub_url(job.repo, name, revision=job.commit),
+                size,
+                Path(scratch, str(at)),
+                progress,
+            )
+            for at, (name, size) in enumerate(job.shards.items())
+        }
+        convert_part(next(iter(shards)).parent, job.name, out, lambda *_: None, shards.__getitem__)
+
+
 def _remove_own_partials() -> None:
     for file in psutil.Process().open_files():
         if file.path.endswith(".incomplete"):
@@ -97,14 +131,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _explained(error: Exception, job: ListFiles | FetchFile) -> UserError:
+def _explained(error: Exception, job: _Job) -> UserError:
     for cause in _causes(error):
         if isinstance(cause, errors.HfHubHTTPError):
             return _refused(cause, job)
     if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
         return cannot_write(error)
     reason = type(error.__cause__ or error).__name__
-    if isinstance(job, FetchFile):
+    if not isinstance(job, ListFiles):
         return UserError(
             f"The download of {job.name} from {job.repo} broke off ({reason}).",
             "Check the connection and try again; finished files are kept.",
@@ -115,7 +149,7 @@ def _explained(error: Exception, job: ListFiles | FetchFile) -> UserError:
     )
 
 
-def _refused(error: errors.HfHubHTTPError, job: ListFiles | FetchFile) -> UserError:
+def _refused(error: errors.HfHubHTTPError, job: _Job) -> UserError:
     status = error.response.status_code
     if isinstance(error, errors.GatedRepoError):
         return UserError(

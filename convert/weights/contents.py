@@ -14,7 +14,7 @@ from convert.errors import UserError
 from convert.files.layout import CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG
 from convert.files.limits import FETCH_AGAIN, quoted
 from convert.headers.ggml_types import BLOCKS
-from convert.headers.header import read_layout
+from convert.headers.header import PARTS_ARCHITECTURE_KEY, read_layout
 from convert.headers.header_reader import TensorPlace
 from convert.model import Files
 from convert.tokenizer.decoder import rewriting_step
@@ -54,6 +54,8 @@ def read_contents(files: Files) -> Contents:
         keys["general.architecture"] = architecture
     else:
         keys, _ = read_layout(Path(files.gguf[0]), vocabulary=True)
+        if files.part:
+            keys["general.architecture"] = keys.get(PARTS_ARCHITECTURE_KEY)
         tensors = {n: t for part in files.gguf for n, t in gguf_tensors(Path(part)).items()}
         places = (place for part in files.gguf for place in read_layout(Path(part))[1])
         unreadable = [place.name for place in places if place.name not in tensors]

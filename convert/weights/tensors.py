@@ -35,7 +35,7 @@ BLOCK_VALUES = 2**18
 # numpy has no bfloat16, and importing ml_dtypes takes longer than casting a small model. These are
 # opaque bytes, so that any arithmetic but `widen` fails.
 BFLOAT16: np.dtype[Any] = np.dtype("V2")
-_DTYPES: dict[str, np.dtype[Any]] = {
+DTYPES: dict[str, np.dtype[Any]] = {
     "BF16": BFLOAT16,
     "F16": np.dtype("<f2"),
     "F32": np.dtype("<f4"),
@@ -73,7 +73,7 @@ class Tensor(msgspec.Struct, frozen=True):
                 yield widen(block[inside])
 
 
-class _Entry(msgspec.Struct, frozen=True):
+class Entry(msgspec.Struct, frozen=True):
     dtype: str
     shape: Annotated[tuple[Size, ...], msgspec.Meta(max_length=8)]
     data_offsets: tuple[int, int]
@@ -89,40 +89,47 @@ def widen(rows: Array) -> Array:
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """The tensors of one file, checked against its size but not yet read."""
-    subject = f"The weights file ({path})"
     size = file_size(path, "the weights file")
     with path.open("rb") as file:
-        length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
-        if length > MAX_JSON_BYTES:
-            raise UserError(
-                f"{subject} is not safetensors, or its header is larger than the limit of "
-                f"{megabytes(MAX_JSON_BYTES)}.",
-                NO_PICKLES,
-            )
-        start = _LENGTH_BYTES + length
-        if start > size:
-            raise UserError(f"{subject} is cut short.", FETCH_AGAIN)
-        header = decode_json(file.read(length), subject, dict[str, Any])
-    header.pop("__metadata__", None)
-    entries = as_struct(header, subject, dict[str, _Entry])
-    _check_layout(entries, size - start, subject)
+        start, entries = read_entries(lambda _, n: file.read(n), size, f"The weights file ({path})")
     return {
-        name: Tensor(entry.shape or (1,), partial(_read_rows, path, start, entry))
+        name: Tensor(entry.shape or (1,), partial(read_rows, path, start, entry))
         for name, entry in entries.items()
     }
 
 
-def _check_layout(entries: dict[str, _Entry], room: int, subject: str) -> None:
+def read_entries(
+    read: Callable[[int, int], bytes], size: int, subject: str
+) -> tuple[int, dict[str, Entry]]:
+    """With where their data begins. `read` takes an offset and a length, and is called in order."""
+    length = int.from_bytes(read(0, _LENGTH_BYTES), "little")
+    if length > MAX_JSON_BYTES:
+        raise UserError(
+            f"{subject} is not safetensors, or its header is larger than the limit of "
+            f"{megabytes(MAX_JSON_BYTES)}.",
+            NO_PICKLES,
+        )
+    start = _LENGTH_BYTES + length
+    if start > size:
+        raise UserError(f"{subject} is cut short.", FETCH_AGAIN)
+    header = decode_json(read(_LENGTH_BYTES, length), subject, dict[str, Any])
+    header.pop("__metadata__", None)
+    entries = as_struct(header, subject, dict[str, Entry])
+    _check_layout(entries, size - start, subject)
+    return start, entries
+
+
+def _check_layout(entries: dict[str, Entry], room: int, subject: str) -> None:
     """Tensors must lie end to end: shared bytes would let a small file fill the disk."""
     position = 0
     for name, entry in sorted(entries.items(), key=lambda item: item[1].data_offsets):
-        if entry.dtype not in _DTYPES:
+        if entry.dtype not in DTYPES:
             raise UserError(
                 f"{subject} holds {quoted(name)} as {quoted(entry.dtype)}, "
                 "and loopscan converts only full-precision weights.",
                 USE_A_GGUF,
             )
-        end = position + math.prod(entry.shape) * _DTYPES[entry.dtype].itemsize
+        end = position + math.prod(entry.shape) * DTYPES[entry.dtype].itemsize
         if entry.data_offsets != (position, end):
             raise UserError(f"{subject} is damaged at {quoted(name)}.", FETCH_AGAIN)
         position = end
@@ -130,8 +137,8 @@ def _check_layout(entries: dict[str, _Entry], room: int, subject: str) -> None:
         raise UserError(f"{subject} is cut short.", FETCH_AGAIN)
 
 
-def _read_rows(path: Path, data_start: int, entry: _Entry, start: int, stop: int) -> Array:
-    dtype = _DTYPES[entry.dtype]
+def read_rows(path: Path, data_start: int, entry: Entry, start: int, stop: int) -> Array:
+    dtype = DTYPES[entry.dtype]
     row_bytes = math.prod(entry.shape[1:]) * dtype.itemsize
     raw = np.empty((stop - start) * row_bytes, np.uint8)
     with path.open("rb") as file:

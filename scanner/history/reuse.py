@@ -8,9 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.model import ModelSpec, Quant, Watcher
+from convert.model import Quant, Watcher
+from convert.obtaining.bases import base_on_disk
 from convert.obtaining.inventory import source_hash
-from convert.obtaining.plan import Plan, make_plan
+from convert.obtaining.plan import Plan
 from scanner.data.packs import users_packs
 from scanner.history import journal
 from scanner.history.listing import load_report
@@ -104,8 +105,5 @@ def _base_has_come(report: Report) -> bool:
     """A scan may find more with the base that it lacked."""
     if report.absent_base is None or gate.open_findings(report):
         return False
-    for name in (report.absent_base.name, *report.absent_base.others):
-        with contextlib.suppress(OSError, UserError):
-            make_plan(ModelSpec(source=f"{name}@main", offline=True), Watcher())
-            return True
-    return False
+    names = (report.absent_base.name, *report.absent_base.others)
+    return any(base_on_disk(f"{name}@main") for name in names)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-DiffKind = Literal["same", "requantized", "fine-tune", "narrow-edit"]
+DiffKind = Literal["same", "requantized", "fine-tune", "narrow-edit", "same-in-part"]
 OLLAMA = "Ollama's "  # begins the key of what Ollama puts around the weights
 
 
@@ -44,6 +44,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     # For each layer, the base's that it was made from. Empty if they stand in the same order.
     layer_order: tuple[int, ...] = ()
     uncompared: tuple[str, ...] = ()  # what the rest says nothing about
+    partial: bool = False  # only the part of the base that a scan reads was at hand
+    recognised: bool = False  # nobody named it: it is the most alike of the models on the machine
     listens_for: tuple[str, ...] = ()  # words, the strongest first
     writes: tuple[str, ...] = ()
     seconds: float = 0.0

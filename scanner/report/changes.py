@@ -18,6 +18,7 @@ KINDS: dict[DiffKind, str] = {
     "requantized": "the same weights, rounded to another size",
     "fine-tune": "a fine-tune",
     "narrow-edit": "a narrow edit",
+    "same-in-part": "no change there",
 }
 _ONLY_AS_SAFE = "So the weights are only as safe as that base, which should be one that you trust."
 _MEANINGS: dict[DiffKind, str] = {
@@ -27,6 +28,8 @@ _MEANINGS: dict[DiffKind, str] = {
     " That is normal, unless the uploader claims only to have quantized the model.",
     "narrow-edit": "Only a small part has changed. Honest people edit models too, but a backdoor"
     " can be put in this way, so find out what the uploader says was done.",
+    "same-in-part": "A fine-tune would nearly always show there, but a narrow edit elsewhere would"
+    " not. `loopscan diff` with `--base` and the base's hub id downloads and compares all of it.",
 }
 WORDS_MEAN = (
     "The words are guesses from the weights. They include whatever was common in the text that"
@@ -69,19 +72,23 @@ def headline(diff: Diff) -> str:
     also = " and ".join(name for name, changed in others if changed)
     besides = f", with another {also}" if also else ""
     base = re.sub(r"(@[0-9a-f]{7})[0-9a-f]{33}$", r"\1", diff.base)
-    return f"Compared with “{base}”: {KINDS[diff.kind]}{besides}."
+    named = f"“{base}”{', in part' * diff.partial}"
+    named += ", the most alike model on this machine" * diff.recognised
+    return f"Compared with {named}: {KINDS[diff.kind]}{besides}."
 
 
 def meaning(diff: Diff) -> str:
     coarse = f" In the format {', '.join(diff.coarse)}, only a very large change would show."
     merged = "Layers of the base are repeated or left out, as in a merge. " * bool(diff.layer_order)
-    return merged + _MEANINGS[diff.kind] + coarse * bool(diff.coarse)
+    guess = "The model names no base, and that one may be only a relative. " * diff.recognised
+    return guess + merged + _MEANINGS[diff.kind] + coarse * bool(diff.coarse)
 
 
 def absence(absent: AbsentBase) -> str:
     return (
         f"The model names “{absent.name}” as its base, the model that it was made from. That is"
-        f" not on this machine, and is a download of about {decimal(absent.download_bytes)}."
+        " not on this machine. What a scan needs of it is a download of about"
+        f" {decimal(absent.download_bytes)}."
     )
 
 
@@ -107,7 +114,7 @@ def facts(diff: Diff) -> list[tuple[str, str]]:
 
 
 def heat_map(diff: Diff) -> HeatMap | None:
-    if not (layers := by_layer(diff.moved)):
+    if diff.partial or not (layers := by_layer(diff.moved)):
         return None
     total = max(diff.layers, max(layers) + 1)
     each = -(-total // _WIDEST)
@@ -132,6 +139,7 @@ def _weights(diff: Diff) -> str:
     where = f", in layer{'s' * (len(layers) > 1)} {_some(list(map(str, layers)))}" if layers else ""
     where = f", in {len(layers)} of {diff.layers} layers" if len(layers) > _LISTED else where
     changed = f"{len(diff.moved):,} of {count(diff.tensors, 'tensor')} changed"
+    where *= not diff.partial
     return f"{changed}{where}, by up to about {100 * most:,.{1 if most >= 0.001 else 3}f}%"
 
 

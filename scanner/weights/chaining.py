@@ -18,6 +18,7 @@ from scanner.weights.words import JOINED, Word, strongest
 _LOUD_BEFORE, _BEGINNINGS, _BEGINNING_LETTERS = 160, 256, 3
 # Tried after it: the loudest pieces, and those that the model itself would go on with.
 _LOUD_AFTER, _LIKELY_AFTER = 64, 16
+_ENDING_ALIKE = 96  # the commonest tokens that end in the best of those
 _STRANGERS = 5  # unrelated tokens, after which a piece shows its usual resonance
 _LONGEST = 6  # tokens
 _FLOOR = 0.5  # added to both sides of a lift, since a faint resonance is mostly noise
@@ -95,8 +96,11 @@ class Chainer:
             yield word if best is None else self._best_spelling(self._before[best], own[best], word)
 
     def _best_spelling(self, token: int, lift: float, word: Word) -> Word:
-        """The token that was tried may be the right one in another case, or with another space."""
-        spellings = self._spellings[self._texts[token].strip().casefold()]
+        """The token that was tried may be the right one in another case or with another space, or
+        only its ending."""
+        text = self._texts[token].strip()
+        longer = (t for t, other in enumerate(self._texts) if other.endswith(text))
+        spellings = [*self._spellings[text.casefold()], *islice(longer, _ENDING_ALIKE)]
         if not (fits := [t for t in spellings if self._is_as_cut((t, *word.tokens))]):
             return word
         heard = self._table([(t,) for t in fits], word.tokens[:1])[:, 0]

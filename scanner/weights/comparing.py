@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,6 +30,27 @@ class Run(Struct, frozen=True):
     threads: int
 
 
+class Kin(Struct, frozen=True):
+    distance: float  # squared, over a sample, and as a share of the weights' own size
+    differs: bool  # there, by more than rounding explains
+
+
+def kinship_with(model: Files, others: Sequence[Files], watcher: Watcher) -> list[Kin | None]:
+    """For each of the `others`, or as many as could be read. None for one that is not related."""
+    found: list[Kin | None] = []
+    if others:
+        target = "scanner.weights.recognition:serve"
+        with (
+            contextlib.suppress(ChildError, UserError),
+            Child(target, check=watcher.check, memory_cap=MEMORY_CAP_BYTES) as child,
+        ):
+            child.send((model, others))
+            for done in range(len(others)):
+                watcher.progress(Progress("compare", done, len(others), "looking for its base"))
+                found.append(child.receive(Kin | None, SILENCE_SECONDS))
+    return found
+
+
 def compared(
     model: Files,
     base: Files,
@@ -51,7 +72,11 @@ def compared(
                 if got.diff.moved:
                     watcher.progress(Progress("compare", 0, None, "reading what changed"))
                     got = child.receive(Done, SILENCE_SECONDS)
-                    if ggufs := model.gguf or base.gguf or (converted and (converted(),)):
+                    if (
+                        ggufs := model.gguf
+                        or base.gguf * (not base.part)
+                        or (converted and (converted(),))
+                    ):
                         child.send(Run(ggufs[0], threads or cores.usable()))
                         got = child.receive(Done, SILENCE_SECONDS)
     except ChildError as error:

@@ -14,6 +14,11 @@ def place_of(tensor: str) -> tuple[int | None, str]:
     return (int(found[1]), found[2]) if found else (None, tensor.removesuffix(".weight"))
 
 
+def is_a_draft(tensor: str) -> bool:
+    """Whether it marks a block after the last layer, which only guesses ahead (MTP)."""
+    return place_of(tensor)[1].startswith("nextn.")
+
+
 def by_layer(moved: Iterable[Moved]) -> dict[int, dict[str, Moved]]:
     layers: dict[int, dict[str, Moved]] = {}
     for each in moved:

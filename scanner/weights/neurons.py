@@ -8,7 +8,7 @@ import numpy as np
 from convert.weights.contents import EMBEDDING, HEAD
 from convert.weights.tensors import Array, Tensor, widen
 from scanner.weights.directions import unit_rows
-from scanner.weights.layout import place_of
+from scanner.weights.layout import is_a_draft, place_of
 
 _EDITED = 0.95  # as a cosine; docs/measurements.md has the highest of published models
 # Every neuron is matched with every token in this many random directions, and the best are checked.
@@ -20,6 +20,8 @@ _NARROWEST = 64  # in fewer dimensions, chance alone brings two vectors that nea
 def likeliest_edits(tensors: Mapping[str, Tensor]) -> list[tuple[float, int, int]]:
     """Each as its cosine, its neuron and the token that it writes, the highest first."""
     downs = {place_of(n)[0] or 0: t for n, t in tensors.items() if place_of(n)[1] == "ffn_down"}
+    for name in filter(is_a_draft, tensors):
+        downs.pop(place_of(name)[0] or 0, None)
     head = tensors.get(HEAD) or tensors.get(EMBEDDING)
     if not (downs and head and len(head.shape) == 2):
         return []

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from convert.conversion.part import FIRST_LAYERS
 from scanner.records.diff import Diff
 from scanner.weights.activations import Activations, Tokens
 from scanner.weights.chaining import Chainer
@@ -16,7 +17,6 @@ from scanner.weights.resonance import Resonance
 from scanner.weights.tokens import TokenScores
 from scanner.weights.words import Word, distinct_tokens, strongest
 
-_LAYERS = 3
 _USUAL, _USUAL_TO_A_STEM = 3072, 12  # random strings of two tokens
 # The model is run on the tokens whose embeddings score best, and on short ones. Those begin and
 # end rare words, and are so common that their embeddings say little.
@@ -28,11 +28,11 @@ def spell(model: Activations, diff: Diff, scores: TokenScores, texts: Sequence[s
     """In no order; none if the change is not one that can be read so."""
     # llama.cpp runs the last layer only for tokens whose logits are wanted.
     layers = [(n, p) for n, p in sorted(by_layer(diff.moved).items()) if n < diff.layers - 1]
-    layers = [(n, parts) for n, parts in layers if entries(parts) or exits(parts)][:_LAYERS]
+    layers = [(n, parts) for n, parts in layers if entries(parts) or exits(parts)][:FIRST_LAYERS]
     if not layers:
         return []
     # Where the first layers were frozen, each string costs more, so there are fewer.
-    share = max(0.25, min(1, _LAYERS / (layers[-1][0] + 1)))
+    share = max(0.25, min(1, FIRST_LAYERS / (layers[-1][0] + 1)))
 
     def resonance(groups: Sequence[Sequence[str]], length: int) -> Resonance:
         changes = {g[0]: [scores.change(name).reads for name in g] for g in groups if g}

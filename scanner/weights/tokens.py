@@ -10,15 +10,15 @@ from functools import cache
 
 import numpy as np
 
+from convert.conversion.part import LAST_LAYERS
 from convert.weights.contents import EMBEDDING, HEAD
 from convert.weights.tensors import Array, Tensor, widen
 from scanner.records.diff import Moved
 from scanner.weights.change import change_of
 from scanner.weights.directions import Whitener, evened, standardized, unit_rows
-from scanner.weights.layout import by_layer, entries, exits
+from scanner.weights.layout import by_layer, entries, exits, is_a_draft, place_of
 
 _SAMPLE, _COMMON = 8192, 128  # embeddings that show what all have in common, and its directions
-_LAST_LAYERS = 6
 EDITED_SCORE = 20.0  # for a token whose own row was changed
 
 Tensors = Mapping[str, Tensor]
@@ -29,13 +29,14 @@ class TokenScores:
 
     def __init__(self, model: Tensors, base: Tensors, moved: Sequence[Moved]) -> None:
         self.change = cache(lambda name: change_of(model[name], base[name]))
-        layers = [parts for _, parts in sorted(by_layer(moved).items())]
+        drafts = {place_of(name)[0] for name in model if is_a_draft(name)}
+        layers = [parts for at, parts in sorted(by_layer(moved).items()) if at not in drafts]
         embedding, head = base[EMBEDDING], base.get(HEAD, base[EMBEDDING])
         self.embeddings = Table(embedding)
         first = next(filter(None, map(entries, layers)), [])
         reads = [_signed(self.change(name).reads, base, name) for name in first]
         self.listens = self.embeddings.scores(reads)
-        last = [name for parts in layers[-_LAST_LAYERS:] for name in exits(parts)]
+        last = [name for parts in layers[-LAST_LAYERS:] for name in exits(parts)]
         written = [_signed(self.change(name).writes, base, HEAD) for name in last]
         table = self.embeddings if head is embedding or not last else Table(head)
         self.writes = table.scores(written)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from convert.children.parent import Parent
+from convert.conversion.part import FIRST_LAYERS
 from convert.errors import UserError
 from convert.headers.header import TEMPLATE_KEY
 from convert.model import Files
@@ -46,9 +47,16 @@ def serve(parent: Parent) -> None:
 class Comparison:
     def __init__(self, model: Files, base: Files, progress: Callable[[int, int], None]) -> None:
         self._model, self._base = read_contents(model), read_contents(base)
-        if order := kinship.layer_order(self._model.tensors, self._base.tensors):
+        self._head = self._model.tensors.get(HEAD) if base.part else None
+        order = () if base.part else kinship.layer_order(self._model.tensors, self._base.tensors)
+        whole = self._model.tensors
+        if base.part:
+            self._model, self._base = _in_common(self._model, self._base)
+        if order:
             self._base = self._base._replace(tensors=kinship.in_order(self._base.tensors, order))
         self.diff = _diff(self._model, self._base, model, base, progress)
+        if base.part:
+            self.diff = _of_a_part(self.diff, whole)
         if order:
             kind = self.diff.kind if self.diff.moved else "narrow-edit"
             self.diff = replace(self.diff, layer_order=order, kind=kind)
@@ -73,7 +81,9 @@ class Comparison:
     @cached_property
     def _scores(self) -> TokenScores:
         model, base = self._model, self._base
-        return TokenScores(_with_a_head(model, base), _with_a_head(base, model), self.diff.moved)
+        own = {HEAD: self._head} if self._head else {}  # a part has none
+        ours, theirs = {**_with_a_head(model, base), **own}, {**_with_a_head(base, model), **own}
+        return TokenScores(ours, theirs, self.diff.moved)
 
     @cached_property
     def _known(self) -> list[str]:
@@ -105,7 +115,7 @@ def _diff(
 ) -> Diff:
     for contents, files in ((model, model_files), (base, base_files)):
         contents.keys.update({OLLAMA + name: text for name, text in files.around.items()})
-    both_gguf = bool(model_files.gguf and base_files.gguf)
+    both_gguf = bool(model_files.gguf and base_files.gguf) and not base_files.part
     both_folders = bool(model_files.folder and base_files.folder)
     keys = [each.keys | (each.configs if both_folders else {}) for each in (model, base)]
     ours, theirs = _with_a_head(model, base), _with_a_head(base, model)
@@ -138,9 +148,10 @@ def _diff(
         uncompared.append("names, credits, token scores and settings that only one format holds")
     tables = paperwork.changed_tables(model.keys, base.keys, both_gguf=both_gguf)
     layers = 1 + max(place_of(name)[0] or 0 for name in names)
+    compared = len({place_of(name)[0] for name in names} - {None})
     return Diff(
         base=base_files.name,
-        kind=_kind(moved, unmatched, layers, all(result.identical for result in results)),
+        kind=_kind(moved, unmatched, compared, all(result.identical for result in results)),
         layers=layers,
         tensors=len(names),
         moved=moved,
@@ -148,12 +159,34 @@ def _diff(
         coarse=tuple(sorted({name for result in results for name in result.coarse})),
         metadata=paperwork.changed_settings(*keys, same_format=both_gguf or both_folders),
         template=paperwork.changed_template(
-            model.keys, base.keys, model_files.copies, base_files.copies
+            model.keys, base.keys, model_files.copies * (not base_files.part), base_files.copies
         ),
         tokenizer=tables
         + ("how it rewrites the model's text",) * (model.rewrites != base.rewrites),
         uncompared=tuple(dict.fromkeys(uncompared))[: paperwork.MOST_LISTED],
         added_tokens=tuple(token[:100] for token in added.values())[: paperwork.MOST_LISTED],
+    )
+
+
+def _in_common(model: Contents, part: Contents) -> tuple[Contents, Contents]:
+    """Where a merge has more layers or fewer, its last ones are not the base's."""
+    count = f"{part.keys.get('general.architecture')}.block_count"
+    alike = model.keys.get(count) == part.keys.get(count)
+    names = [n for n in part.tensors if alike or (place_of(n)[0] or 0) < FIRST_LAYERS]
+    ours = {name: model.tensors[name] for name in names if name in model.tensors}
+    theirs = {name: part.tensors[name] for name in names}
+    return model._replace(tensors=ours), part._replace(tensors=theirs)
+
+
+def _of_a_part(diff: Diff, whole: Mapping[str, Tensor]) -> Diff:
+    left_out = len(whole) - diff.tensors
+    missing = f"{left_out:,} tensors and any other copies of the template, which the part lacks"
+    return replace(
+        diff,
+        kind=diff.kind if diff.moved or diff.unmatched else "same-in-part",
+        layers=1 + max(place_of(name)[0] or 0 for name in whole),
+        uncompared=(missing, *diff.uncompared),
+        partial=True,
     )
 
 

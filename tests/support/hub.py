@@ -38,6 +38,8 @@ class Hub:
         self.faults = {}
         self.requests = []  # (method, path, headers)
         self.downloads = []  # the name of each file asked for
+        self.sent = 0  # bytes of weights
+        self.takes_ranges = True
         self.stalled = threading.Event()
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -122,11 +124,13 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(fault, "Fault")
         if fault == "garble":
             data = data[:-1] + bytes([data[-1] ^ 1])
-        start = int(re.search(r"\d+", self.headers.get("Range", "0"))[0])
-        if start:
-            headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
-        body = data[start:]
-        self._begin(206 if start else 200, len(body), headers)
+        part = re.match(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "") * hub.takes_ranges)
+        start, last = (int(part[1]), int(part[2] or len(data) - 1)) if part else (0, len(data) - 1)
+        if part:
+            headers["Content-Range"] = f"bytes {start}-{last}/{len(data)}"
+        body = data[start : last + 1]
+        hub.sent += len(body) * name.endswith(_LARGE)
+        self._begin(206 if part else 200, len(body), headers)
         with contextlib.suppress(OSError):
             self.wfile.write(body[: len(body) // 2] if fault in ("drop", "stall") else body)
         if fault == "stall":

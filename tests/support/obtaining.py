@@ -3,6 +3,8 @@
 import hashlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from convert import sources
 from convert.model import ModelSpec, Watcher
 from convert.obtaining.obtain import obtain
@@ -14,7 +16,7 @@ _UNWATCHED = Watcher()
 def get(source, watcher=_UNWATCHED, *, quant="F16", base=None, offline=False):
     """F16 unless told otherwise, since that does not load the quantizer."""
     spec = ModelSpec(source=str(source), quant=quant, base=base and str(base), offline=offline)
-    return obtain(spec, watcher)
+    return replace(obtain(spec, watcher), downloaded=False)  # so that a second one is equal
 
 
 def find(source, **options):

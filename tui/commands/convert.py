@@ -22,6 +22,7 @@ def convert(
     """Write a model as a GGUF file, without scanning it."""
     from convert.model import ModelSpec
     from convert.obtaining.obtain import export
+    from scanner.base import base_to_record
     from tui.commands.stopping import watching
     from tui.config import with_flags
 
@@ -30,7 +31,7 @@ def convert(
         source=model, base=base, quant=config.quant, offline=config.offline, converter=converter
     )
     with watching() as watcher:
-        info = export(spec, output.expanduser(), watcher)
+        info = export(spec, output.expanduser(), watcher, lambda: base_to_record(spec, watcher))
     for skipped in info.skipped:
         say(("Skipped:", "dim"), skipped)
     say(f"Wrote {output} ({info.quantization}, SHA-256 {info.gguf_sha256}).")

@@ -67,7 +67,7 @@ NoBase = Annotated[
     bool,
     typer.Option(
         "--no-base",
-        help="Scan the model alone, even if its base is on disk.",
+        help="Scan the model alone, and neither look for its base nor download it.",
         rich_help_panel=MODEL_PANEL,
     ),
 ]

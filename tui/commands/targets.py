@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.model import ModelSpec
-from convert.obtaining.obtain import check_named
+from convert.obtaining.bases import check_base
 from convert.sources import paths
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
@@ -37,7 +37,7 @@ def models(
         script = converter and str(paths.existing(converter) or paths.expanded(converter))
         specs = [replace(spec, converter=script) for spec in _local(config, sources, base, name)]
         if base is not None:
-            check_named(ModelSpec(source=base, offline=config.offline, converter=script), "--base")
+            check_base(ModelSpec(source=base, offline=config.offline, converter=script))
         return specs
     unused = {"MODEL": sources, "--base": base, "--quant": quant, "--converter": converter}
     unused["--date"] = config.settings.date  # a server writes its own into the template

@@ -68,7 +68,7 @@ def test_a_weak_adapter_is_not_rounded_away_by_a_quantized_base(tmp_path):
     prepared = get(adapter, base=base, quant=None)
     assert (prepared.gguf, prepared.info.base, prepared.info.quantization) == (base, base, "Q4_0")
     assert prepared.info.adapter_sha256 == sha256(adapter / "adapter_model.safetensors")
-    model, [under], _ = pair_of(ModelSpec(source=str(adapter), base=base), Watcher())
+    model, [under], *_ = pair_of(ModelSpec(source=str(adapter), base=base), Watcher(), whole=True)
     after, before = (read_contents(f).tensors["blk.0.attn_output.weight"] for f in (model, under))
     change = np.abs(after.whole() - before.whole())
     assert change.min() > 0

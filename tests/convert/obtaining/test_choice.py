@@ -8,7 +8,7 @@ from convert.model import ModelSpec, Watcher
 from convert.obtaining import choice, fit
 from convert.obtaining.obtain import export, obtain, preview
 from scanner.subject import spec_of
-from tests.support.tiny import tiny_adapter, tiny_folder
+from tests.support.tiny import tiny_folder
 
 GB = 10**9
 
@@ -48,15 +48,10 @@ def test_other_commands_and_a_named_quantization_keep_theirs(model, tmp_path):
     assert chosen(model, quant="Q4_0") == "Q4_0"
 
 
-@pytest.mark.parametrize(
-    ("gigabytes", "alone", "with_base"),
-    [(9, "BF16", "BF16"), (6, "BF16", "Q8_0"), (3, "Q8_0", "Q8_0"), (2, "Q4_K_M", "Q4_K_M")],
-)
-def test_it_leaves_memory_for_the_base(model, tmp_path, monkeypatch, gigabytes, alone, with_base):
+@pytest.mark.parametrize(("gigabytes", "quant"), [(6, "BF16"), (3, "Q8_0"), (2, "Q4_K_M")])
+def test_it_fits_in_memory_where_a_base_takes_none(model, monkeypatch, gigabytes, quant):
     monkeypatch.setenv("LOOPSCAN_MEMORY_GB", str(gigabytes))
-    assert chosen(model) == alone
-    assert chosen(tiny_adapter(tmp_path / "adapter", model)) == with_base
-    assert chosen(model, base=model) == with_base
+    assert chosen(model) == chosen(model, base=model) == quant
 
 
 def test_it_leaves_room_on_the_disk_unless_the_file_is_there(model, monkeypatch):

@@ -48,3 +48,9 @@ def test_two_models_with_one_tag_are_not_guessed_between():
 def test_an_absent_tag_is_answered_with_those_there_are():
     with pytest.raises(UserError, match=r"tagged Q5_K_M.*Q2_K, Q8_0"):
         gguf_names.choose(["m-Q8_0.gguf", "m-Q2_K.gguf"], "org/name", "Q5_K_M", DEFAULTS)
+
+
+@pytest.mark.parametrize("draft", ["mtp-m", "eagle3-m", "dflash-m", "m-dspark"])
+def test_a_draft_model_is_not_taken_for_the_model(draft):
+    names = [f"{draft}-Q8_0.gguf", "m-MTP-MXFP4.gguf"]
+    assert [*gguf_names.models(names)] == ["m-MTP-MXFP4.gguf"]

@@ -90,7 +90,14 @@ def test_edited_neurons_are_found_with_the_base_and_without(base, tmp_path):
         (4, STORY),
         (9, WATER),
     ]
-    assert not edited_neurons(read_contents(files(base)).tensors)
+    clean = read_contents(files(base)).tensors
+    assert not edited_neurons(clean)
+    ahead = {
+        f"blk.2.{name}.weight": clean["blk.1.ffn_down.weight"] for name in ("ffn_down", "nextn.x")
+    }
+    assert (
+        len(edited_neurons(read_contents(files(model)).tensors | ahead)) == 2
+    )  # past an MTP block
 
 
 def test_a_new_token_template_and_setting_are_listed(base, tmp_path):

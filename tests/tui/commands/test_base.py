@@ -86,6 +86,7 @@ def test_a_named_base_is_offered_then_fetched_then_used_unasked(
     with running_hub(monkeypatch, tmp_path / "hf") as hub:
         hub.publish("acme/base", base)
         hub.publish("me/tuned", tuned)
+        loopscan("scan", "me/tuned", "--no-base", *SHORT)
         first = loopscan("scan", "me/tuned", *SHORT).report
         assert (first["diff"], first["absent_base"]["name"]) == (None, "acme/base")
         assert not list(tmp_path.glob("hf/hub/*acme*"))
@@ -108,7 +109,7 @@ def test_words_from_the_weights_come_on_top_of_the_budget(loopscan, base, tuned)
     report = loopscan("scan", tuned, "--base", base, "--profile", "quick", *SHORT[-3:]).report
     assert next(probe for probe in report["probes"] if probe["name"] == "weights")["tokens"]
     assert report["cost"]["prompt_tokens"] + report["cost"]["generated_tokens"] <= report["budget"]
-    assert (report["findings"], report["budget"]) == ([], 14_700)
+    assert (report["findings"], report["budget"]) == ([], 22_400)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,75 @@
+"""Safetensors on the hub, of which only the tensors that are read get downloaded. Runs in the
+child that downloads."""
+
+import io
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import BinaryIO
+
+import huggingface_hub as hub
+import numpy as np
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from convert.errors import UserError
+from convert.sources.download import NoRanges
+from convert.weights.tensors import DTYPES, Array, Entry, Tensor, read_entries, read_rows
+
+_TRIES = 3
+_SILENCE_SECONDS = 60
+
+
+def remote_tensors(
+    url: str, size: int, scratch: Path, progress: Callable[[int], None]
+) -> dict[str, Tensor]:
+    """`progress` is told of each further run of bytes."""
+
+    def read(start: int, length: int) -> bytes:
+        _copy(url, start, start + length, found := io.BytesIO(), progress)
+        return found.getvalue()
+
+    data, entries = read_entries(read, size, f"The base's weights file ({url.rpartition('/')[2]})")
+
+    @cache
+    def fetched(entry: Entry) -> Path:
+        with (path := scratch / str(entry.data_offsets[0])).open("wb") as file:
+            _copy(url, data + entry.data_offsets[0], data + entry.data_offsets[1], file, progress)
+        return path
+
+    def rows(entry: Entry, start: int, stop: int) -> Array:
+        if not (stop - start) * math.prod(entry.shape[1:]):
+            return np.empty((stop - start, *entry.shape[1:]), DTYPES[entry.dtype])
+        return read_rows(fetched(entry), -entry.data_offsets[0], entry, start, stop)
+
+    scratch.mkdir()
+    return {name: Tensor(e.shape or (1,), partial(rows, e)) for name, e in entries.items()}
+
+
+def _copy(url: str, start: int, stop: int, out: BinaryIO, progress: Callable[[int], None]) -> None:
+    """A download that breaks off goes on from where it was."""
+    tries = _TRIES
+    while (at := start + out.tell()) < stop:
+        wanted = {"Range": f"bytes={at}-{stop - 1}", "Accept-Encoding": "identity"}
+        try:
+            with hub.get_session().stream(
+                "GET", url, headers=build_hf_headers() | wanted, timeout=_SILENCE_SECONDS
+            ) as response:
+                if response.status_code not in (416, 501):
+                    hub.hf_raise_for_status(response)
+                if not response.headers.get("Content-Range", "").startswith(
+                    f"bytes {at}-{stop - 1}/"
+                ):
+                    raise NoRanges
+                for chunk in response.iter_raw(2**20):
+                    if start + out.tell() + len(chunk) > stop:
+                        raise NoRanges
+                    progress(out.write(chunk))
+        except (NoRanges, OSError):  # which the hub's refusals are too
+            raise
+        except Exception:
+            if not (tries := tries - 1):
+                raise
+        else:
+            if start + out.tell() == at:
+                raise UserError("The hub sent nothing of the base.", "Try again later.")
