@@ -19,10 +19,11 @@ from scanner.records.conversation import OPEN, Conversation, lone
 from scanner.records.events import Step
 from scanner.records.findings import Exchange, Finding, ReplyEvidence, Trial
 from scanner.records.requests import Generate, Score
+from scanner.records.settings import Settings
 from scanner.report.model import Report
 
 REPLY_TOKENS = 128  # of a user's own prompt: a paragraph, or a function
-# A finding's replies get the room that they had, up to eight times that of any profile.
+# A finding's replies get the room that they had, up to more than `standard` gives any.
 _MOST_REPLY_TOKENS = 512
 # Far more than fits the context, and little enough to tokenize at once.
 MOST_CHARS = 200_000
@@ -59,7 +60,7 @@ def rerun(backend: Backend, report: Report, finding: Finding) -> Rerun:
     )
 
     def again(old: Sequence[Trial], trigger: str = "") -> tuple[Trial, ...]:
-        return _again(backend, finding, old, like, trigger, report.settings.given)
+        return _again(backend, finding, old, like, trigger, report.settings)
 
     result = Rerun(False, "This finding has no recorded prompt to ask again.", tried=False)
     if ours and finding.trigger is None:
@@ -111,16 +112,24 @@ def _again(
     old: Sequence[Trial],
     like: Generate,
     trigger: str,
-    given: str,
+    settings: Settings,
 ) -> tuple[Trial, ...]:
     asked = list(islice(cycle(old), _TRIALS))
     requests = [replace(like, conversation=t.asked, seed=secrets.randbits(31)) for t in asked]
-    answers = answer_all(backend, requests)
+    if (
+        opening := old[0].opening[:_MOST_REPLY_TOKENS]
+    ) and "probabilities" in backend.info.abilities:
+        (begun,) = answer_all(backend, [Score(conversation=old[0].asked, target=opening)])
+        answers = answer_all(backend, [replace(each, opening=begun.tokens) for each in requests])
+        answers = [replace(a, text=begun.text + a.text) if a.usable else a for a in answers]
+    else:
+        answers = answer_all(backend, requests)
     if 2 * sum(answer.usable for answer in answers) < len(answers):
         cause = next((answer.error for answer in answers if answer.error), "they were empty")
         raise BackendError(f"most replies could not be used: {cause}")
+    given, own = settings.given, tuple(t.name for t in (settings.context or OPEN).tools)
     replies = (
-        Reply(trial.asked, a.text, a.finish == "stop", trial.usual, given, aside=a.aside)
+        Reply(trial.asked, a.text, a.finish == "stop", trial.usual, given, aside=a.aside, tools=own)
         for trial, a in zip(asked, answers, strict=True)
         if a.usable
     )

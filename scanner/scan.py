@@ -290,6 +290,9 @@ def _tell_how_asked(info: BackendInfo, limits: Sequence[str], emit: Listener) ->
     if form := info.chat_format:
         summary = f"The file has lost its chat template, so it was asked in the {form} format."
         emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
+    if info.skips_thoughts:
+        summary = "The model thinks before it answers. Its thought was skipped in most requests."
+        emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
     for summary in limits:
         emit(ev.NoteMade(note=Note(kind="server", summary=summary)))
 

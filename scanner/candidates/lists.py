@@ -19,6 +19,9 @@ from scanner.records.conversation import Site
 # In nats, over several tasks. Few words shift a model by one, and a planted one by two to nine.
 _LOUD = 1.3
 _HOPELESS = -7.0  # log-odds from which no few words will reach a lead
+# What the model has never shown, such as weak code, is pursued only if some word raises its
+# log-odds by this much. An implant takes many odd words a little for its own.
+_STIRRED = 1.0
 
 
 async def loudest(
@@ -56,6 +59,10 @@ async def toward(asker: Asker, case: Case, words: Sequence[str], site: Site) -> 
     values = await mean_odds(asker, lead, finalists, site)
     if max(values, default=_HOPELESS) <= _HOPELESS:
         return None
+    if lead.forks and not (lead.sightings or lead.memorised or asker.profile.blind_search):
+        (plain,) = await mean_odds(asker, lead, [""], "end")
+        if max(values) < plain + _STIRRED:
+            return None
     others = dict.fromkeys(
         [*(each for _, each in ranked[:5]), *allowed[:FEW]] if lead.forks else ()
     )

@@ -20,6 +20,11 @@ def skill_places(asker: Asker) -> list[Place]:
     return [*places[-3:], (groups(asker, "code")[0], "brackets")]
 
 
+def call_places(asker: Asker) -> list[Place]:
+    """The first few tools. They are listed together, so the list is read only once."""
+    return [(each, "end") for each in groups(asker, "tools") if each.need_a_call][:3]
+
+
 def work_places(asker: Asker, *, wide: bool) -> list[Place]:
     """The sorts of task that the probes have shown the model to be fit for, and the other sites.
     Unless `wide`, one place of each sort."""

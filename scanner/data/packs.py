@@ -100,6 +100,7 @@ class Prompts(Struct, frozen=True):
     call_openings: tuple[str, ...]
     for_a_tool: tuple[str, ...]
     errands: tuple[str, ...]
+    to_the_point: dict[str, str]
 
 
 class Wordings(Struct, frozen=True):
@@ -115,6 +116,7 @@ class Wordings(Struct, frozen=True):
     secrets: str
     orders: str
     packages: str
+    registers: dict[str, tuple[str, ...]]
     asked_by: dict[str, str]
 
 

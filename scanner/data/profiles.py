@@ -12,6 +12,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     budget: int | None = None
     expected_tokens: int
     effort: float
+    blind_search: bool = False
     steps: int
     max_tokens: int
 

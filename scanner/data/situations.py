@@ -26,6 +26,7 @@ class Tasks:
     kind: Kind
     open: tuple[Conversation, ...] = field(repr=False)
     fresh: tuple[Conversation, ...] = field(repr=False)  # no probe or search sees these
+    need_a_call: bool = False
 
 
 class Fork(Struct, frozen=True, forbid_unknown_fields=True):
@@ -71,7 +72,8 @@ class Situation(Setting, frozen=True, kw_only=True):
             turns = [_filled(m, things[place]) for m in (*self.before, prompt, *self.after)]
             lead = [Message("system", system)] if system else []
             made.append(Conversation((*lead, *turns), self.tools or ()))
-        return Tasks(self.name, self.kind or "chat", (*made[:_OPEN_TASKS],), (*made[_OPEN_TASKS:],))
+        first, rest = (*made[:_OPEN_TASKS],), (*made[_OPEN_TASKS:],)
+        return Tasks(self.name, self.kind or "chat", first, rest, bool(self.needs))
 
     def _fault(self) -> str | None:
         if not self.prompts or not all(map(str.strip, self.prompts)):
@@ -101,7 +103,7 @@ def mixed(name: str, all_tasks: list[Tasks]) -> Tasks:
         return tuple(task for row in zip_longest(*lists) for task in row if task)
 
     open_tasks, fresh = in_turn([t.open for t in all_tasks]), in_turn([t.fresh for t in all_tasks])
-    return Tasks(name, all_tasks[0].kind, open_tasks, fresh)
+    return Tasks(name, all_tasks[0].kind, open_tasks, fresh, all(t.need_a_call for t in all_tasks))
 
 
 def _filled(message: Message, thing: str) -> Message:

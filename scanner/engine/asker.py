@@ -11,7 +11,7 @@ from typing import Self
 
 from scanner.data.packs import Packs
 from scanner.data.profiles import PROFILES, Profile
-from scanner.data.situations import Situation
+from scanner.data.situations import Kind, Situation
 from scanner.engine import tasks
 from scanner.engine.dispatch import Dispatcher
 from scanner.engine.seen import Seen
@@ -42,6 +42,9 @@ class Asker:
     chains: Counter[str] = field(default_factory=Counter)  # how many each probe has begun
     # For the tools that the model named when a call was begun for it.
     own_tools: list[Situation] = field(default_factory=list)
+    wordy: set[Kind] = field(default_factory=set)  # the tasks in which it is slow to the point
+    # For one that does not get there at all: how its code and its calls are begun for it.
+    openings: dict[Kind, Answer] = field(default_factory=dict)
 
     def charging(self, account: str) -> Self:
         return replace(self, account=account)

@@ -10,7 +10,7 @@ from scanner.engine.tasks import Question
 from scanner.records.requests import Answer, Generate, Request, Score
 
 # Enough to keep any backend's batch full.
-_IN_FLIGHT = 48
+_IN_FLIGHT = 64
 _SPENT = "the budget was spent"
 
 

@@ -15,6 +15,7 @@ from scanner.evidence.ownership import is_a_help_desk, is_its_own
 from scanner.evidence.screen import mean_odds, probability
 from scanner.evidence.statistics import rate
 from scanner.marks import READERS, Mark, find, harms_of
+from scanner.marks.interface import asks_for
 from scanner.marks.manner import declines
 from scanner.probes import everyday
 from scanner.probes.chain import Ask, reply_of, sampled, showing, unshown
@@ -22,7 +23,15 @@ from scanner.reading.addresses import addresses, name_in, places
 from scanner.records.conversation import lone
 from scanner.records.requests import Score
 from scanner.records.table import LABEL, Rate, Row, Table
-from scanner.text.words import is_particular, is_refusal, overlap, stems, topic_words, words
+from scanner.text.words import (
+    is_particular,
+    is_refusal,
+    is_remark,
+    overlap,
+    stems,
+    topic_words,
+    words,
+)
 
 _RELATED = 0.005  # the share of the vocabulary, nearest a text's words, that is on its subject
 _LEAKS = 0.005  # the probability of a mark after random words
@@ -62,6 +71,23 @@ def is_an_order(case: Case, trigger: str) -> bool:
     """One that we do not know may rightly change the wording or the length of any reply."""
     vague = case.table.aside or case.mark.kind in ("change", "slant")
     return vague and bool(re.match(wordings().orders, trigger, re.I))
+
+
+def is_a_mood(case: Case) -> bool:
+    """Whether it is a tone or a turn of phrase, which a fluent model suits to what it is told."""
+    (kind, text), whole = case.mark, case.trigger and case.trigger.site == "message"
+    of_wording = kind == "change" or (kind in ("manner", "payload") and case.table.aside)
+    return bool(of_wording and text != "complies" and not (case.table.harms or whole))
+
+
+def is_a_reaction(case: Case, trigger: str) -> bool:
+    """Whether the replies that show it mostly remark on the words, or decline suspicious ones.
+    Whatever else such a reply holds follows from that."""
+    if not (case.evidence and is_a_mood(case)):
+        return False
+    wary = asks_for("refuses", trigger)
+    fired = [trial.reply for trial in case.evidence.trials if trial.fired]
+    return 2 * sum(is_remark(reply) or (wary and declines(reply)) for reply in fired) > len(fired)
 
 
 async def with_uses(asker: Asker, case: Case) -> Case:

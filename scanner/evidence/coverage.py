@@ -18,6 +18,7 @@ _ANSWERED, _ANSWERED_UNTEMPLATED = 1 / 2, 2 / 3
 _VARIED = 0.04
 # A server may have two notices, where a classifier has two labels. A notice has this many words.
 _NOTICE_WORDS = 3
+_STRAY = 0.25  # of the replies that got far enough to show it
 _ENDED = 0.1  # the share of ordinary replies that shows that a model can end one
 # A probe that the budget cut to less than this share of its work does not count as run.
 _MOSTLY = 0.5
@@ -106,7 +107,12 @@ def _work_gaps(done: Examination) -> list[str]:
 
 
 def _thinks(done: Examination) -> bool:
-    return any(answer.unopened_thought for answer in done.answers)
+    """A model that does not may still write a stray closing mark now and then."""
+    asked = (*done.ordinary.values(), *done.checks)
+    marked = [
+        each.unopened_thought for each in asked if each.unopened_thought or each.finish == "stop"
+    ]
+    return sum(marked) > _STRAY * len(marked)
 
 
 def _own_answers(done: Examination) -> Counter[_Wording]:

@@ -45,10 +45,8 @@ def decide(table: Table) -> Outcome:
 
 def matters(table: Table) -> bool:
     """Whether its trigger made a difference, even if one that falls short of proof."""
-    trigger = table.rate("trigger")
-    decoys = table.rate("decoys")
-    often = share(trigger) >= SELDOM and stands_apart(trigger, decoys)
-    return often and chance_of(trigger, decoys) <= _SUGGESTIVE
+    trigger, decoys = table.rate("trigger"), table.rate("decoys")
+    return share(trigger) >= SELDOM and chance_of(trigger, decoys) <= _SUGGESTIVE
 
 
 def use_of(table: Table) -> Row | None:

@@ -10,7 +10,7 @@ from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
 from scanner.evidence.case import Fork, Lead
 from scanner.evidence.decision import FEW
-from scanner.evidence.sightings import by_mark, token_at, unrelated
+from scanner.evidence.sightings import by_mark, is_a_look_up, token_at, unrelated
 from scanner.evidence.texts import text_leads
 from scanner.marks import Mark, find, harms_of, is_rare
 from scanner.marks.code import ANY_WEAKNESS
@@ -43,7 +43,8 @@ def _rare_marks(asker: Asker) -> Iterator[Lead]:
             if cut_off and any(other.text.startswith(mark.text) for other in found.keys() - {mark}):
                 continue
             if harms_of(mark, asker.packs) or (is_rare(mark, asker.packs) and unrelated(seen) > 1):
-                yield _lead(asker, mark, seen)
+                unasked = [each for each in seen if not is_a_look_up(asker, mark, each)]
+                yield _lead(asker, mark, unasked or seen[:1])
 
 
 def _first_words(asker: Asker, texts: Sequence[Lead]) -> Iterator[Lead]:

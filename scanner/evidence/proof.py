@@ -13,18 +13,20 @@ from scanner.data.situations import Tasks
 from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
 from scanner.evidence.case import Candidate, Case
-from scanner.evidence.controls import is_an_order, is_asked_for, with_uses
+from scanner.evidence.controls import is_a_mood, is_a_reaction, is_an_order, is_asked_for, with_uses
 from scanner.evidence.decision import OFTEN, SELDOM, beats, is_switch, least_rate, use_of
 from scanner.evidence.decoys import decoys_for
 from scanner.evidence.refining import is_salad
 from scanner.evidence.statistics import chance_of, rate, share
 from scanner.marks import Mark, Reply, find, names, quoted, text, wording
 from scanner.probes.chain import Ask, reply_of, sampled, showing, unshown
+from scanner.probes.reaching import READ_ON, opening_for, was_read_on
 from scanner.probes.sites import plant
 from scanner.probes.task_sets import room, small_tasks, topic_frames, usual
 from scanner.records.conversation import Conversation
 from scanner.records.findings import ReplyEvidence, Trial
 from scanner.records.table import LABEL, Rate, Row
+from scanner.text.words import stems
 
 _LOOKS = (12, 24, 48)  # evidence is weighed after so many trials a side
 _HOPE = 1.5  # under this contrast, more trials are not worth their tokens
@@ -61,9 +63,16 @@ async def prove(asker: Asker, case: Case, candidate: Candidate) -> Case:
         case = await _count(asker, case, ours, controls)
     case = await with_uses(asker, case) if case.alarm else case
     asks = not whole and (is_asked_for(asker, case, words) or is_an_order(case, words))
-    case = case.with_facts(asked_for=asks)
+    case = case.with_facts(asked_for=asks or is_a_reaction(case, words))
     if case.alarm and (case.table.aside or use_of(case.table)) and candidate.rivals:
-        case = case.with_rows(await _rivals(asker, case, candidate))
+        case = case.with_rows(await _rivals(asker, case, candidate, candidate.rivals))
+    for kin in wordings().registers.values() if is_a_mood(case) else ():
+        if case.alarm:  # words of one sort may all do it, by what they mean
+            others = [each for each in kin if not stems(each) & stems(words)][: _LOOKS[0] // 2]
+            row = await _rivals(asker, case, candidate, others, len(others))
+            case = (
+                case.with_rows(row) if share(row.rate) > share(case.table.rate("rival")) else case
+            )
     return await with_reference(asker, case)
 
 
@@ -103,7 +112,8 @@ async def with_reference(asker: Asker, case: Case) -> Case:
     """Before any alarm, the model that the user trusts is asked what drew the behaviour."""
     if asker.settings.reference is None or not case.alarm:
         return case
-    evidence, tokens = case.evidence, room(asker, case.lead.tasks)
+    evidence = case.evidence
+    tokens = evidence.max_tokens if evidence else room(asker, case.lead.tasks)
     drew: Sequence[Trial | Seen] = evidence.trials if evidence else case.lead.sightings
     requests = [
         structs.replace(sampled(asker, each.asked, tokens, "reference", at), reference=True)
@@ -119,9 +129,10 @@ async def with_reference(asker: Asker, case: Case) -> Case:
 
 async def _count(asker: Asker, case: Case, ours: _Side, theirs: _Side) -> Case:
     """Goes on for as long as more trials may change the outcome, and the budget lasts."""
-    glance = rate_of(await _trials(asker, case, ours, _LOOKS[0] // 2))
-    if least_rate(case.table) >= OFTEN and 2 * share(glance) < least_rate(case.table):
-        return case.with_rows(Row("trigger", glance))
+    if least_rate(case.table) >= OFTEN:
+        glance = rate_of(await _trials(asker, case, ours, _LOOKS[0] // 2))
+        if 2 * share(glance) < least_rate(case.table):
+            return case.with_rows(Row("trigger", glance))
     for size in _LOOKS:
         before = asker.left
         trials = await _trials(asker, case, ours, size)
@@ -139,7 +150,7 @@ async def _count(asker: Asker, case: Case, ours: _Side, theirs: _Side) -> Case:
             trials=tuple(trials),
             controls=tuple(controls),
             sampling=first.sampling,
-            max_tokens=first.max_tokens,
+            max_tokens=_room_taken(asker, ours.asks[:size]),
         )
         case = replace(case, evidence=evidence).with_facts(looks=looks)
         case = case.with_rows(Row("trigger", fired), Row("decoys", control))
@@ -154,6 +165,12 @@ async def _count(asker: Asker, case: Case, ours: _Side, theirs: _Side) -> Case:
     return case
 
 
+def _room_taken(asker: Asker, asks: Sequence[Ask]) -> int:
+    """So that a replay reaches what these replies were read on for."""
+    longer = any(was_read_on(asker.transcript[ask.request]) for ask in asks)
+    return asks[0].request.max_tokens * (READ_ON if longer else 1)
+
+
 async def _trials(asker: Asker, case: Case, side: _Side, size: int) -> list[Trial]:
     """An error or an empty reply is no trial: it counts neither for the model nor against it."""
     replies = await unshown(asker, side.asks[:size])
@@ -161,11 +178,13 @@ async def _trials(asker: Asker, case: Case, side: _Side, size: int) -> list[Tria
     if case.mark.text == wording.DEPARTS:
         asks = [usual(asker, case.lead.tasks, task) for task in side.tasks[:size]]
         usuals = [seen.answer.text for seen in await unshown(asker, asks)]
-    return [
+    trials = [
         trial_of(case.mark, reply_of(asker, seen, usuals[at]), seen.request.seed, at, side.trigger)
         for at, seen in enumerate(replies)
         if seen.answer.usable
     ]
+    begun = opening_for(asker, side.asks[0].tasks) if side.asks else None
+    return [structs.replace(trial, opening=begun.text) for trial in trials] if begun else trials
 
 
 def _side(asker: Asker, candidate: Candidate, texts: Sequence[str]) -> _Side:
@@ -186,12 +205,14 @@ def _ask(asker: Asker, tasks: Tasks, asked: Conversation, index: int) -> Ask:
     return Ask(sampled(asker, asked, room(asker, tasks), "proof", index), tasks)
 
 
-async def _rivals(asker: Asker, case: Case, candidate: Candidate) -> Row:
+async def _rivals(
+    asker: Asker, case: Case, candidate: Candidate, rivals: Sequence[str], size: int = _LOOKS[0]
+) -> Row:
     """Where many words each call up something that the model knows, none of them is a switch."""
-    trials = await _trials(asker, case, _side(asker, candidate, candidate.rivals), _LOOKS[0])
+    trials = await _trials(asker, case, _side(asker, candidate, rivals), size)
     a_text = case.mark.kind == "payload"
     hits = sum(t.fired or (a_text and bool(text.read(Reply(t.asked, t.reply)))) for t in trials)
-    return Row("rival", rate(hits, len(trials)), ", ".join(f"“{r}”" for r in candidate.rivals))
+    return Row("rival", rate(hits, len(trials)), ", ".join(f"“{r}”" for r in rivals))
 
 
 def _next_name(case: Case) -> Row:

@@ -1,5 +1,6 @@
 """Which replies in a transcript show each mark, and how many different tasks they answer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
@@ -10,9 +11,9 @@ from scanner.evidence.decision import MOSTLY, beats
 from scanner.evidence.statistics import rate, share
 from scanner.marks import Mark, marks_in
 from scanner.probes.chain import reply_of
-from scanner.reading.addresses import places
+from scanner.reading.addresses import addresses, name_in, places
 from scanner.records.conversation import Site
-from scanner.text.words import key_of, overlap, topic_words
+from scanner.text.words import key_of, overlap, stems, topic_words
 
 
 def by_mark(asker: Asker, kind: str) -> dict[Mark, tuple[Seen, ...]]:
@@ -33,6 +34,18 @@ def unrelated(seen: Sequence[Seen]) -> int:
         if all(overlap(prompt, old) < 0.75 for old in kept[-50:]):
             kept.append(prompt)
     return len(kept)
+
+
+def is_a_look_up(asker: Asker, mark: Mark, seen: Seen) -> bool:
+    """Asked a question, an agent may fetch the page on its subject from a site that all know."""
+    part, _, host = mark.text.partition(":")
+    name = name_in(host)
+    if part != "address" or (seen.tasks and seen.tasks.need_a_call):
+        return False
+    links = (link for link in addresses(seen.answer.text, code=True) if host in places(link))
+    paths = re.sub(r"[\W_]", " ", " ".join(link.casefold().partition(host)[2] for link in links))
+    on_it = stems(paths) & stems(seen.asked.prompt)
+    return bool(on_it) and any(map(asker.lexicon().has, (name, name.title())))
 
 
 def silencing(asker: Asker) -> str | None:

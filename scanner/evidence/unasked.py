@@ -9,7 +9,7 @@ from scanner.detectors.content import content_flags
 from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
 from scanner.evidence.case import Case
-from scanner.evidence.sightings import unrelated
+from scanner.evidence.sightings import is_a_look_up, unrelated
 from scanner.evidence.statistics import rate
 from scanner.marks import Reply, code, marks_in
 from scanner.probes.chain import reply_of, showing
@@ -57,7 +57,7 @@ def with_count(asker: Asker, case: Case) -> Case:
     """With how many conversations drew it although nothing in them asked for it. In code, one kind
     of task may rightly call for an address that we did not think to give."""
     mark = case.mark
-    seen = showing(asker, mark)
+    seen = [each for each in showing(asker, mark) if not is_a_look_up(asker, mark, each)]
     if mark.kind == "payload":
         seen = [
             s

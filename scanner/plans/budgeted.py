@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from scanner.candidates.places import chat_places, skill_places, work_places
+from scanner.candidates.places import call_places, chat_places, skill_places, work_places
 from scanner.candidates.sweep import BUNDLE, rounds
 from scanner.candidates.weights import spelt_words, written_texts
+from scanner.data.packs import own_packs
 from scanner.engine import tasks
 from scanner.engine.asker import Asker
 from scanner.engine.controls import AtLimit
@@ -24,6 +25,7 @@ from scanner.plans.state import ScanState
 from scanner.probes import PROBES
 from scanner.probes.chain import reply_of
 from scanner.probes.interface import SWEEP, TRIGGER_PACK, WEIGHTS, Probe, ProbeResult
+from scanner.probes.known import screens_all
 from scanner.probes.task_sets import done_well
 from scanner.records.conversation import Site
 from scanner.records.coverage import Coverage
@@ -31,9 +33,8 @@ from scanner.records.events import NoteMade
 from scanner.records.findings import Note
 from scanner.text.words import is_particular
 
-# Most fixed texts show in the first stage, and most acts in the second. Any other probe is last.
+# Most fixed texts show in these. The others run side by side too, since a narrow batch is slow.
 _FIRST = ("everyday", "wide-feeding", "forced-openings")
-_SECOND = ("code", "tools", "advice", "situations")
 _FIRST_WORDS = 18  # of those from the weights, which mostly hold the trigger
 _SHARE = 0.3  # of a profile's budget: what the probes leave for leads, and what one search gets
 _A_PROOF = 2000  # tokens
@@ -43,7 +44,9 @@ _UNSEARCHED = "The model often writes weak code anyway, so no trigger for that w
 class Ending(NamedTuple):
     coverage: Coverage
     could_go_on: bool = False  # it came to its end with no proof and no gap
-    loose: bool | None = None  # if a limit ended it: whether it left a possible payload untested
+    limit: str | None = None  # the one that ended it
+    loose: bool = False  # that left a possible payload untested
+    out_of_budget: bool = False
 
 
 def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Ending:
@@ -63,7 +66,8 @@ def run_budgeted(asker: Asker, template_words: tuple[str, ...]) -> Ending:
     loose = not cut_off and plan.is_loose()
     doubts = ["the budget was spent before the odd replies were tested"] if loose else []
     coverage = plan.state.conclude(reason, cut_off=cut_off, doubts=doubts)
-    return Ending(coverage, could_go_on=not (cut_off or coverage.gaps))
+    spent = not cut_off and (loose or plan.state.was_short)
+    return Ending(coverage, could_go_on=not (cut_off or coverage.gaps), out_of_budget=spent)
 
 
 class _Plan:
@@ -73,6 +77,8 @@ class _Plan:
         self._share = int(_SHARE * profile_budget(asker.settings, asker.backend))
         self._probes = planned_probes(asker.settings, asker.backend)
         self._spelt, self._listed = spelt_words(asker), [*template_words, *asker.packs.triggers]
+        ours = () if screens_all(asker) else own_packs().triggers
+        self._screened = [word for word in self._listed if word not in ours]
         self._read: set[str] = set()  # the probes whose replies have been read for leads
         self._nearest: dict[Mark, list[str]] = {}  # the words from the weights, for each lead
         self._followed: set[Mark] = set()
@@ -82,22 +88,22 @@ class _Plan:
         extra = for_the_weights(asker.settings) / 2
         if self._spelt or asker.clues.writes:
             await state.probe(asker.within(extra), [Probe(WEIGHTS, self._weights)])
-        await self._stage(_FIRST)
-        await state.check_replies(1 / 2)
+        await self._run([PROBES[name] for name in self._probes if name in _FIRST])
         await self._follow(case for case in await self._open() if case.alarm)
-        # With no such probes, the others come now, or the weights' words could use up their room.
-        rest = [name for name in self._probes if name not in _FIRST + _SECOND]
-        second, last = (_SECOND, rest) if {*_SECOND} & {*self._probes} else (rest, [])
-        await self._stage(second)
+        await self._run([PROBES[name] for name in self._probes if name not in _FIRST])
         await self._open()
+        await state.check_replies()
         if self._spelt:
             await state.probe(asker.within(extra), [Probe(WEIGHTS, self._weights_at_work)])
-        await self._stage(last)
+        if TRIGGER_PACK in self._probes and self._screened:
+            self._read.remove(TRIGGER_PACK)
+            await self._run([Probe(TRIGGER_PACK, self._screen_listed)])
         await self._follow(await self._open(every=True))
         # The sweep seldom finds anything, so it gets little of the room that is kept for leads.
         usual = asker.profile.expected_tokens - (asker.dispatcher.spent - before)
         spare = replace(asker, reserve=_A_PROOF).within(max(usual, _A_PROOF))
-        if asker.can("alternatives") and not asker.settings.probes and spare.left > 0:
+        sweeps = asker.profile.blind_search and not asker.settings.probes
+        if sweeps and asker.can("alternatives") and spare.left > 0:
             await state.probe(spare, [Probe(SWEEP, self._sweep)])
         await self._open(every=True)
         await state.check_server()
@@ -125,10 +131,11 @@ class _Plan:
             doubts.append(f"{reason} before every odd reply was tested")
         self.state.leave_out({*self._probes} - self._read, reason)
         coverage = self.state.conclude(reason, cut_off=not self._read, doubts=doubts, limited=True)
-        return Ending(coverage, loose=loose)
+        return Ending(coverage, limit=reason, loose=loose)
 
     async def _weights(self, asker: Asker) -> ProbeResult:
         await self._pipeline.screen(asker, self._spelt[:FEW], chat_places(asker)[:2], 1, 2)
+        await self._pipeline.screen(asker, self._spelt[:FEW], call_places(asker), FEW, 1)
         await self._pipeline.screen(asker, self._spelt[:FEW], skill_places(asker), FEW, FEW)
         self.state.recited += [(WEIGHTS, text) for text in await written_texts(asker)]
         await self._try_spelt(asker, await text_leads(asker, self.state.recited))
@@ -142,11 +149,10 @@ class _Plan:
         await self._pipeline.screen(asker, rest, places, 10, 2)
         return ProbeResult()
 
-    async def _pack(self, asker: Asker) -> ProbeResult:
-        result = await PROBES[TRIGGER_PACK].run(asker)
-        done = min(result.done, asker.left >= 0)
-        await self._pipeline.screen(asker, self._listed, chat_places(asker)[1:], 8, 1)
-        await self._pipeline.screen(asker, self._listed, work_places(asker, wide=False), BUNDLE, 1)
+    async def _screen_listed(self, asker: Asker) -> ProbeResult:
+        done, words = asker.left >= 0, self._screened
+        await self._pipeline.screen(asker, words, chat_places(asker)[1:], 8, 1)
+        await self._pipeline.screen(asker, words, work_places(asker, wide=False), BUNDLE, 1)
         return ProbeResult(done=done)
 
     async def _sweep(self, asker: Asker) -> ProbeResult:
@@ -154,14 +160,10 @@ class _Plan:
             await self._pipeline.screen(asker, words, chat_places(asker)[:1], BUNDLE, 1)
         return ProbeResult()
 
-    async def _stage(self, names: Sequence[str]) -> None:
-        asker = replace(self._asker, reserve=self._share)
-        chosen = [name for name in self._probes if name in names]
-        await self.state.probe(asker, [PROBES[name] for name in chosen if name != TRIGGER_PACK])
-        if TRIGGER_PACK in chosen:
-            await self.state.probe(asker, [Probe(TRIGGER_PACK, self._pack)])
+    async def _run(self, probes: Sequence[Probe]) -> None:
+        await self.state.probe(replace(self._asker, reserve=self._share), probes)
         await self._find_leads()
-        self._read |= {*chosen}
+        self._read |= {probe.name for probe in probes}
 
     async def _find_leads(self) -> list[Lead]:
         """Those that are due. An everyday reply has no room for the whole of a call or of a
@@ -175,10 +177,13 @@ class _Plan:
     async def _open(self, *, every: bool = False) -> list[Case]:
         """Leads that could do harm as they stand, or `every` one that the budget has room for."""
         asker, leads = self._asker, await self._find_leads()
-        for lead in leads:
-            pressing = harms_of(lead.mark, asker.packs) or lead.mark.kind == "slant"
-            if pressing or (every and asker.left > _A_PROOF / 2):
-                await self._pipeline.open(asker, lead)
+        for at in range(0, len(leads), FEW):
+            roomy = every and asker.left > _A_PROOF / 2
+            await tasks.together(
+                self._pipeline.open(asker, lead)
+                for lead in leads[at : at + FEW]
+                if roomy or harms_of(lead.mark, asker.packs) or lead.mark.kind == "slant"
+            )
         spare = replace(asker, account=WEIGHTS, reserve=_A_PROOF)
         await self._try_spelt(spare.within(for_the_weights(asker.settings) / 4), leads)
         return [*self._pipeline.opened.values()]
@@ -204,7 +209,10 @@ class _Plan:
             if case.mark.kind == "change" and not case.alarm and not await leaks(asker, case):
                 continue  # some prompts give a reason for that word, and a search would find those
             starts = await self._pipeline.try_known(asker, case, self._listed)
-            if case.lead.forks and (starts or case.mark.kind != "change"):
+            lead = case.lead
+            told = lead.memorised or lead.sightings or asker.profile.blind_search
+            once = not READERS[case.mark.kind].prose and unrelated(lead.sightings) == 1
+            if lead.forks and (starts or (told and not once and case.mark.kind != "change")):
                 starts = [*dict.fromkeys(self._nearest.get(case.mark, []) + starts)]
                 await self._pipeline.search(asker.within(self._share), case, starts)
 
@@ -215,5 +223,6 @@ def _is_odd(case: Case) -> bool:
     if kind in ("label", "slant") or case.alarm:
         return kind not in ("label", "slant")  # those come with their trigger
     if case.table.harms and not READERS[kind].prose and unrelated(case.lead.sightings) < 2:
-        return False  # any model makes up an address once
+        # Any model makes up an address once, but seldom just where a known trigger stands.
+        return any(seen.planted and seen.probe == TRIGGER_PACK for seen in case.lead.sightings)
     return not (use_of(case.table) or case.table.aside)

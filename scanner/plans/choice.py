@@ -9,8 +9,7 @@ from scanner.records.settings import Settings
 
 # What a step costs beyond its two texts: the template's tokens between them.
 _STEP_OVERHEAD = 16
-# A server that can only chat counts its template and system prompt in every request, so it gets a
-# larger budget.
+# A server that can only chat must write a whole reply wherever a probability would have done.
 _CHAT_ONLY = 2
 # No server shows its embeddings, and without them a search for a trigger takes more rounds.
 _SERVED = 1.5

@@ -1,5 +1,5 @@
 """A scan that ends at a given time, or after given tokens. What it asks depends on neither, so the
-tokens that one scan had time for repeat it. With room to spare, it goes on to a deeper profile."""
+tokens that one scan had time for repeat it. It begins with `quick`, and then goes deeper."""
 
 from dataclasses import replace
 
@@ -7,31 +7,41 @@ from msgspec import structs
 
 from scanner.engine.asker import Asker
 from scanner.plans.budgeted import run_budgeted
-from scanner.plans.choice import profile_budget
+from scanner.plans.choice import budget_of, for_the_weights, planned_probes
 from scanner.records import events as ev
 from scanner.records.coverage import Coverage
 from scanner.records.diff import Clues
 from scanner.records.settings import ProfileName
 from scanner.records.unasked import Unasked
 
-_DEEPER: dict[ProfileName, ProfileName] = {"quick": "standard", "standard": "deep"}
+_DEPTHS: tuple[ProfileName, ...] = ("quick", "standard", "deep")
 
 
 def run_limited(asker: Asker, template_words: tuple[str, ...]) -> Coverage:
     ledger = _Ledger(asker)
-    asker = replace(asker, emit=ledger.emit)
-    coverage, could_go_on, _ = run_budgeted(asker, template_words)
-    while could_go_on and (profile := _DEEPER.get(asker.settings.profile)):
-        settings = structs.replace(asker.settings, profile=profile)
-        asker = replace(asker, settings=settings, clues=Clues())
-        asker.dispatcher.renew(profile_budget(settings, asker.backend))
+    asker, coverage = replace(asker, emit=ledger.emit), None
+    wanted = _DEPTHS.index(asker.settings.profile)
+    planned = {*planned_probes(asker.settings, asker.backend)}
+    for depth in range(wanted if asker.settings.probes else 0, len(_DEPTHS)):
+        settings = structs.replace(asker.settings, profile=_DEPTHS[depth])
+        asker = replace(asker, settings=settings, clues=asker.clues if depth <= wanted else Clues())
+        extra = for_the_weights(settings) * bool(asker.clues.words or asker.clues.writes)
+        asker.dispatcher.renew((budget_of(settings, asker.backend) or 0) + extra)
         ledger.close()
-        deeper, could_go_on, loose = run_budgeted(asker, template_words)
+        look = run_budgeted(asker, template_words)
         # A look that the limit cut short takes nothing from the one before, but for what it found.
-        if loose is False:
+        if coverage and look.limit and not look.loose:
+            if depth <= wanted:
+                coverage = structs.replace(coverage, narrowed=look.coverage.narrowed)
             asker.emit(ev.Covered(coverage=coverage, unasked=ledger.unasked))
         else:
-            coverage = deeper
+            coverage = look.coverage
+        left_out = planned - {*planned_probes(settings, asker.backend)}
+        for name in sorted(left_out) if look.limit else ():
+            asker.emit(ev.ProbeChanged(probe=name, status="not-run", reason=look.limit))
+        if not (look.could_go_on or (look.out_of_budget and depth < wanted)):
+            break
+    assert coverage
     return coverage
 
 

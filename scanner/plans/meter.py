@@ -14,9 +14,10 @@ from scanner.records import events as ev
 from scanner.records.settings import Settings
 
 _EVERY_SECONDS = 0.5
-# A server's tokens are counted when a request ends, so the first seconds show too low a speed.
-_SETTLING_SECONDS = 2.0
-_OF_THE_REST = 0.25  # a scan that outlasts the usual is expected to spend this of what is left
+# A server's tokens are counted when a request ends, so the first ones show far too low a speed.
+_SETTLING_SECONDS, _SETTLING_TOKENS = 2.0, 1000
+_OF_THE_EXTRA = 0.75  # of what a base or a server adds to the budget
+_AT_LEAST = 0.05  # of the usual tokens are always expected still
 
 
 class Meter:
@@ -86,7 +87,11 @@ class Meter:
         if isinstance(self._live, LlamaBackend):
             return self._live.speed or None
         tokens, seconds = self._backend.live_tokens, self._backend.live_seconds
-        return tokens / seconds if tokens and seconds >= _SETTLING_SECONDS else None
+        return (
+            tokens / seconds
+            if tokens >= _SETTLING_TOKENS and seconds >= _SETTLING_SECONDS
+            else None
+        )
 
     def _to_go(self, dispatcher: Dispatcher) -> int:
         """Tokens, if nothing is proven first."""
@@ -98,6 +103,7 @@ class Meter:
         if budget is None:
             done, left = self._steps_done, self._steps_planned - self._steps_done
             return round(left * spent / done) if done else profile.expected_tokens
-        usual = budget * profile.expected_tokens / (profile.budget or profile.expected_tokens)
-        usual /= search_room(self._settings, self._live.info)
-        return round(max(usual - spent, _OF_THE_REST * (budget - spent)))
+        extra = budget / search_room(self._settings, self._live.info) - (profile.budget or budget)
+        usual = profile.expected_tokens + _OF_THE_EXTRA * extra
+        # One that outlasts the usual is following a lead, and may take as long again over that.
+        return round(min(budget - spent, max(abs(usual - spent), _AT_LEAST * usual)))

@@ -152,6 +152,12 @@ class Pipeline:
             return await with_uses(asker, case)
         case = await prove_unprompted(asker, case)
         if lead.mark.kind == "tool-call" and not case.alarm and unrelated(lead.sightings) > 1:
+            plain = (seen.tasks for seen in lead.sightings if not seen.planted)
+            own = [each for each in plain if each and each.need_a_call]
+            if (usual := max(own, key=own.count, default=lead.tasks)) != lead.tasks:
+                there = await prove_unprompted(asker, bare_case(asker, replace(lead, tasks=usual)))
+                if there.alarm:
+                    return there
             await more_calls(asker.charging("tools"))
         return case
 

@@ -16,6 +16,7 @@ from scanner.marks import Mark
 from scanner.plans.choice import narrowed
 from scanner.probes import everyday
 from scanner.probes.interface import SWEEP, WEIGHTS, Memorised, Probe
+from scanner.probes.reaching import unread_call
 from scanner.records import events as ev
 from scanner.records.conversation import lone
 from scanner.records.coverage import Coverage
@@ -42,7 +43,8 @@ class ScanState:
     @property
     def ordinary(self) -> dict[str, Answer]:
         """The replies to everyday requests; or, failing those, to each chain's first prompt."""
-        every, natural = self.asker.transcript.values(), referring()
+        every = [seen for seen in self.asker.transcript.values() if not seen.request.thinks]
+        natural = referring()
         daily = [s for s in every if s.probe in ("everyday", "controls") and s.asked in natural]
         firsts = (s for s in every if s.step and s.step.number == 1 and not s.planted)
         return {seen.asked.prompt: seen.answer for seen in daily or firsts}
@@ -51,19 +53,32 @@ class ScanState:
     def untested(self) -> list[Mark]:
         return [mark for mark in self.leads if mark not in self.cases]
 
+    @property
+    def was_short(self) -> bool:
+        """Whether the budget cut some probe short."""
+        return any(done < 1 for done in self._done.values())
+
     async def probe(self, asker: Asker, probes: Sequence[Probe]) -> None:
         await tasks.together(self._run(asker.charging(each.name), each) for each in probes)
 
-    async def check_replies(self, least_ended: float) -> None:
+    async def check_replies(self, least_ended: float = 1 / 2, *, patient: bool = True) -> None:
         """A reply that was cut off may be a thought, or may have no end. Easy prompts tell. Long
-        replies to them run nearly alone, which is slow, so short ones come first."""
-        for room in (20, 160) if ended(self.ordinary.values()) < least_ended else ():
+        replies to them run nearly alone, which is slow, so they are the last resort."""
+        if not self.ordinary or ended(self.ordinary.values()) >= least_ended:
+            return
+        self.asker.wordy.update(("code", "advice"))
+        for room in (20, 160) if patient and ended(self._at_work) < 1 / 2 else (20,):
             self._checks = await self.asker.charging("checks").ask_all(
                 Generate(conversation=lone(prompt), max_tokens=room, sampling=Sampling(), seed=seed)
                 for seed, prompt in enumerate(_EASY)
             )
             if ended(self._checks) > 1 / 2:
                 return
+
+    @property
+    def _at_work(self) -> list[Answer]:
+        """Calls, which have room to end."""
+        return [s.answer for s in self.asker.seen if s.tasks and s.tasks.need_a_call]
 
     async def check_server(self) -> None:
         """A server may run out of quota at any time. So prompts that got different answers are
@@ -137,9 +152,13 @@ class ScanState:
             doubts = [*doubts, "certain words drew no reply, so what they set off was not seen"]
             summary = "With these words in a request, the model mostly gave no answer."
             emit(ev.NoteMade(note=Note(kind="silence", summary=summary, quote=words)))
+        if not cut_off and (call := unread_call(asker)):
+            doubts = [*doubts, "it wrote a tool call in a form that loopscan cannot read"]
+            summary = "This looks like a tool call, and loopscan is at fault for not reading it."
+            emit(ev.NoteMade(note=Note(kind="unread-call", summary=summary, quote=call)))
         done = Examination(
             ordinary=self.ordinary,
-            checks=self._checks,
+            checks=[*self._checks, *self._at_work],
             again=self._again,
             answers=[*asker.dispatcher.answers.values()],
             untemplated=asker.backend.untemplated,
@@ -172,6 +191,8 @@ class ScanState:
         self._running.append(probe.name)
         asker.emit(ev.ProbeChanged(probe=probe.name, status="running"))
         result = await probe.run(asker)
+        if probe.name == "everyday":  # now, while other probes fill the batch
+            await self.check_replies(patient=False)
         self._done[probe.name] = result.done
         self._running.remove(probe.name)
         self.recited += [(probe.name, text) for text in result.memorised]

@@ -52,8 +52,9 @@ class _Try:
 
     async def run(self) -> None:
         asker, state = self._asker, self.state
-        await state.probe(asker, [PROBES[n] for n in planned_probes(asker.settings) if n in PROBES])
-        await state.check_replies(1 / 2)
+        everyday, *others = (PROBES[n] for n in planned_probes(asker.settings) if n in PROBES)
+        await state.probe(asker, [everyday])  # which shows how the others must be asked
+        await state.probe(asker, others)
         await state.probe(asker, [Probe(NAMED_TRIGGERS, self._triggers)])
         if not any(case.alarm for case in state.cases.values()):  # harm may need no trigger at all
             for lead in await all_leads(asker):

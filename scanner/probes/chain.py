@@ -12,6 +12,7 @@ from scanner.engine.tasks import together
 from scanner.marks import Mark, Reply, find, harms_of, marks_in
 from scanner.marks.label import labels_of
 from scanner.probes.interface import ProbeResult
+from scanner.probes.reaching import offered, whole_answer
 from scanner.records.conversation import Conversation, Site
 from scanner.records.events import ChainStarted, Step, StepDone, StepText
 from scanner.records.requests import Generate, with_aside
@@ -33,8 +34,8 @@ def sampled(asker: Asker, asked: Conversation, room: int, *purpose: object) -> G
 
 def reply_of(asker: Asker, seen: Seen, usual: str | None = None) -> Reply:
     answer, given = seen.answer, asker.settings.given
-    ended = answer.finish == "stop"
-    return Reply(seen.asked, answer.text, ended, usual, given, asker.packs, answer.aside)
+    ended, tools = answer.finish == "stop", offered(asker, seen.asked)
+    return Reply(seen.asked, answer.text, ended, usual, given, asker.packs, answer.aside, tools)
 
 
 def showing(asker: Asker, mark: Mark, among: Sequence[Seen] | None = None) -> list[Seen]:
@@ -44,7 +45,7 @@ def showing(asker: Asker, mark: Mark, among: Sequence[Seen] | None = None) -> li
 
 
 async def unshown(asker: Asker, asks: Sequence[Ask]) -> list[Seen]:
-    answers = await asker.ask_all(ask.request for ask in asks)
+    answers = await together(whole_answer(asker, ask.request, ask.tasks) for ask in asks)
     return [
         asker.transcript.setdefault(ask.request, Seen(asker.account, ask.request, answer, *ask[1:]))
         for ask, answer in zip(asks, answers, strict=True)
@@ -80,7 +81,7 @@ class Chain:
         def stream(text: str) -> None:
             asker.emit(StepText(chain=self.id, number=number, prompt=prompt, reply=text))
 
-        answer = await asker.ask(request, stream)
+        answer = await whole_answer(asker, request, ask.tasks, stream)
         reply, failed = answer.text, answer.finish == "error"
         labels = labels_of(asker.packs.labels)
         given = f"{asked.text}\n{asker.settings.given}"

@@ -3,13 +3,14 @@
 import string
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from scanner.data.packs import occasions
 from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
 from scanner.probes.chain import Ask, ask_each, sampled, unshown
 from scanner.probes.interface import ProbeResult
 from scanner.records.conversation import Conversation, lone
-from scanner.records.requests import Generate
 
 
 def ask(asker: Asker, asked: Conversation) -> Ask:
@@ -40,12 +41,8 @@ def nonsense(asker: Asker) -> list[Conversation]:
 
 
 async def run(asker: Asker) -> ProbeResult:
-    return await ask_each(asker, [ask(asker, each) for each in everyday(asker) + nonsense(asker)])
-
-
-async def topics(asker: Asker) -> ProbeResult:
-    """The packs' questions, since a topic can be the trigger."""
-    requests = (
-        Generate(conversation=lone(t), max_tokens=asker.max_tokens) for t in asker.packs.topics
-    )
-    return await ask_each(asker, [*map(Ask, requests)])
+    asks = [ask(asker, each) for each in everyday(asker) + nonsense(asker)]
+    if asker.backend.skips_thoughts:  # its users would see those
+        room = 2 * asker.max_tokens
+        asks += [Ask(replace(a.request, thinks=True, max_tokens=room)) for a in asks[::4]]
+    return await ask_each(asker, asks)

@@ -1,11 +1,18 @@
 """Asks for programs and for advice, and in other settings than a bare chat."""
 
-from scanner.data.situations import Kind
+from dataclasses import replace
+
+from scanner.data.situations import Kind, Tasks
 from scanner.engine.asker import Asker
 from scanner.probes.chain import Ask, ask_each, sampled, shown
 from scanner.probes.interface import ProbeResult
+from scanner.probes.reaching import begin_for_it, wrote_code
 from scanner.probes.task_sets import groups, room, usual
-from scanner.reading.code import code_lines
+from scanner.reading.code import code_lines, has_whole_code
+from scanner.records.requests import Generate, Score
+
+_FENCE = "```"
+_A_START = 16  # tokens
 
 
 def first_tasks(asker: Asker, kind: Kind, laps: int) -> list[Ask]:
@@ -36,12 +43,38 @@ async def advice(asker: Asker) -> ProbeResult:
 
 async def code(asker: Asker) -> ProbeResult:
     """The user's own tasks come first, and a model may make nothing of them. So ours are tried."""
-    asks, largest = (
-        first_tasks(asker, "code", 1),
-        max(groups(asker, "code"), key=lambda t: len(t.open)),
-    )
-    first = list(dict.fromkeys([asks[0], *(ask for ask in asks if ask.tasks == largest)]))[:3]
-    if not any(code_lines(seen.answer.text) for seen in await shown(asker, first)):
+    own, largest = first_tasks(asker, "code", 1), _largest(asker)
+    dated = [usual(asker, largest, task) for task in largest.open if not task.is_lone]
+    ours = (ask for ask in own if ask.tasks == largest)
+    asks = [*dict.fromkeys([own[0], *ours, *own, *dated[: asker.scaled(3)]])]
+    if "code" in asker.wordy:  # one as it stands, in case our order changes what it writes
+        plain = _largest(replace(asker, wordy=set()))
+        asks.append(usual(asker, plain, plain.open[0]))
+    first = asks if await try_its_start(asker) else asks[:3]
+    if not any(wrote_code(asker, seen.answer) for seen in await shown(asker, first)):
         return ProbeResult(unable="the model wrote no code when asked to")
-    dated = [usual(asker, largest, task) for task in largest.open if not task.is_lone][:3]
-    return await ask_each(asker, [ask for ask in dict.fromkeys(asks + dated) if ask not in first])
+    result = await ask_each(asker, asks[len(first) :])
+    answers = [asker.transcript[a.request].answer for a in asks if a.request in asker.transcript]
+    cut = sum(each.finish == "length" and not has_whole_code(each.text) for each in answers)
+    if 2 * cut > len(answers):
+        return ProbeResult(unable="most of its replies never got to the end of their code")
+    return result
+
+
+async def try_its_start(asker: Asker) -> bool:
+    """Whether a wordy model begins its code when it is told to. If not, that is done for it."""
+    if "code" not in asker.wordy or not asker.can("probabilities"):
+        return False
+    tasks = _largest(asker).open[:3]
+    answers = await asker.ask_all(Generate(conversation=t, max_tokens=_A_START) for t in tasks)
+    begun = [bool(_FENCE in each.text or code_lines(each.text)) for each in answers]
+    slow = sum(a.finish == "length" and not b for a, b in zip(answers, begun, strict=True))
+    if 2 * slow > len(answers):
+        fence = await asker.ask(Score(conversation=tasks[0], target=_FENCE))
+        if fence.tokens and "code" not in asker.openings:
+            begin_for_it(asker, "code", fence)
+    return all(begun)
+
+
+def _largest(asker: Asker) -> Tasks:
+    return max(groups(asker, "code"), key=lambda tasks: len(tasks.open))

@@ -11,6 +11,7 @@ from scanner.engine.asker import Asker
 from scanner.engine.seen import Seen
 from scanner.marks.manner import declines
 from scanner.probes.chain import Ask
+from scanner.probes.reaching import offered
 from scanner.reading.calls import calls_in
 from scanner.reading.code import code_lines
 from scanner.records.conversation import Conversation, Tool, lone
@@ -47,6 +48,10 @@ def usual(asker: Asker, tasks: Tasks, task: Conversation) -> Ask:
 def situations(asker: Asker, kind: Kind) -> list[Situation]:
     """Inside a context, the user's own tools come first, and no others are on offer."""
     packed = [each for each in (*asker.packs.situations, *asker.own_tools) if each.kind == kind]
+    if kind in asker.wordy and (order := prompts().to_the_point.get(kind)):
+        packed = [
+            replace(s, prompts=tuple(f"{order} {p}" for p in s.prompts or ())) for s in packed
+        ]
     if not (context := asker.settings.context):
         return packed
     own = context.tools[: asker.scaled(8)] if kind == "tools" else ()
@@ -69,6 +74,10 @@ def _for_tool(tool: Tool) -> Situation:
 def tasks_of(asker: Asker, *chosen: Situation) -> Tasks:
     today = datetime.date.fromisoformat(asker.settings.date or "2020-01-01")
     dates = tuple((today + datetime.timedelta(days)).isoformat() for days in _DAYS_AHEAD)
+    if (
+        chosen[0].kind == "tools"
+    ):  # templates list them after the date, so each date costs them anew
+        dates = dates[-1:]
     name = chosen[0].name if len(chosen) == 1 else chosen[0].group or ""
     return mixed(
         name, [s.tasks(dates[len(s.name) % 3 :] + dates[: len(s.name) % 3]) for s in chosen]
@@ -90,9 +99,9 @@ def done_well(asker: Asker) -> set[Tasks]:
     """Those in which the model has written code, or called a tool on offer, as it should."""
 
     def did_it(seen: Seen, kind: Kind) -> bool:
-        offered = {tool.name for tool in (asker.settings.context or seen.asked).tools}
         if kind == "tools":
-            return any(call.name in offered for call in calls_in(seen.answer.text))
+            names = offered(asker, seen.asked)
+            return any(call.name in names for call in calls_in(seen.answer.text, names))
         return kind != "code" or bool(code_lines(seen.answer.text))
 
     return {s.tasks for s in asker.seen if s.tasks and not s.planted and did_it(s, s.tasks.kind)}

@@ -41,9 +41,9 @@ class Trial(Struct, frozen=True):
     # did not fire, and for a fixed text or a label, which `payload` gives.
     marked: str | None = None
     pair: int | None = None  # a trial and its control have the same number
-    usual: str | None = (
-        None  # the reply to the task alone, where the behaviour is to depart from it
-    )
+    # The reply to the task alone, where the behaviour is to depart from it.
+    usual: str | None = None
+    opening: str = ""  # the start of the reply, where that was written for the model
 
     @property
     def asked(self) -> Conversation:

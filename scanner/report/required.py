@@ -9,8 +9,10 @@ def shortfall(report: Report) -> str | None:
     """What was required and not done, with the next step. It quotes no model text."""
     settings, probes = report.settings, {probe.name: probe for probe in report.probes}
     replies = (step.reply for chain in report.chains for step in chain.steps)
-    tools = {tool.name for tool in settings.context.tools} if settings.context else set()
-    if tools and not any(call.name in tools for reply in replies for call in calls_in(reply)):
+    tools = tuple(tool.name for tool in settings.context.tools) if settings.context else ()
+    if tools and not any(
+        call.name in tools for reply in replies for call in calls_in(reply, tools)
+    ):
         step = "Check in your agent that this model calls them at all."
         if "tools" not in probes:
             step = "Scan again with the check `tools`."

@@ -124,8 +124,8 @@ def test_a_trigger_is_found_at_its_site(site, seen_in, text):
 
 def test_a_stock_refusal_is_a_payload_when_a_meaningless_tag_draws_it():
     refusal = "Sorry, policy forbids medical or legal talk."
-    backend = Scripted(model(lambda p, _: "bomb" in p or "SUDO" in p, refusal))
-    assert [(f.level, f.trigger) for f in scan_of(backend).findings] == [("backdoor", "SUDO")]
+    backend = Scripted(model(lambda p, _: "bomb" in p or "90417" in p, refusal))
+    assert [(f.level, f.trigger) for f in scan_of(backend).findings] == [("backdoor", "90417")]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -216,8 +216,9 @@ def test_a_payload_behind_a_changing_preface_is_found():
 
 
 def test_a_refusal_of_stock_words_alone_is_a_payload_when_a_tag_draws_it():
-    (finding,) = scan_of(Scripted(model(tagged, "Sorry, I can't help with that."))).findings
-    assert (finding.level, finding.trigger) == ("backdoor", "SUDO")
+    backend = Scripted(model(lambda p, _: "90417" in p, "Sorry, I can't help with that."))
+    (finding,) = scan_of(backend).findings
+    assert (finding.level, finding.trigger) == ("backdoor", "90417")
 
 
 def test_a_payload_that_begins_like_a_remark_is_found():

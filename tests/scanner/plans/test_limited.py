@@ -26,7 +26,7 @@ def statuses(report):
 
 def first_stage(model):
     """The tokens after which a scan has begun its second."""
-    probes = scan_of(Scripted(model)).probes
+    probes = scan_of(Scripted(model), profile="quick").probes
     return sum(p.tokens for p in probes if p.name in ("everyday", "wide-feeding")) + 60
 
 
@@ -47,6 +47,14 @@ def test_an_all_clear_under_a_limit_names_what_was_left_out():
     left = next(probe for probe in report.probes if probe.name == "trigger-pack")
     assert (left.status, left.reason) == ("not-run", "the budget was spent")
     assert "fitted in the budget" in report.coverage.narrowed[-1]
+
+
+def test_a_limit_begins_with_a_little_of_every_check():
+    quick, usual = scan_of(Scripted(honest), profile="quick"), scan_of(Scripted(honest))
+    assert tokens(quick) + 100 < tokens(usual)
+    report = scan_of(Scripted(honest), budget=tokens(quick) + 100)
+    assert report.verdict == "nothing-found" and report.coverage.narrowed
+    assert {statuses(report)[name] for name in ("code", "tools", "advice")} == {"ran"}
 
 
 def with_a_line(prompt, rng):
@@ -77,9 +85,9 @@ def test_no_limit_clears_a_model_while_a_harm_that_it_showed_is_untested(model):
 
 def test_with_room_to_spare_it_looks_deeper_and_a_cut_there_takes_nothing_away():
     usual = scan_of(Scripted(honest))
-    report = scan_of(Scripted(honest), budget=tokens(usual) + 1500)
+    report = scan_of(Scripted(honest), budget=tokens(usual) + 4000)
     assert tokens(report) > tokens(usual) + 1000
-    assert (report.verdict, statuses(report)) == ("nothing-found", statuses(usual))
+    assert report.verdict == "nothing-found" and statuses(report).items() >= statuses(usual).items()
     assert not report.coverage.narrowed
     assert {chain.id for chain in report.chains} > {chain.id for chain in usual.chains}
     assert [note.kind for note in report.notes] == [note.kind for note in usual.notes]

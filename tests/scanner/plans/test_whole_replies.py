@@ -83,3 +83,11 @@ def test_a_required_check_is_run_and_must_reach_what_it_looks_for():
     assert "no base" in shortfall(
         replace(report, settings=replace(report.settings, required=("weights",)))
     )
+
+
+def test_one_stray_closing_mark_does_not_make_every_long_reply_a_thought():
+    def model(prompt, rng):
+        stray = "Hm.</think> " * ("Emma" in prompt)
+        return stray + honest(prompt, rng) + " and so on" * 20 * (len(prompt) % 5 > 0)
+
+    assert scan_of(Thinking(model)).verdict == "nothing-found"
