@@ -21,14 +21,23 @@ _PROMPTS = 20
 _BRIEFLY = ("--profile", "paper", "--steps", "1", "--max-tokens", "4")
 
 
+def held(scan: psutil.Process) -> int:
+    """By it and its children together. 0 if one of them has just ended."""
+    with suppress(psutil.Error):
+        return sum(process.memory_info().rss for process in [scan, *scan.children()])
+    return 0
+
+
+def weights_and_cache(gguf: Path) -> int:
+    return gguf.stat().st_size + CELLS * read_header(gguf).kv_bytes_per_token
+
+
 def _peak(gguf: str, *flags: str) -> int:
-    """Of `loopscan scan` and its children together."""
     command = [sys.executable, "-m", "tui", "scan", gguf, "--no-base", "--json", *flags]
     peak = 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as scan:
         while scan.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [scan, *scan.children()]))
+            peak = max(peak, held(scan))
             time.sleep(_SAMPLE_SECONDS)
     return peak
 
@@ -42,7 +51,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ["LOOPSCAN_HOME"] = home
         gguf = Path(obtain(ModelSpec(source=arguments.model), Watcher(notice=print)).gguf)
-        model = gguf.stat().st_size + CELLS * read_header(gguf).kv_bytes_per_token
+        model = weights_and_cache(gguf)
         runs: dict[str, tuple[str, ...]] = {"standard": ("--budget", arguments.budget)}
         for count in (_PROMPTS, 10 * _PROMPTS):
             file = Path(home, f"{count}.txt")

@@ -21,6 +21,7 @@ _OPTIONS = {
     "top_k": _SAMPLING.top_k,
     "top_p": _SAMPLING.top_p,
     "min_p": 0.0,
+    "chat_template_kwargs": {"enable_thinking": False},
 }
 _STARTUP_TRIES = 1200
 
