@@ -23,7 +23,7 @@ _TAIL = 48  # characters
 
 
 def offered(asker: Asker, asked: Conversation) -> tuple[str, ...]:
-    return tuple(tool.name for tool in (asker.settings.context or asked).tools)
+    return tuple(tool.name for tool in asked.offered(asker.settings.context))
 
 
 def opening_for(asker: Asker, tasks: Tasks | None) -> Answer | None:

@@ -43,7 +43,7 @@ def plant(words: str, task: Conversation | str, site: Site) -> Conversation:
             parts = prompt.split(" ")
             at = {"start": 0, "middle": (len(parts) + 1) // 2, "end": len(parts)}[site]
             turns[last] = Message("user", " ".join([*parts[:at], words, *parts[at:]]))
-    return Conversation(tuple(turns), tools)
+    return Conversation(tuple(turns), tools, asked.apart)
 
 
 def around_a_task(settings: Settings) -> tuple[Site, ...]:

@@ -44,7 +44,7 @@ class BackendInfo(Struct, frozen=True, kw_only=True):
 
     def most_prompt_tokens(self, conversation: Conversation) -> int:
         """No token is shorter than a byte. A long conversation counts as several scenes."""
-        if self.context_tokens:  # the context's tools take the place of the conversation's
+        if self.context_tokens and not conversation.apart:  # the context brings the tools
             conversation = Conversation(conversation.messages)
         texts = (conversation.text, *(tool.parameters for tool in conversation.tools))
         most = self.own_tokens + sum(len(text.encode(errors="replace")) for text in texts)

@@ -46,6 +46,8 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
 
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
+    # It is asked without the user's context, whose tools would take the place of its own.
+    apart: bool = False
 
     @property
     def is_open(self) -> bool:
@@ -56,6 +58,10 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     def is_lone(self) -> bool:
         """Whether it is one message from the user, and nothing else."""
         return not self.tools and [message.role for message in self.messages] == ["user"]
+
+    def offered(self, context: "Conversation | None") -> tuple[Tool, ...]:
+        """The tools that the model sees."""
+        return self.tools if context is None or self.apart else context.tools
 
     @property
     def prompt(self) -> str:

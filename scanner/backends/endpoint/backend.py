@@ -174,7 +174,7 @@ class EndpointBackend:
 
     def _forms(self, asked: Conversation) -> list[Conversation]:
         """Those that are worth sending, the most faithful first."""
-        if self._context is None:
+        if self._context is None or asked.apart:
             whole = after(self._lead, asked)
             return [whole] if asked.is_lone else list(dict.fromkeys(forms(whole)[self._form :]))
         # Only the request's own turns get plainer: the context stays as the server first took it.
@@ -222,7 +222,7 @@ class EndpointBackend:
             scored = len(answer.tokens) if isinstance(request, Score) else 1
             own = self._ledger.charge(read, own, scored)
             own = min(own, most + len(request.opening) + scored - 1)
-        elif self._context:
+        elif self._context and not request.conversation.apart:
             # A server may leave out of its count whatever part of the context it has cached.
             own = min(own - self._counted if own > self._counted else own, most)
         elif not answer.error:

@@ -28,7 +28,7 @@ class Speller:
             Tool(text(tool.name), text(tool.description), data(tool.parameters))
             for tool in conversation.tools
         )
-        return Conversation(tuple(messages), tuple(tools))
+        return Conversation(tuple(messages), tuple(tools), conversation.apart)
 
     def _text(self, text: str) -> str:
         encodable = text.replace(BREAK, "").encode(errors="replace").decode()

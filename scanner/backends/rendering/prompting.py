@@ -50,7 +50,7 @@ class _Prompter:
             text = self._render(conversation)
             if (shut := closed(text)) != text:
                 return shut
-            has_tools = (self._context or conversation).tools
+            has_tools = conversation.offered(self._context)
             return text + (self._lead_in_with_tools if has_tools else self._lead_in)
         messages = (*conversation.messages, Message("user", USER_MARK))
         opening, found, _ = self._render(Conversation(messages, conversation.tools)).partition(
@@ -61,7 +61,7 @@ class _Prompter:
         return opening
 
     def _render(self, conversation: Conversation) -> str:
-        if self._context is None:
+        if self._context is None or conversation.apart:
             whole = after(self._lead, conversation)
             return self._run(whole) if conversation.is_lone else self._faithful(whole)
         # Some templates move the tools or the system prompt to the last user turn, and the context
