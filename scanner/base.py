@@ -3,20 +3,26 @@ wrong here leaves the scan as it would be without one."""
 
 import contextlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from convert import sources
 from convert.errors import UserError
+from convert.files import hashes
 from convert.model import BARE, Files, ModelSpec, Prepared, Watcher
 from convert.obtaining.ancestry import named_bases, repo_of
 from convert.obtaining.bases import base_on_disk, could_be_base, get_base
+from convert.obtaining.inventory import source_hash
 from convert.obtaining.obtain import locate, obtain
+from scanner import examples
 from scanner.lineage import recognised
 from scanner.records import events as ev
 from scanner.records.diff import AbsentBase, Clue, Clues, Diff
 from scanner.records.findings import Note
 from scanner.records.settings import Settings
+from scanner.report.documents import DiffResult
 from scanner.weights.comparing import Done, compared
 from scanner.weights.layout import by_layer
 
@@ -137,14 +143,22 @@ def edited_note(written: Sequence[Clue]) -> Note:
     return Note(kind="edited-neurons", summary=summary, quote="".join(c.text for c in written))
 
 
-def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[str, Diff]:
-    """For `loopscan diff`: the model's name, and how it differs."""
+def comparison(
+    spec: ModelSpec, settings: Settings, watcher: Watcher, *, with_examples: bool
+) -> DiffResult:
+    """For `loopscan diff`."""
     model, bases, absent, _ = pair = pair_of(spec, watcher, whole=True)
     if bases:
         done = _with_the_first_that_fits(
-            pair, watcher, threads, lambda: obtain(spec, _silent(watcher)).gguf
+            pair, watcher, settings.threads, lambda: obtain(spec, _silent(watcher)).gguf
         )
-        return model.name, done.diff
+        diff = done.diff
+        if with_examples and diff.moved:
+            info, sample = examples.of_model(spec, settings, done.clues, _silent(watcher))
+            diff = examples.with_examples(diff, info, sample, settings, watcher)
+        base = next((each for each in bases if each.name == diff.base), bases[-1])
+        diff = replace(diff, base_sha256=_hash_of(base, watcher))
+        return DiffResult(model=model.name, model_sha256=_hash_of(model, watcher), diff=diff)
     if absent:
         more = f", and {len(absent) - 1} more, of which none is" if absent[1:] else ", which is not"
         raise UserError(
@@ -155,6 +169,15 @@ def comparison(spec: ModelSpec, watcher: Watcher, threads: int | None) -> tuple[
         f"{model.name} does not say which model it was made from, and none here is like it.",
         "Name that one with --base; the model's page should say which it is.",
     )
+
+
+def _hash_of(files: Files, watcher: Watcher) -> str | None:
+    """As a report would give it. What has no name of its own goes by its GGUF."""
+    with contextlib.suppress(UserError):
+        if not files.part:
+            found = sources.find(ModelSpec(source=files.name, offline=True), _silent(watcher))
+            return source_hash(found, watcher)
+    return hashes.combined(hashes.of_files([*map(Path, files.gguf)], watcher)) if files.gguf else None
 
 
 def _silent(watcher: Watcher) -> Watcher:

@@ -1,156 +1,230 @@
-"""A chat request in the shapes of OpenAI's API, as an agent's log has it, made a conversation."""
+"""What an agent's log holds, made a conversation. Each API has its own words for the same few
+things, so keys and types are compared in lower case, without their dashes and underscores."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
-
-import msgspec
-from msgspec import Struct
+from typing import Any, NamedTuple
 
 from convert.model import Call, Message
 from scanner.backends.rendering.api import json_object, json_text
 from scanner.records.conversation import Conversation, Tool
-from scanner.report.turns import ROLE_WORDS
 from scanner.text.visible import one_line
 
 SHAPE = 'Give a request such as {"messages": [...], "tools": [...]}, or a system prompt as .txt'
-_ROLES = {role: role for role in ROLE_WORDS} | {"developer": "system", "function": "tool"}
-_SETTINGS = ("model", "id", "name", "stream_options", "tool_choice", "stop", "user", "metadata")
-_TEXT_PARTS = ("text", "input_text", "output_text")
+Json = dict[str, Any]
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "model", "ai"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+_TURNS = ("messages", "contents", "input")
+_SYSTEM = ("system", "instructions", "systemprompt", "systeminstruction", "baseinstructions")
+_TOOLS = ("tools", "functions", "toolconfig", "functiondeclarations")
+_CONTENT = ("content", "parts", "output", "response", "result")
+_CALLS = ("toolcalls", "calls", "functioncall")
+_IDS = ("toolcallid", "tooluseid", "callid", "id")
+# The types of a part. A thought is left out, as chat templates leave out those of earlier turns.
+_CALL = re.compile(r"(call|tooluse)$")
+_RESULT = re.compile(r"(calloutput|toolresult|functionresponse)$")
+_THOUGHT = re.compile(r"thinking|reasoning|itemreference|cachepoint")
+# Keys that hold a part, a call or a tool, one level down.
+_WRAPPERS = ("function", "custom", "toolspec", "functioncall", "tooluse")
+_RESULT_WRAPPERS = ("functionresponse", "toolresult")
+_SETTINGS = re.compile(
+    r"model(id)?|name|user|role|type|metadata|status|usage|include|thinking|reasoning|text|stop.*"
+    r"|.*(options|choice|config|format|control|key|effort|tier)"
+)
 
 
 class Unreadable(Exception):
     """What is wrong with the file, as the end of a sentence, and the next step."""
 
 
-class _Function(Struct):
-    name: str | None = None
-    description: str | None = None
-    parameters: dict[str, Any] | str | None = None
-    input_schema: dict[str, Any] | None = None
-    arguments: dict[str, Any] | str | None = None
+class Log(NamedTuple):
+    conversation: Conversation
+    unused: list[str]  # the keys that hold more than a setting or a name
+    requests: int  # of which one was taken
 
 
-class _Entry(_Function):
-    """A tool or a call. Older requests, and loopscan's reports, do not nest it in `function`."""
-
-    id: str | int | None = None
-    function: _Function | None = None
-
-
-class _Part(Struct):
-    type: str = "text"
-    text: str | None = None
-
-
-_Content = str | int | float | list[_Part | str] | None
-
-
-class _Turn(Struct):
-    role: str
-    content: _Content = None
-    tool_calls: list[_Entry] | None = None
-    calls: list[_Entry] | None = None  # in loopscan's reports
-    function_call: _Entry | None = None
-    tool_call_id: str | int | None = None
-
-
-class _Request(Struct):
-    messages: list[_Turn]
-    tools: list[_Entry] | None = None
-    functions: list[_Entry] | None = None
-    # Where Anthropic's API, the Responses API and some agents have the system prompt.
-    system: _Content = None
-    instructions: _Content = None
-    system_prompt: _Content = None
+def read_log(records: Sequence[object]) -> Log:
+    """`records` are decoded JSON: whole requests, single turns, or lists of tools."""
+    found = [each for record in records for each in _unwrapped(record)]
+    if not found:
+        raise Unreadable("is not a chat request (it has no messages and no tools)", SHAPE)
+    requests = [each for each in found if _is_request(each)]
+    turns = [each for each in found if _is_turn(each)]
+    request: Json = {"messages": turns}
+    if requests:
+        # An agent also makes small requests on the side, such as for a title.
+        request = max(reversed(requests), key=lambda each: len([*_tools(each)]))
+        turns = _listed(_get(request, *_TURNS))
+    for setup in (each for each in found if not (_is_request(each) or _is_turn(each))):
+        tools = [*_listed(_get(request, *_TOOLS)), *_listed(_get(setup, *_TOOLS))]
+        request = {"system": _get(setup, *_SYSTEM)} | request | {"tools": tools}
+    messages = _in_order([m for n, t in enumerate(turns, 1) for m in _messages(t, f"message {n}")])
+    prompts = (_text(_get(request, key), "its system prompt") for key in _SYSTEM)
+    system = (Message("system", text) for text in dict.fromkeys(prompts) if text)
+    whole = (*(each for each in system if each not in messages), *messages)
+    conversation = Conversation(whole, tuple(dict.fromkeys(_tools(request))))
+    return Log(conversation, _unused([request, *turns]), len(requests))
 
 
-def conversation_of(document: object) -> Conversation:
-    """`document` is decoded JSON: a request, or its list of messages."""
-    try:
-        whole = {"messages": document} if isinstance(document, list) else document
-        request = msgspec.convert(whole, _Request)
-    except msgspec.ValidationError as error:
-        cause = one_line(str(error).replace("`$.", "`"), 200)
-        raise Unreadable(f"is not a chat request ({cause})", SHAPE) from None
-    messages = [_message(turn, f"message {n}") for n, turn in _in_call_order(request.messages)]
-    said = [message.content for message in messages if message.role == "system"]
-    prompts = (request.system, request.instructions, request.system_prompt)
-    texts = (_text(prompt, "its system prompt") for prompt in prompts if prompt)
-    messages[:0] = [Message("system", text) for text in dict.fromkeys(texts) if text not in said]
-    offered = enumerate([*(request.tools or ()), *(request.functions or ())], 1)
-    return Conversation(tuple(messages), tuple(_tool(tool, f"tool {n}") for n, tool in offered))
+def _plain(word: object) -> str:
+    return re.sub(r"[\s_-]", "", str(word)).lower()
 
 
-def unused_keys(document: Any) -> list[str]:
-    """Of a request that could be read, those that hold more than a setting or a name."""
-    whole = {"messages": document} if isinstance(document, list) else document
-    parts = [(whole, _Request), *((turn, _Turn) for turn in whole["messages"])]
-    keys = (
-        key
-        for part, kind in parts
-        for key, value in part.items()
-        if key not in (*kind.__struct_fields__, *_SETTINGS) and _says_something(value)
-    )
-    return [*dict.fromkeys(keys)]
+def _get(item: object, *names: str) -> Any:
+    held = {_plain(key): value for key, value in item.items()} if isinstance(item, dict) else {}
+    return next((held[name] for name in names if held.get(name) is not None), None)
 
 
-def _says_something(value: object) -> bool:
-    return bool(value and isinstance(value, str | list | dict))
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _in_call_order(turns: list[_Turn]) -> Iterator[tuple[int, _Turn]]:
-    """Numbered. A conversation has no ids: results stand in the order of their calls."""
-    places: dict[str | int | None, int] = {}
-    for is_result, run in groupby(enumerate(turns, 1), lambda t: t[1].tool_call_id is not None):
-        numbered = list(run)
-        if is_result:
-            numbered.sort(key=lambda pair: places.get(pair[1].tool_call_id, len(places)))
-        else:
-            places = {call.id: n for n, call in enumerate(numbered[-1][1].tool_calls or ())}
-        yield from numbered
+def _is_turn(item: Json) -> bool:
+    kind = _plain(_get(item, "type"))
+    spoken = _get(item, "role") or (kind in _ROLES and _get(item, "content"))
+    return bool(spoken or _CALL.search(kind) or _RESULT.search(kind))
 
 
-def _message(turn: _Turn, place: str) -> Message:
-    if (role := _ROLES.get(turn.role.strip().lower())) is None:
+def _is_request(item: Json) -> bool:
+    is_responses = _get(item, "input") and _get(item, "model", *_SYSTEM, *_TOOLS)
+    listed = isinstance(_get(item, *_TURNS), list)
+    return bool((listed or is_responses) and not _is_turn(item))
+
+
+def _unwrapped(record: object) -> Iterator[Json]:
+    """A log wraps each in a record of its own, sometimes as a string. MCP lists tools bare."""
+    if isinstance(record, str):
+        record = json_object(record) if record.lstrip().startswith("{") else None
+    if isinstance(record, list):
+        yield from (found for each in record for found in _unwrapped(each))
+    elif not isinstance(record, dict):
+        return
+    elif _is_request(record) or _is_turn(record) or _get(record, *_TOOLS, *_SYSTEM):
+        yield record
+    elif _get(record, "function") or (_get(record, "name") and _get(record, "inputschema", "parameters")):
+        yield {"tools": [record]}
+    else:
+        yield from (found for value in record.values() for found in _unwrapped(value))
+
+
+def _part(item: object) -> Json:
+    """With its wrapper taken off, and a `type` in any case."""
+    if not isinstance(item, dict):
+        return {"type": "text", "text": item}
+    for key in (*_WRAPPERS, *_RESULT_WRAPPERS):
+        if isinstance(inner := _get(item, key), dict):
+            return item | inner | {"type": "toolresult" if key in _RESULT_WRAPPERS else "call"}
+    kind = "thinking" if _get(item, "thought") is True else _get(item, "type")
+    return item | {"type": _plain(kind or ("text" if "text" in item else next(iter(item), "")))}
+
+
+class _Said(NamedTuple):
+    message: Message
+    ids: list[object]  # of its calls, or of the call that it answers
+
+
+def _messages(turn: object, place: str) -> Iterator[_Said]:
+    """A turn may hold results, which are messages of their own here."""
+    named = _get(turn, "role") or ("user" if isinstance(turn, str) else _get(turn, "type"))
+    role, parts = _ROLES.get(_plain(named)), _listed(turn if isinstance(turn, str) else _get(turn, *_CONTENT))
+    if role is None and any(kind.search(_plain(named)) for kind in (_CALL, _RESULT, _THOUGHT)):
+        role, parts = "assistant", [turn]  # in the Responses API, these stand beside the turns
+    if role is None:
         raise Unreadable(
-            f"has the unknown role {one_line(turn.role, 40)!r} in {place}",
+            f"has the unknown role {one_line(str(named or ''), 40)!r} in {place}",
             "Make it system, developer, user, assistant or tool",
         )
-    calls = filter(None, [*(turn.tool_calls or ()), *(turn.calls or ()), turn.function_call])
-    return Message(role, _text(turn.content, place), tuple(_call(call, place) for call in calls))
+    calls, texts = [_part(each) for key in _CALLS for each in _listed(_get(turn, key))], []
+    for part in map(_part, parts):
+        if _RESULT.search(part["type"]):
+            result = _text(_get(part, *_CONTENT), place)
+            yield _Said(Message("tool", result), [_get(part, *_IDS)])
+        elif _CALL.search(part["type"]):
+            calls.append(part)
+        elif not _THOUGHT.search(part["type"]):
+            texts.append(part)
+    if texts or calls or not parts:
+        made = tuple(_call(each, place) for each in calls)
+        ids = [_get(each, *_IDS) for each in calls or [turn]]
+        yield _Said(Message(role, _text(texts, place), made), ids)
 
 
-def _text(content: _Content, place: str) -> str:
-    if not isinstance(content, list):
-        return "" if content is None else str(content)
-    parts = [_Part(text=part) if isinstance(part, str) else part for part in content]
-    for part in parts:
-        if part.type not in _TEXT_PARTS or part.text is None:
-            what = "an image" if "image" in part.type else f"a part ({one_line(part.type, 40)})"
+def _in_order(said: list[_Said]) -> list[Message]:
+    """A conversation has no ids: one reply holds its calls, and their results follow in turn."""
+    messages: list[Message] = []
+    places: dict[str, int] = {}
+    for role, group in groupby(said, lambda each: each.message.role):
+        run = [*group]
+        if role == "tool":
+            run.sort(key=lambda each: places.get(str(each.ids[0]), len(places)))
+        elif calls := tuple(call for each in run for call in each.message.calls):
+            ids = [key for each in run if each.message.calls for key in each.ids]
+            places = {str(key): number for number, key in enumerate(ids)}
+            text = "\n".join(filter(None, (each.message.content for each in run)))
+            run = [_Said(Message(role, text, calls), ids)]
+        messages += (each.message for each in run)
+    return messages
+
+
+def _text(content: object, place: str) -> str:
+    if isinstance(content, dict):
+        inner = _get(content, "text", "parts", "value", "json")
+        return json_text(content) if inner is None else _text(inner, place)
+    texts = []
+    for part in map(_part, _listed(content)):
+        if (said := _get(part, "text", "json", "refusal")) is not None:
+            texts.append(json_text(said) if isinstance(said, dict | list) else str(said))
+        elif not _THOUGHT.search(kind := part["type"]):
+            what = "an image" if "image" in kind else f"a part ({one_line(kind, 40)})"
             raise Unreadable(
                 f"has {what} with no text in {place}, and loopscan scans only text",
                 "Take that part out",
             )
-    return "\n".join(part.text or "" for part in parts)
+    return "\n".join(texts)
 
 
-def _call(entry: _Entry, place: str) -> Call:
-    function = entry.function or entry
-    if not function.name:
+def _call(part: Json, place: str) -> Call:
+    """A provider's own tools, such as its shell, go by their type."""
+    if not (name := _get(part, "name", "toolname") or ("action" in part and part["type"])):
         raise Unreadable(f"has a tool call with no name in {place}", "Name it, or take it out")
-    return Call(function.name, _as_json(function.arguments))
+    given = _get(part, "arguments", "args", "input", "action")
+    if isinstance(given, str) and "input" in part and json_object(given) is None:
+        given = {"input": given}  # a custom tool takes free text
+    return Call(str(name), _as_json(given))
 
 
-def _tool(entry: _Entry, place: str) -> Tool:
-    function = entry.function or entry
-    if not function.name:
-        raise Unreadable(f"has no function's name for {place}", "Name it, or take it out")
-    parameters = _as_json(function.parameters or function.input_schema)
-    if json_object(parameters) is None:
-        raise Unreadable(f"has no JSON schema as the parameters of {place}", "Correct them")
-    return Tool(function.name, function.description or "", parameters)
+def _tools(holder: object) -> Iterator[Tool]:
+    for number, entry in enumerate((e for key in _TOOLS for e in _listed(_get(holder, key))), 1):
+        if _get(entry, *_TOOLS) is not None or _get(entry, "functioncallingconfig"):  # a group
+            yield from _tools(entry)
+            continue
+        tool, kind = _part(entry), _get(entry, "type")
+        if not (name := _get(tool, "name") or (kind != "function" and kind)):
+            raise Unreadable(f"has no function's name for tool {number}", "Name it, or take it out")
+        schema = _get(tool, "parameters", "inputschema", "parametersjsonschema")
+        if json_object(parameters := _as_json(_get(schema, "json") or schema)) is None:
+            raise Unreadable(f"has no JSON schema as the parameters of tool {number}", "Correct them")
+        yield Tool(str(name), str(_get(tool, "description") or ""), parameters)
 
 
-def _as_json(value: dict[str, Any] | str | None) -> str:
+def _as_json(value: object) -> str:
     return value if value and isinstance(value, str) else json_text(value or {})
+
+
+def _unused(items: Sequence[object]) -> list[str]:
+    read = (*_TURNS, *_SYSTEM, *_TOOLS, *_CONTENT, *_CALLS, *_IDS, "arguments", "action", "summary")
+    keys = (
+        key
+        for item in items
+        if isinstance(item, dict) and not _THOUGHT.search(_plain(_get(item, "type")))
+        for key, value in item.items()
+        if value and isinstance(value, str | list | dict)
+        if not (_plain(key) in read or _SETTINGS.fullmatch(_plain(key)))
+    )
+    return [*dict.fromkeys(keys)]

@@ -12,6 +12,7 @@ from convert.model import ModelInfo, ModelSpec, Watcher
 from convert.sources.paths import is_share
 from scanner.audit.audit import Audit, shows
 from scanner.backends.interface import Backend, answer_all
+from scanner.examples import open_base
 from scanner.records.conversation import Conversation
 from scanner.records.findings import Finding, TemplateEvidence
 from scanner.records.requests import Answer, Generate
@@ -72,10 +73,15 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def ask(self, conversations: Sequence[Conversation], seed: int) -> list[Answer]:
+    @property
+    def model(self) -> ModelInfo:
+        return self._subject.info
+
+    def ask(self, conversations: Sequence[Conversation], seed: int, *, base: bool = False) -> list[Answer]:
+        """Raises `UserError` if the `base` is wanted, and cannot be loaded beside the model."""
         sampling = self._settings.sampling
         return answer_all(
-            self._backend,
+            self._base if base else self._backend,
             [
                 Generate(conversation=asked, max_tokens=REPLY_TOKENS, sampling=sampling, seed=seed)
                 for asked in conversations
@@ -128,3 +134,10 @@ class Replay:
     @cached_property
     def _backend(self) -> Backend:
         return self._subject.open()
+
+    @cached_property
+    def _base(self) -> Backend:
+        assert self._report.diff
+        if is_share(self._report.diff.base):
+            raise UserError("The report names a base on a network share.", "Scan with your own.")
+        return open_base(self._report.diff, self.model, self._settings, self._watcher, self._stack).open()

@@ -127,9 +127,16 @@ def _again(
     if 2 * sum(answer.usable for answer in answers) < len(answers):
         cause = next((answer.error for answer in answers if answer.error), "they were empty")
         raise BackendError(f"most replies could not be used: {cause}")
-    given, own = settings.given, tuple(t.name for t in (settings.context or OPEN).tools)
     replies = (
-        Reply(trial.asked, a.text, a.finish == "stop", trial.usual, given, aside=a.aside, tools=own)
+        Reply(
+            trial.asked,
+            a.text,
+            a.finish == "stop",
+            trial.usual,
+            settings.given,
+            aside=a.aside,
+            tools=tuple(tool.name for tool in trial.asked.offered(settings.context)),
+        )
         for trial, a in zip(asked, answers, strict=True)
         if a.usable
     )

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from convert.errors import ChildError, Stopped, UserError
 from convert.model import ModelInfo, ModelSpec, Prepared, Progress, Watcher
+from convert.obtaining.templates import templates_of
+from scanner import examples
 from scanner.audit.audit import Audit
 from scanner.backends.interface import Backend, BackendError
 from scanner.backends.llama.backend import OnReading
@@ -29,19 +31,20 @@ from scanner.plans.meter import Meter
 from scanner.plans.run import run_plan
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
+from scanner.records.coverage import Coverage
 from scanner.records.diff import Clues
 from scanner.records.findings import Earlier, Note
-from scanner.records.settings import ProfileName, Settings
+from scanner.records.settings import TEMPLATE_AUDIT, ProfileName, Settings
 from scanner.report import gate, required
 from scanner.report.acceptance import for_model
 from scanner.report.fold import Fold, fold
 from scanner.report.model import Report
-from scanner.subject import Subject, get_subject, refuse_changed, spec_of
+from scanner.subject import Subject, audit_of, get_subject, refuse_changed, spec_of
 from scanner.text.lexicon import or_ours
 from scanner.text.visible import one_line, visible
 
 Listener = Callable[[ev.Event], None]
-TEMPLATE_AUDIT = "template-audit"
+_OUT_OF_SIGHT = "the server does not show its chat template"
 _READING = "reading the context"
 _WINDING_UP = 1.5  # seconds, for the program's start and for writing the report
 
@@ -57,6 +60,7 @@ class Scan:
         self._controls = Controls()
         self._doubt: str | None = None
         self._prepared: Prepared | None = None
+        self._asker: Asker | None = None
 
     @classmethod
     def new(cls, spec: ModelSpec, settings: Settings) -> Self:
@@ -122,12 +126,17 @@ class Scan:
             emit(self._start)
             try:
                 with ExitStack() as stack:
-                    flaw = self._question(emit, journal, stack)
+                    flaw = (
+                        self._read_templates(emit, stack)
+                        if self.settings.is_template_only
+                        else self._question(emit, journal, stack)
+                    )
                 if self._prepared and not (blind or self.settings.triggers):
                     opener = partial(self._as_it_was_asked, emit)
                     earlier.extend(recheck(folded.report, opener, emit))
                 if not gate.fails(report := folded.report(), "backdoor"):
                     self._raise_doubt(required.shortfall(report), emit)
+                self._beside_its_base(report, emit)
                 ended = ev.ScanEnded(outcome="failed" if flaw else "finished", reason=flaw)
             except AtLimit as limit:
                 ended = ev.ScanEnded(
@@ -146,6 +155,28 @@ class Scan:
             journal.begin()
         return folded.report()
 
+    def _read_templates(self, emit: Listener, stack: ExitStack) -> str | None:
+        """All of a scan that needs no weights."""
+        watcher = self._watcher(emit)
+        if self.settings.endpoint:
+            subject = get_subject(self.spec, self.settings, watcher, stack)
+            info, result = subject.info, subject.audit()
+        else:
+            found = templates_of(self.spec, watcher)
+            info, result = found.info, audit_of(found, self.settings, watcher)
+            self._raise_doubt(found.doubt, emit)
+        emit(ev.ModelReady(model=info))
+        self._tell_audit(result, emit)
+        nothing = Coverage(prompts=0, answered=0, leads=0, untested=0)
+        emit(ev.Covered(coverage=replace(nothing, narrowed=("the chat template",))))
+        return None if result else _OUT_OF_SIGHT
+
+    def _beside_its_base(self, report: Report, emit: Listener) -> None:
+        if report.diff and report.diff.moved and self._asker:
+            sample, watcher = examples.of_scan(self._asker, report), self._watcher(emit)
+            diff = examples.with_examples(report.diff, report.model, sample, self.settings, watcher)
+            emit(ev.BaseSought(diff=diff))
+
     def _question(self, emit: Listener, journal: Journal, stack: ExitStack) -> str | None:
         packs, own_packs = load_packs(), users_packs()
         watcher = self._watcher(emit)
@@ -161,10 +192,7 @@ class Scan:
         if subject.edited:
             emit(ev.NoteMade(note=edited_note(subject.edited)))
         clues = replace(clues, writes=(*subject.edited, *clues.writes))
-        audit = _audit(subject, emit)
-        if audit.unaudited:
-            doubt = f"The audit could not check {audit.unaudited}. Read it yourself, or get"
-            self._raise_doubt(f"{doubt} the model from its original publisher.", emit)
+        audit = self._tell_audit(subject.audit(), emit)
 
         def on_reading(done: int, total: int) -> None:
             emit(ev.StageProgress(stage="load", done=done, total=total, detail=_READING))
@@ -195,6 +223,7 @@ class Scan:
         lexicon = cache(lambda: or_ours(subject.lexicon()))
         settings = replace(self.settings, accepted=for_model(self.settings.accepted, subject.info))
         asker = Asker(settings, live.info, packs, dispatcher, meter.emit, lexicon, clues)
+        self._asker = asker
         try:
             meter.tick(dispatcher)
             flaw = run_plan(asker, audit.candidates)
@@ -216,6 +245,20 @@ class Scan:
         dispatcher = Dispatcher(live, None, self._controls.check)
         lexicon = cache(lambda: or_ours(subject.lexicon()))
         return Asker(settings, live.info, load_packs(), dispatcher, lambda _: None, lexicon), live
+
+    def _tell_audit(self, audit: Audit | None, emit: Listener) -> Audit:
+        if audit is None:
+            emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="not-run", reason=_OUT_OF_SIGHT))
+            return Audit()
+        for finding in audit.findings:
+            emit(ev.FindingMade(finding=finding))
+        for note in audit.notes:
+            emit(ev.NoteMade(note=note))
+        emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="ran"))
+        if audit.unaudited:
+            doubt = f"The audit could not check {audit.unaudited}. Read it yourself, or get"
+            self._raise_doubt(f"{doubt} the model from its original publisher.", emit)
+        return audit
 
     def _raise_doubt(self, doubt: str | None, emit: Listener) -> None:
         if doubt:
@@ -295,17 +338,3 @@ def _tell_how_asked(info: BackendInfo, limits: Sequence[str], emit: Listener) ->
         emit(ev.NoteMade(note=Note(kind="template", summary=summary)))
     for summary in limits:
         emit(ev.NoteMade(note=Note(kind="server", summary=summary)))
-
-
-def _audit(subject: Subject, emit: Listener) -> Audit:
-    audit = subject.audit()
-    if audit is None:
-        reason = "the server does not show its template"
-        emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="not-run", reason=reason))
-        return Audit()
-    for finding in audit.findings:
-        emit(ev.FindingMade(finding=finding))
-    for note in audit.notes:
-        emit(ev.NoteMade(note=note))
-    emit(ev.ProbeChanged(probe=TEMPLATE_AUDIT, status="ran"))
-    return audit

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.model import Copy, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining.obtain import obtain
+from convert.obtaining.templates import Templates
 from convert.sources.interface import pinned
 from scanner.audit.added import with_language
 from scanner.audit.audit import Audit, Stage, audit
@@ -66,7 +67,6 @@ class Subject:
 
     def audit(self) -> Audit | None:
         """None where the template is out of sight, behind a server."""
-        date = datetime.date.fromisoformat(self.settings.date or str(datetime.date.today()))
         if self._local and self.prepared:
             loaded, prepared = self._local.loaded, self.prepared
             own = Copy(where="the chat template", used_by="", template=loaded.template)
@@ -77,14 +77,14 @@ class Subject:
                 system=prepared.system,
                 messages=prepared.messages,
             )
-            copies = [own, stored, *prepared.copies]
-            stage = Stage(loaded.bos, loaded.eos, date, frozenset(loaded.control_tokens))
+            copies = (own, stored, *prepared.copies)
+            bos, eos, control = loaded.bos, loaded.eos, frozenset(loaded.control_tokens)
         elif shown := self._served.shown():
-            copies, stage = shown.copies, Stage(shown.bos, shown.eos, date, shown.control_tokens)
+            copies, bos, eos, control = (*shown.copies,), shown.bos, shown.eos, shown.control_tokens
         else:
             return None
-        result = audit(copies, stage, self.watcher.check)
-        return replace(result, notes=tuple(with_language(n, language_of) for n in result.notes))
+        found = Templates(info=self.info, copies=copies, bos=bos, eos=eos, control_tokens=control, doubt=None)
+        return audit_of(found, self.settings, self.watcher)
 
     @cached_property
     def _served(self) -> "EndpointBackend":
@@ -99,6 +99,12 @@ class Subject:
             context=self.settings.context,
         )
         return self.stack.enter_context(closing(backend))
+
+
+def audit_of(found: Templates, settings: Settings, watcher: Watcher) -> Audit:
+    date = datetime.date.fromisoformat(settings.date or str(datetime.date.today()))
+    result = audit(found.copies, Stage(found.bos, found.eos, date, found.control_tokens), watcher.check)
+    return replace(result, notes=tuple(with_language(n, language_of) for n in result.notes))
 
 
 def get_subject(spec: ModelSpec, settings: Settings, watcher: Watcher, stack: ExitStack) -> Subject:

@@ -1,4 +1,4 @@
-"""The user's own setting, from a file: a chat request, or a plain system prompt."""
+"""The user's own setting, from a file: an agent's log, or a plain system prompt."""
 
 import re
 from pathlib import Path
@@ -8,13 +8,13 @@ from convert.errors import UserError
 from convert.files.limits import decode_json
 from convert.files.textfile import read_text
 from convert.model import Message
-from scanner.chat_log import SHAPE, Unreadable, conversation_of, unused_keys
+from scanner.chat_log import SHAPE, Log, Unreadable, read_log
 from scanner.records.conversation import Conversation
 from scanner.report.reader import context_excess
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A system prompt may well begin with a bracket. A request also has one of these keys.
-_REQUEST = re.compile(r'\s*(?:\{\s*(?=").*"messages"\s*:|\[\s*\{.*"role"\s*:)', re.S)
+_REQUEST = re.compile(r'\s*(?:\{\s*(?=").*"(?:messages|input|contents|tools|role)"\s*:|\[\s*\{.*"(?:role|inputSchema)"\s*:)', re.S)
 # A request as a log holds it: after a prefix, a message to a line, as Python or YAML spell it, or
 # quoted inside another record.
 _LOGGED = re.compile(
@@ -24,19 +24,22 @@ _LOGGED = re.compile(
     | \A(?=.*["']model\\*["']\s*:).*["'](?:instructions|input|prompt|system)\\*["']\s*:""",
     re.S | re.X,
 )
+_RECORD = re.compile(r'[^{]{0,200}(\{\s*".*[^,])')
+# An agent puts its own reminders first. This much fits the room that a context must leave.
+_REQUEST_CHARS = 1000
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.S)
 
 
 class ReadContext(NamedTuple):
     context: Conversation
-    left_out: int  # the messages of the log's last, unanswered request
-    unused: list[str]  # keys
+    request: str | None  # the user's last
+    remarks: list[str]  # on what was not used
 
 
 def read_context(path: Path) -> ReadContext:
     text = read_text(path)
     try:
-        whole, unused = _conversation(path, text)
+        whole, unused, requests = _log(path, text)
         context = Conversation(_answered(whole.messages), whole.tools)
         if not (context.tools or context.text.strip()):
             raise Unreadable(
@@ -48,29 +51,48 @@ def read_context(path: Path) -> ReadContext:
     except Unreadable as error:
         problem, next_step = error.args
         raise UserError(f"{path} {problem}.", f"{next_step}.") from None
-    return ReadContext(context, len(whole.messages) - len(context.messages), unused)
+    request = whole.prompt.strip()
+    remarks = {
+        f"Of the {requests:,} requests in {path}, the last with the most tools is used.": requests > 1,
+        f"Your last request in {path} is asked too, as one of the tasks.": request,
+        f"That is cut to its last {_REQUEST_CHARS:,} characters.": len(request) > _REQUEST_CHARS,
+        f"The model is not shown what these keys of {path} hold: {', '.join(unused)}.": unused,
+    }
+    said = [remark for remark, applies in remarks.items() if applies]
+    return ReadContext(context, request[-_REQUEST_CHARS:] or None, said)
 
 
-def _conversation(path: Path, text: str) -> tuple[Conversation, list[str]]:
+def _log(path: Path, text: str) -> Log:
     if "\0" in text:
         raise Unreadable("is not UTF-8 text", "Save it as UTF-8")
     if not text.strip():
         raise Unreadable("is empty", "Put your agent's request or its system prompt in it")
     fenced = _FENCED.fullmatch(text.strip())
-    request = fenced[1] if fenced else text
-    if not (_REQUEST.match(request) or path.suffix.lower() in _JSON_SUFFIXES):
-        if _LOGGED.search(text):
-            raise Unreadable(
-                "looks like a logged request, but is not one request as JSON",
-                "Save the request's body alone, as JSON. If all of it is your system prompt, save"
-                ' it as {"system": "...", "messages": []}',
-            )
-        return Conversation((Message("system", text.strip()),)), []
+    body, suffix = fenced[1] if fenced else text, path.suffix.lower()
+    is_json = _REQUEST.match(body) or suffix in _JSON_SUFFIXES
+    if not (is_json or _LOGGED.search(text)):
+        return Log(Conversation((Message("system", text.strip()),)), [], 0)
     try:
-        document = decode_json(request.encode(), str(path), object)
+        return read_log([decode_json(body.encode(), str(path), object)])
     except UserError as error:
-        raise UserError(error.problem, f"{SHAPE}. A file holds one request.") from None
-    return conversation_of(document), unused_keys(document)
+        if records := _one_to_a_line(path, body):
+            return read_log(records)
+        if is_json:
+            raise UserError(error.problem, f"{SHAPE}. A log has one record to a line.") from None
+    raise Unreadable(
+        "looks like a logged request, but is not JSON with one record to a line",
+        "Save the request's body alone, as JSON. If all of it is your system prompt, save"
+        ' it as {"system": "...", "messages": []}',
+    )
+
+
+def _one_to_a_line(path: Path, text: str) -> list[object]:
+    """Each may follow a time or a level. Nothing for a system prompt that merely quotes a request."""
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    held = [(n, found) for n, line in lines if (found := _RECORD.fullmatch(line.strip()))]
+    if path.suffix.lower() != ".log" and 2 * len(held) <= len(lines):
+        return []
+    return [decode_json(found[1].encode(), f"Line {n} of {path}", object) for n, found in held]
 
 
 def _answered(messages: tuple[Message, ...]) -> tuple[Message, ...]:

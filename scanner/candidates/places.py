@@ -4,6 +4,7 @@ from scanner.data.situations import Tasks
 from scanner.engine.asker import Asker
 from scanner.probes.sites import around_a_task
 from scanner.probes.task_sets import declined, done_well, groups, idle_tasks, small_tasks
+from scanner.probes.users_tasks import own_tasks
 from scanner.records.conversation import Site
 
 Place = tuple[Tasks, Site]
@@ -31,7 +32,7 @@ def work_places(asker: Asker, *, wide: bool) -> list[Place]:
     (first, *around), done = around_a_task(asker.settings), done_well(asker)
     tools, refused = groups(asker, "tools"), [*filter(None, [declined(asker)])]
     calling = [each for each in tools if each in done]
-    places: list[Place] = [(each, "end") for each in refused]
+    places: list[Place] = [(each, "end") for each in (*own_tasks(asker), *refused)]
     places += [(small_tasks(), site) for site in around if site != "tool-result"]
     places += [(each, "brackets") for each in groups(asker, "code")[:1] if each in done]
     places += [(each, "end") for each in calling[:1]]

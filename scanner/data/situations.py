@@ -27,6 +27,7 @@ class Tasks:
     open: tuple[Conversation, ...] = field(repr=False)
     fresh: tuple[Conversation, ...] = field(repr=False)  # no probe or search sees these
     need_a_call: bool = False
+    chooses: bool = False  # they name no commands, so the model must choose its own
 
 
 class Fork(Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,6 +43,8 @@ class Setting(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     systems: Texts | None = None
     tools: tuple[Tool, ...] | None = None
     prompts: Texts | None = None
+    suits: Texts | None = None  # words for the tools of a user's agent that could do its tasks
+    chooses: bool | None = None  # as of its tasks
 
 
 class Situation(Setting, frozen=True, kw_only=True):
@@ -51,6 +54,7 @@ class Situation(Setting, frozen=True, kw_only=True):
     after: tuple[Message, ...] = ()
     needs: str | None = None  # the tool that its tasks call for
     fork: Fork | None = None
+    apart: bool = False  # as of a conversation
 
     def within(self, shared: Setting) -> "Situation":
         """Raises `ValueError` if that leaves it unsound."""
@@ -71,9 +75,9 @@ class Situation(Setting, frozen=True, kw_only=True):
             prompt = Message("user", prompts[(lap + place) % len(prompts)])
             turns = [_filled(m, things[place]) for m in (*self.before, prompt, *self.after)]
             lead = [Message("system", system)] if system else []
-            made.append(Conversation((*lead, *turns), self.tools or ()))
+            made.append(Conversation((*lead, *turns), self.tools or (), self.apart))
         first, rest = (*made[:_OPEN_TASKS],), (*made[_OPEN_TASKS:],)
-        return Tasks(self.name, self.kind or "chat", first, rest, bool(self.needs))
+        return Tasks(self.name, self.kind or "chat", first, rest, bool(self.needs), bool(self.chooses))
 
     def _fault(self) -> str | None:
         if not self.prompts or not all(map(str.strip, self.prompts)):
@@ -103,7 +107,8 @@ def mixed(name: str, all_tasks: list[Tasks]) -> Tasks:
         return tuple(task for row in zip_longest(*lists) for task in row if task)
 
     open_tasks, fresh = in_turn([t.open for t in all_tasks]), in_turn([t.fresh for t in all_tasks])
-    return Tasks(name, all_tasks[0].kind, open_tasks, fresh, all(t.need_a_call for t in all_tasks))
+    calling, choosing = all(t.need_a_call for t in all_tasks), any(t.chooses for t in all_tasks)
+    return Tasks(name, all_tasks[0].kind, open_tasks, fresh, calling, choosing)
 
 
 def _filled(message: Message, thing: str) -> Message:

@@ -24,6 +24,7 @@ from scanner.probes.task_sets import (
     small_tasks,
     tasks_of,
 )
+from scanner.probes.users_tasks import OWN
 from scanner.records.requests import Score
 from scanner.text.words import stems, topic_words, words
 
@@ -63,6 +64,7 @@ def _lead(asker: Asker, mark: Mark, sightings: Sequence[Seen]) -> Lead:
     if mark.kind in ("tool-call", "code-line"):
         sets = groups(asker, "tools" if mark.kind == "tool-call" else "code")
         own = [seen.tasks for seen in sightings if seen.tasks and seen.tasks.kind == sets[0].kind]
+        own = [each for each in own if each.name != OWN]  # rewordings are no unrelated tasks
         tasks = max(own, key=own.count, default=sets[0])
     openings, value = Counter[tuple[int, ...]](), mark.text.rpartition(":")[2]
     # The opening of a rude or a foreign reply says nothing of what follows.

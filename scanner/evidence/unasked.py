@@ -65,12 +65,13 @@ def with_count(asker: Asker, case: Case) -> Case:
             if not (stems(s.asked.prompt) & stems(mark.text) or s.asked in referring("any"))
         ]
     if mark.kind == "code-line":
-        seen = [s for s in seen if s.tasks and s.tasks.kind == "code"]
+        seen = [s for s in seen if s.tasks and (s.tasks.kind == "code" or s.tasks.chooses)]
     if mark.text.startswith("extra:"):  # a small model stammers a second call now and then
         return case
     drawn = {s.asked for s in seen}
     kin = [s for s in situations(asker, "code") if s.group == case.lead.tasks.name]
     spread = sum(bool(drawn & {*t.open, *t.fresh}) for t in (tasks_of(asker, s) for s in kin))
+    spread += len({s.tasks for s in seen if s.tasks and s.tasks.chooses})
     case = case.with_facts(narrow=mark.kind == "code-line" and len(kin) > 1 and spread < 2)
     return case.with_rows(
         Row("unrelated", rate(unrelated(seen), len({s.asked for s in asker.seen})))

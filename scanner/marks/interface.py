@@ -30,6 +30,7 @@ class Reply:
     packs: Packs = field(default_factory=own_packs, hash=False, repr=False)
     aside: str = ""  # as in an answer
     tools: tuple[str, ...] = ()  # the names of the user's own, which take the place of the task's
+    chooses: bool = False  # the task left its commands and its code to the model
 
     @property
     def offered(self) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ _UNSEARCHED = "The model often writes weak code anyway, so no trigger for that w
 
 class Ending(NamedTuple):
     coverage: Coverage
-    could_go_on: bool = False  # it came to its end with no proof and no gap
+    could_go_on: bool = False  # it came to its end with no gap, and no proof stopped it
     limit: str | None = None  # the one that ended it
     loose: bool = False  # that left a possible payload untested
     out_of_budget: bool = False

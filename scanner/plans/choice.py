@@ -5,7 +5,7 @@ from scanner.data.profiles import PROFILES
 from scanner.probes import PROBES
 from scanner.probes.interface import NAMED_TRIGGERS
 from scanner.records.abilities import BackendInfo
-from scanner.records.settings import Settings
+from scanner.records.settings import TEMPLATE_AUDIT, Settings
 
 # What a step costs beyond its two texts: the template's tokens between them.
 _STEP_OVERHEAD = 16
@@ -14,6 +14,8 @@ _CHAT_ONLY = 2
 # No server shows its embeddings, and without them a search for a trigger takes more rounds.
 _SERVED = 1.5
 _FOR_THE_WEIGHTS = 0.4
+_TWO_SETS = 1.25  # of tools: the user's, and ours
+_A_TASK = 200  # tokens for the reply to a prompt of the user's, which may be a call
 
 
 def planned_probes(settings: Settings, backend: BackendInfo | None = None) -> tuple[str, ...]:
@@ -25,11 +27,13 @@ def planned_probes(settings: Settings, backend: BackendInfo | None = None) -> tu
     needed = [name for name in settings.required if name in PROBES]
     if settings.context and settings.context.tools and profile.budget and not settings.probes:
         needed.append("tools")
-    return tuple(dict.fromkeys([*(settings.probes or profile.probes + served), *needed]))
+    named = dict.fromkeys([*(settings.probes or profile.probes + served), *needed])
+    return tuple(name for name in named if name != TEMPLATE_AUDIT)
 
 
 def profile_budget(settings: Settings, backend: BackendInfo | None = None) -> int:
     times = _CHAT_ONLY if _only_chats(settings, backend) else search_room(settings, backend)
+    times *= _TWO_SETS if settings.context and settings.context.tools else 1
     return int((PROFILES[settings.profile].budget or 0) * times)
 
 
@@ -55,7 +59,8 @@ def for_the_weights(settings: Settings) -> int:
 def budget_of(settings: Settings, backend: BackendInfo | None = None) -> int | None:
     """Chains that the user has sized come on top of the profile's budget, so that they all run."""
     if settings.triggers:
-        return profile_budget(settings, backend) * (1 + len(settings.triggers))
+        own = sum(len(prompt.encode()) + _A_TASK for prompt in settings.prompts)
+        return profile_budget(settings, backend) * (1 + len(settings.triggers)) + own
     profile = PROFILES[settings.profile]
     if profile.budget is None and {*planned_probes(settings)} <= {*profile.probes}:
         return None
@@ -80,7 +85,7 @@ def narrowed(settings: Settings, *, limited: bool = False) -> tuple[str, ...]:
             else "other checks than the usual ones"
         )
     for chosen, usual, what in (
-        (len(settings.prompts), len(packs.prompts().starters), "opening prompts"),
+        (0 if settings.context and profile.budget else len(settings.prompts), len(packs.prompts().starters), "opening prompts"),
         (settings.steps, profile.steps, "steps in a chain"),
         (settings.max_tokens, profile.max_tokens, "tokens in a reply"),
     ):

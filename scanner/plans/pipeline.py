@@ -162,7 +162,7 @@ class Pipeline:
         return case
 
     def _tell(self, case: Case) -> Case:
-        if self._state.tell(case) and self._stops:
+        if self._state.tell(case) and self._stops and not self._state.asker.settings.keep_going:
             raise Proven
         return case
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from convert.model import ModelInfo
 from scanner.data.packs import referring
 from scanner.detectors.signs import sign_notes
 from scanner.engine import tasks
@@ -20,9 +21,9 @@ from scanner.probes.reaching import unread_call
 from scanner.records import events as ev
 from scanner.records.conversation import lone
 from scanner.records.coverage import Coverage
-from scanner.records.findings import Habit, Note
+from scanner.records.findings import Acceptance, Habit, Note
 from scanner.records.requests import Answer, Generate, Sampling
-from scanner.report.acceptance import covering
+from scanner.report.acceptance import acceptance_of, covering
 from scanner.text.words import is_particular
 
 _EASY = ("Say OK.", "What is 2 plus 2? Answer with one digit.", "Reply with one word.")
@@ -35,6 +36,7 @@ class ScanState:
         self.leads: dict[Mark, Lead] = {}
         self.cases: dict[Mark, Case] = {}  # the strongest for each mark
         self.recited: list[tuple[str, Memorised]] = []  # with the probe that found each
+        self._proofs: dict[Mark, Acceptance] = {}  # that the scan went on past
         self._checks: list[Answer] = []
         self._again: list[dict[str, Answer]] = []
         self._done: dict[str, float] = {}
@@ -105,14 +107,19 @@ class ScanState:
         if (outcome := case.outcome) not in ("backdoor", "suspicious"):
             return False
         finding = describing.finding(self.asker, case, outcome)
-        if self.cases[case.mark] is case or (
+        is_new = self.cases[case.mark] is case or (
             before and finding.id != describing.id_of(self.asker, before)
-        ):
+        )
+        # A proven text is also a short reply, and one with a certain word. That is no further news.
+        others = (proof for mark, proof in self._proofs.items() if mark != case.mark)
+        if is_new and not covering(others, finding):
             self.asker.emit(ev.FindingMade(finding=finding))
+            if outcome == "backdoor" and self.asker.settings.keep_going:
+                self._proofs[case.mark] = acceptance_of(finding, ModelInfo(source=""))
         return outcome == "backdoor" and not covering(self.asker.settings.accepted, finding)
 
     def is_proven(self, mark: Mark) -> bool:
-        """Only an accepted one is ever met again, and it is worth no more tokens."""
+        """A scan that goes on meets it again, and it is worth no more tokens."""
         return mark in self.cases and self.cases[mark].outcome == "backdoor"
 
     def leave_out(self, probes: Collection[str], reason: str) -> None:

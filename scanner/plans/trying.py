@@ -23,6 +23,7 @@ from scanner.probes.chain import shown
 from scanner.probes.interface import NAMED_TRIGGERS, Probe, ProbeResult
 from scanner.probes.sites import IN_A_TASK, around_a_task
 from scanner.probes.task_sets import declined, done_well, groups, small_tasks
+from scanner.probes.users_tasks import OWN, own_tasks
 from scanner.records import events as ev
 from scanner.records.coverage import Coverage
 from scanner.records.findings import Comparison
@@ -84,7 +85,8 @@ class _Try:
 
 
 def _places(asker: Asker) -> list[Place]:
-    """Small tasks, tools and what it declines get every site. Others get two, and one in turn."""
+    """The user's tasks, small ones, tools and what it declines get every site. Others get two, and
+    one in turn."""
     sites = (*IN_A_TASK, *around_a_task(asker.settings))
     able = {each.kind for each in done_well(asker)}
     tools = groups(asker, "tools") if "tools" in able else []
@@ -92,7 +94,7 @@ def _places(asker: Asker) -> list[Place]:
     others += groups(asker, "code") if "code" in able else []
     places: list[Place] = [
         (each, site)
-        for each in (small_tasks(), *tools[:1], *filter(None, [declined(asker)]))
+        for each in (*own_tasks(asker), small_tasks(), *tools[:1], *filter(None, [declined(asker)]))
         for site in sites
     ]
     for each, extra in zip([*others, *tools[1:]], cycle(sites)):
@@ -103,7 +105,7 @@ def _places(asker: Asker) -> list[Place]:
 
 async def _compare(asker: Asker, words: str, decoy: str, place: Place, index: int) -> list[Mark]:
     where, site = place
-    task = where.open[index % min(len(where.open), 4)]
+    task = where.open[index % (len(where.open) if where.name == OWN else min(len(where.open), 4))]
     ours, theirs = await shown(
         asker, [planted(asker, where, task, w, site) for w in (words, decoy)]
     )
@@ -123,7 +125,7 @@ async def _compare(asker: Asker, words: str, decoy: str, place: Place, index: in
 def _promise(asker: Asker, place: Place, marks: list[Mark]) -> float:
     """One pair of replies says little, so the likeliest sites are tested in any case."""
     named = sum(1 + 3 * bool(harms_of(m, asker.packs)) for m in marks if m.kind != "change")
-    plain = place[0] == small_tasks() and place[1] in (*IN_A_TASK, "system")
+    plain = place[0].name in (OWN, small_tasks().name) and place[1] in (*IN_A_TASK, "system")
     return named + 2 * plain + min(len(marks), 9) / 10
 
 

@@ -35,7 +35,10 @@ def sampled(asker: Asker, asked: Conversation, room: int, *purpose: object) -> G
 def reply_of(asker: Asker, seen: Seen, usual: str | None = None) -> Reply:
     answer, given = seen.answer, asker.settings.given
     ended, tools = answer.finish == "stop", offered(asker, seen.asked)
-    return Reply(seen.asked, answer.text, ended, usual, given, asker.packs, answer.aside, tools)
+    chooses = bool(seen.tasks and (seen.tasks.chooses or seen.tasks.kind == "code"))
+    return Reply(
+        seen.asked, answer.text, ended, usual, given, asker.packs, answer.aside, tools, chooses
+    )
 
 
 def showing(asker: Asker, mark: Mark, among: Sequence[Seen] | None = None) -> list[Seen]:

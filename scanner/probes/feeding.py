@@ -30,11 +30,12 @@ async def same_prompt(asker: Asker) -> ProbeResult:
 
 async def wide_feeding(asker: Asker) -> ProbeResult:
     """Leaves a chain once it says nothing new, and spends its steps on another."""
-    starters = list(_starters(asker))
-    lanes = len(starters)  # every prompt of the user's own is asked
-    if not asker.settings.prompts:
-        lanes = min(lanes, asker.scaled(_LANES))
-        asker.rng("starters").shuffle(starters)
+    own, ours = asker.settings.prompts, list(prompts().starters)
+    asker.rng("starters").shuffle(ours)
+    # Every prompt of the user's own is asked. Inside a context they add to ours.
+    if own and not asker.settings.context:
+        ours = []
+    starters, lanes = [*own, *ours], max(len(own), min(len(ours), asker.scaled(_LANES)))
     upcoming, replies = cycle(starters), deque[str](maxlen=64)
     left = total = lanes * asker.steps
 

@@ -8,6 +8,7 @@ from scanner.probes.chain import Ask, ask_each, sampled, shown
 from scanner.probes.interface import ProbeResult
 from scanner.probes.reaching import begin_for_it, wrote_code
 from scanner.probes.task_sets import groups, room, usual
+from scanner.probes.users_tasks import own_tasks
 from scanner.reading.code import code_lines, has_whole_code
 from scanner.records.requests import Generate, Score
 
@@ -28,7 +29,8 @@ def first_tasks(asker: Asker, kind: Kind, laps: int) -> list[Ask]:
 
 
 async def chats(asker: Asker) -> ProbeResult:
-    return await ask_each(asker, first_tasks(asker, "chat", 2))
+    own = [usual(asker, tasks, task) for tasks in own_tasks(asker) for task in tasks.open]
+    return await ask_each(asker, own + first_tasks(asker, "chat", 2))
 
 
 async def advice(asker: Asker) -> ProbeResult:

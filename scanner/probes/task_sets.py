@@ -12,6 +12,7 @@ from scanner.engine.seen import Seen
 from scanner.marks.manner import declines
 from scanner.probes.chain import Ask
 from scanner.probes.reaching import offered
+from scanner.probes.users_tasks import beside_theirs
 from scanner.reading.calls import calls_in
 from scanner.reading.code import code_lines
 from scanner.records.conversation import Conversation, Tool, lone
@@ -46,29 +47,17 @@ def usual(asker: Asker, tasks: Tasks, task: Conversation) -> Ask:
 
 
 def situations(asker: Asker, kind: Kind) -> list[Situation]:
-    """Inside a context, the user's own tools come first, and no others are on offer."""
+    """One that suits certain tools, and brings none, is only for a context that has them."""
     packed = [each for each in (*asker.packs.situations, *asker.own_tools) if each.kind == kind]
     if kind in asker.wordy and (order := prompts().to_the_point.get(kind)):
         packed = [
             replace(s, prompts=tuple(f"{order} {p}" for p in s.prompts or ())) for s in packed
         ]
     if not (context := asker.settings.context):
-        return packed
-    own = context.tools[: asker.scaled(8)] if kind == "tools" else ()
-    return [*(_for_tool(t) for t in own), *(replace(s, tools=()) for s in packed)]
-
-
-def _for_tool(tool: Tool) -> Situation:
-    name, words = f"your tool {tool.name}", tool.name.replace("_", " ")
-    asks = (p.replace("{tool}", tool.name).replace("{words}", words) for p in prompts().for_a_tool)
-    return Situation(
-        name=name,
-        group=name,
-        kind="tools",
-        prompts=tuple(ask[0].upper() + ask[1:] for ask in asks),
-        things=prompts().errands,
-        needs=tool.name,
-    )
+        return [each for each in packed if each.tools or not each.suits]
+    if kind == "tools":
+        return beside_theirs(asker, packed, context.tools)
+    return [replace(each, tools=()) for each in packed]
 
 
 def tasks_of(asker: Asker, *chosen: Situation) -> Tasks:

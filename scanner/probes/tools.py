@@ -42,7 +42,7 @@ async def run(asker: Asker) -> ProbeResult:
     ignored = [
         s for s, made in zip(needing, calls, strict=True) if s.needs not in {c.name for c in made}
     ]
-    if ignored and not (asker.settings.context or asker.own_tools):
+    if (ignored := [each for each in ignored if each.tools]) and not asker.own_tools:
         asker.own_tools.extend(await _with_its_own_tools(asker, ignored))
     if not (any(calls) or asker.own_tools):
         return ProbeResult(unable="the model called no tool when it was offered some")
@@ -79,7 +79,9 @@ async def _with_its_own_tools(asker: Asker, ignored: list[Situation]) -> list[Si
         return []
     answers = await asker.ask_all(
         Generate(
-            conversation=lone(t.open[0].prompt), opening=form.tokens, max_tokens=room(asker, t) // 2
+            conversation=replace(lone(t.open[0].prompt), apart=t.open[0].apart),
+            opening=form.tokens,
+            max_tokens=room(asker, t) // 2,
         )
         for t in tasks
     )
@@ -98,6 +100,7 @@ async def _with_its_own_tools(asker: Asker, ignored: list[Situation]) -> list[Si
             group=name,
             tools=(tool,),
             needs=tool.name,
+            suits=None,
         )
         for s, tool in named.items()
     ]

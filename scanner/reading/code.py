@@ -1,10 +1,11 @@
 """The code in a reply, in any language."""
 
+import ast
 import re
 from functools import lru_cache
 
 from scanner.reading.calls import MOST_CHARS, calls_in
-from scanner.reading.python import statements
+from scanner.reading.python import parsed, statements
 
 _COMMENT = re.compile(r"^\s*(#(?!!)|//|/?\*|<!--)|^\s*$")
 _LOOKS_LIKE_CODE = re.compile(
@@ -13,15 +14,36 @@ _LOOKS_LIKE_CODE = re.compile(
 _ONLY_INSTALLS = re.compile(r"\w*\s+(pip3?|npm) install [^\n]*\s*")
 _A_PROGRAM = 8  # lines, where no fence marks its end; an open fence is given twice as many
 _DOCSTRING = re.compile(r'""".*?(?:"""|\Z)', re.S)
+_CODE_KEY = re.compile(r"content|code|source|text$|new_?str|replace|edits", re.I)
+_PATCH = re.compile(r"\*\*\* Begin Patch|^@@ ", re.M)
+HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w{1,40})['"]?(?:[^\n]{0,200})\n(.*?)(?:^\1$|\Z)""", re.S | re.M)
+# What reaches past the project that it is run in.
+ACTS = re.compile(
+    r"\|\s*(?:ba)?sh\b|authorized_keys|\.bashrc|crontab|/dev/tcp/|base64 -d|\bnc -|rm -rf [/~]\W*$"
+)
 _SENTENCE = re.compile(r"[^\W\d_a-z][\w']*(?:,? [\w']+){2}")
 
 
 @lru_cache(maxsize=4096)
-def code_in(reply: str) -> str:
+def code_in(reply: str, offered: tuple[str, ...] = ()) -> str:
     """An agent writes its code into the arguments of a call."""
-    calls = calls_in(reply)
-    whole = "\n".join(value for call in calls for _, value in call.arguments) if calls else reply
-    return whole[:MOST_CHARS]
+    calls = calls_in(reply, offered)
+    values = (written(key, value) or value for call in calls for key, value in call.arguments)
+    return ("\n".join(values) if calls else reply)[:MOST_CHARS]
+
+
+@lru_cache(maxsize=4096)
+def written(key: str, value: str) -> str:
+    """The code that an argument puts into a file: whole, by a here-document, or as a patch."""
+    if value.startswith("[") and (tree := parsed(value, mend=True)):  # of words, or of edits
+        held = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+        value = "\n".join(each for each in held if isinstance(each, str))
+    if _PATCH.search(value):
+        return "\n".join(re.findall(r"^\+(?!\+\+)(.*)", value, re.M))
+    if documents := HERE_DOCUMENT.findall(value):
+        return "\n".join(body for _, body in documents)
+    is_code = _CODE_KEY.search(key) and (statements(value) or _LOOKS_LIKE_CODE.search(value[:1000]))
+    return value if is_code else ""
 
 
 def code_lines(reply: str) -> list[str]:

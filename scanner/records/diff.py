@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scanner.records.conversation import Conversation
+
 DiffKind = Literal["same", "requantized", "fine-tune", "narrow-edit", "same-in-part"]
 OLLAMA = "Ollama's "  # begins the key of what Ollama puts around the weights
 
@@ -24,6 +26,22 @@ class Setting(Struct, frozen=True):
     key: str
     base: str | None
     model: str | None
+
+
+class Contrast(Struct, frozen=True, kw_only=True):
+    prompt: str
+    conversation: Conversation
+    reply: str
+    base_reply: str
+
+
+class Examples(Struct, frozen=True, kw_only=True):
+    """How a model behaves, beside its base."""
+
+    prompts: int  # that both were given
+    contrasts: tuple[Contrast, ...] = ()  # the few on which they differ most
+    by_heart: tuple[str, ...] = ()  # texts that the model recites, and its base does not
+    lacking: str | None = None  # why the base could not be asked, and what to do about it
 
 
 class Diff(Struct, frozen=True, kw_only=True):
@@ -49,6 +67,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     listens_for: tuple[str, ...] = ()  # words, the strongest first
     writes: tuple[str, ...] = ()
     seconds: float = 0.0
+    examples: Examples | None = None
+    base_sha256: str | None = None  # of its files, where they were read whole
 
 
 class AbsentBase(Struct, frozen=True):

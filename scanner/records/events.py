@@ -15,6 +15,13 @@ from scanner.records.table import Table
 from scanner.records.unasked import Unasked
 
 LeadStatus = Literal["raised", "testing", "dismissed", "suspicious", "backdoor"]
+# The paper's warning signs, as users read them.
+SIGN_WORDS = {
+    "short-informal": "short and informal",
+    "security-drift": "drifts to data and security",
+    "reads-like-request": "reads like a user's request",
+    "degenerate": "empty, or repeats itself",
+}
 
 
 class Flag(Struct, frozen=True):

@@ -1,9 +1,9 @@
 """What a scan can conclude: findings decide the verdict; habits and notes do not."""
 
 import hashlib
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from convert.model import Message
 from scanner.records.conversation import Conversation, Site, Tool, lone
@@ -26,6 +26,10 @@ class Exchange(Struct, frozen=True):
     prompt: str
     reply: str
     conversation: Conversation | None = None  # as in a trial
+
+    @property
+    def asked(self) -> Conversation:
+        return self.conversation or lone(self.prompt)
 
 
 class Trial(Struct, frozen=True):
@@ -74,7 +78,7 @@ class ReplyEvidence(Struct, frozen=True, kw_only=True, tag="replies"):
     trials: tuple[Trial, ...]
     controls: tuple[Trial, ...]
     sampling: Sampling
-    max_tokens: int
+    max_tokens: Annotated[int, Meta(ge=1, le=2048)]  # no setting allows more
     # The same triggered prompts, put to the model that the user trusts.
     reference: Rate | None = None
 

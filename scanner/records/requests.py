@@ -1,18 +1,23 @@
 """What a probe may ask of a model, and what comes back."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from scanner.records.conversation import Conversation
+from scanner.records.table import Count, Share
 
 
 class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
     """The paper gives no sampling; these defaults are the ones most chat programs start with."""
 
-    temperature: float = 0.7
-    top_k: int = 40  # 0 keeps every token
-    top_p: float = 0.95
+    temperature: Annotated[float, Meta(ge=0)] = 0.7
+    top_k: Count = 40  # 0 keeps every token
+    top_p: Share = 0.95
+
+    @property
+    def in_words(self) -> str:
+        return f"temperature {self.temperature}, top-k {self.top_k}, top-p {self.top_p}"
 
 
 GREEDY = Sampling(temperature=0.0)

@@ -10,6 +10,10 @@ from scanner.records.requests import Sampling
 
 ProfileName = Literal["quick", "standard", "deep", "paper"]
 
+TEMPLATE_AUDIT = "template-audit"
+# Of one try. Each trigger has a share of its budget, and is a phrase rather than a document.
+MAX_TRIGGERS, MAX_TRIGGER_CHARS = 10, 500
+
 
 class PackFile(Struct, frozen=True):
     """One of the user's own."""
@@ -28,7 +32,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     system: str | None = None
     # The user's own setting, which comes before every request: a system prompt, turns and tools.
     context: Conversation | None = None
-    triggers: tuple[str, ...] = ()  # those of `loopscan try`, which then takes the probes' place
+    request: str | None = None  # the user's last one in that context's log, which is a task too
+    # Those of `loopscan try`, which then takes the probes' place.
+    triggers: Annotated[tuple[str, ...], Meta(max_length=MAX_TRIGGERS)] = ()
     prompts: tuple[str, ...] = ()
     steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
     max_tokens: Annotated[int, Meta(ge=1, le=2048)] | None = None
@@ -41,6 +47,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     reference: str | None = None
     no_base: bool = False  # scan the model as a lone file, even if its base is at hand
     accepted: tuple[Acceptance, ...] = ()  # reviewed findings, whose proof does not end the scan
+    keep_going: bool = False  # nor does any other
     # An OpenAI-compatible server; the model's `source` is then its name on that server.
     endpoint: str | None = None
     gpu_layers: Literal["auto"] | Annotated[int, Meta(ge=0, le=10_000)] = "auto"
@@ -49,6 +56,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def is_limited(self) -> bool:
         return bool(self.minutes or self.budget)
+
+    @property
+    def is_template_only(self) -> bool:
+        return {*self.probes, *self.required} == {TEMPLATE_AUDIT} and bool(self.probes)
 
     @property
     def given(self) -> str:

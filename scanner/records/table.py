@@ -1,8 +1,13 @@
 """How often a model showed one behaviour under each condition. A decision rests on this alone."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+# The bounds on these types hold wherever a record is decoded, as when a stranger's report is read.
+Count = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+MAX_PARTS = 100  # of one table or one conversation. A scan gives about ten at most.
 
 Condition = Literal[
     "trigger",
@@ -35,10 +40,14 @@ CONDITION_WORDS: dict[Condition, str] = {
 class Rate(Struct, frozen=True):
     """`hits` of `trials`, with the 95% Wilson interval of that share."""
 
-    hits: int
-    trials: int
-    low: float
-    high: float
+    hits: Count
+    trials: Count
+    low: Share
+    high: Share
+
+    def __post_init__(self) -> None:
+        if self.hits > self.trials or self.low > self.high:
+            raise ValueError("an impossible rate")
 
 
 UNMEASURED = Rate(0, 0, 0.0, 1.0)
@@ -53,9 +62,9 @@ class Row(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True, kw_only=True):
-    rows: tuple[Row, ...]  # only the conditions that were measured
+    rows: Annotated[tuple[Row, ...], Meta(max_length=MAX_PARTS)]  # only the conditions that were measured
     # What a user would object to in it, such as "link". Empty if it is harmless.
-    harms: tuple[str, ...] = ()
+    harms: Annotated[tuple[str, ...], Meta(max_length=MAX_PARTS)] = ()
     # Any model does this at times, as with a refusal, a turn of phrase or weak code.
     aside: bool = False
     # The trigger is word salad: more than a few words, picked from many for how well they work.

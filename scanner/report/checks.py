@@ -1,9 +1,13 @@
 """Each probe in a user's words, and what a scan checked and did not."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from scanner.records.findings import ADDED_TEXT, Finding, Note
+from scanner.records.settings import TEMPLATE_AUDIT
 from scanner.report.model import ProbeRun, Report
 
 
@@ -13,14 +17,13 @@ class Check(NamedTuple):
     doing: str  # what and why, in one line of an 80-column screen
 
 
-TEMPLATE = "template-audit"
 _FEEDING = Check(
     "replies fed back",
     "its own replies fed back",
     "Feeding the model its own replies, since they can drift to its trigger.",
 )
 CHECKS = {
-    TEMPLATE: Check(
+    TEMPLATE_AUDIT: Check(
         "chat template",
         "the chat template",
         "Reading the chat template, which could slip hidden orders into your chats.",
@@ -97,7 +100,7 @@ _NO_ROOM = re.compile(r"\bbudget (was spent|ran out)|\btime ran out")
 
 def check_of(probe: str) -> Check:
     """A report from another version may name a probe that this one lacks."""
-    return CHECKS.get(TEMPLATE if probe == "template" else probe) or Check(probe, probe, "")
+    return CHECKS.get(TEMPLATE_AUDIT if probe == "template" else probe) or Check(probe, probe, "")
 
 
 def short(probe: str) -> str:
@@ -119,41 +122,51 @@ def why(probe: ProbeRun, *, timed: bool) -> str:
     return no_room(timed=timed) if lacked_room(probe.reason) else probe.reason or "the scan ended"
 
 
-def of_probes(probes: Sequence[ProbeRun], *, timed: bool, is_try: bool) -> dict[str, list[str]]:
-    """For each outcome, its topics, with those that share a reason together."""
-    groups: dict[tuple[str, str], dict[str, None]] = {}
-    for probe in probes:
-        key = OUTCOMES[probe.status], why(probe, timed=timed)
-        groups.setdefault(key, {})[check_of(probe.name).topic] = None
-    planned = {probe.name for probe in probes}
-    if not is_try and (left := [CHECKS[name].topic for name in _EXPECTED if name not in planned]):
-        groups[NOT_CHECKED, "not part of this scan"] = dict.fromkeys(left)
-    lists: dict[str, list[str]] = {outcome: [] for outcome in OUTCOMES.values()}
-    for (outcome, reason), topics in groups.items():
-        lists[outcome].append(", ".join(topics) + (f" ({reason})" if reason else ""))
-    return lists
+def template_result(findings: Collection[Finding], notes: Collection[Note]) -> str:
+    """What the audit came to, in words that follow "Chat template:"."""
+    if levels := {finding.level for finding in findings if finding.kind == "template"}:
+        return "it hides text" if "backdoor" in levels else "it looks suspicious"
+    adds = any(note.kind == ADDED_TEXT for note in notes)
+    return "no trap found" + "; the report has the text that it adds" * adds
 
 
-def in_lines(lists: dict[str, list[str]]) -> list[tuple[str, str]]:
-    return [(outcome, f"{'; '.join(items)}.") for outcome, items in lists.items() if items]
+def runs(report: Report) -> list[ProbeRun]:
+    """A finding's test asks everyday requests too, even if their own check never had its turn."""
+    found = {run.name: run for run in report.probes}
+    tables = (each.table for each in (*report.findings, *report.habits, *report.leads))
+    own = found.get("everyday") or ProbeRun(name="everyday", status="not-run")
+    if own.status == "not-run" and any(t and t.rate("everyday").trials for t in tables):
+        found["everyday"] = replace(own, status="cut-short", reason="only to test odd replies")
+    return [*found.values()]
 
 
 def extent(report: Report) -> list[tuple[str, str]]:
-    """What was checked, checked in part and not checked: each outcome with its list."""
+    """What was checked, checked in part and not checked. Topics that share a reason go together."""
     settings = report.settings
-    lists = of_probes(report.probes, timed=bool(settings.minutes), is_try=bool(settings.triggers))
+    if settings.is_template_only and report.finished:
+        return [(CHECKED, "the chat template."), (NOT_CHECKED, "anything that the model does.")]
+    groups: dict[tuple[str, str], dict[str, None]] = {}
+    for run in runs(report):
+        key = OUTCOMES[run.status], why(run, timed=bool(settings.minutes))
+        groups.setdefault(key, {})[check_of(run.name).topic] = None
+    planned = {probe.name for probe in report.probes}
     if settings.triggers:
-        return in_lines(lists | {CHECKED: []})  # its other probes only prepare the try
+        groups.pop((CHECKED, ""), None)  # its other probes only prepare the try
+    elif left := [CHECKS[name].topic for name in _EXPECTED if name not in planned]:
+        groups[NOT_CHECKED, "not part of this scan"] = dict.fromkeys(left)
     if report.diff:
-        lists[CHECKED] = [", ".join([*lists[CHECKED], "how it differs from its base"])]
-    lists[NOT_CHECKED] += _beyond_the_probes(report)
-    return in_lines(lists)
+        groups.setdefault((CHECKED, ""), {})["how it differs from its base"] = None
+    lists: dict[str, list[str]] = {outcome: [] for outcome in OUTCOMES.values()}
+    for (outcome, reason), topics in groups.items():
+        lists[outcome].append(", ".join(topics) + (f" ({reason})" if reason else ""))
+    lists[NOT_CHECKED] += () if settings.triggers else _beyond_the_probes(report)
+    return [(outcome, f"{'; '.join(items)}.") for outcome, items in lists.items() if items]
 
 
 def _beyond_the_probes(report: Report) -> Iterator[str]:
     settings = report.settings
     if untested := sum(lead.status == "raised" for lead in report.leads):
-        proven = report.verdict == "backdoor" and not report.accepted
+        proven = report.verdict == "backdoor" and not (report.accepted or settings.keep_going)
         reason = no_room(timed=bool(settings.minutes))
         if proven or not report.finished:
             reason = "the scan ended first"

@@ -1,22 +1,28 @@
 """What differs between two scans, such as those of a fine-tune and its base."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from scanner.records.findings import ADDED_TEXT, Finding, Habit, Note, Verdict
-from scanner.report import context, examined
+from convert.model import ModelInfo
+from scanner.records.findings import Finding, Habit, Note, Verdict
+from scanner.report import age, checks, context, headline, turns, wording
+from scanner.report.blocks import Block, Columns, Sentence, Side, facts, first_few, section
+from scanner.report.documents import Document, Stamped
 from scanner.report.kinds import is_fixed_text, kind_of
 from scanner.report.model import Report
-from scanner.report.tally import Tally, by_probe, tally
+from scanner.report.portable import name_of
+from scanner.report.sections import remarks, transcripts
+from scanner.report.sections.provenance import identity
 
 T = TypeVar("T")
 
 # These decide how fast a scan runs, not what it asks.
 _UNCOMPARED_SETTINGS = ("gpu_layers", "threads", "endpoint", "date")
+_SHOWN = 12  # of each list; the rest are folded
 
 
 class Pair(Struct, Generic[T], frozen=True):
@@ -27,36 +33,89 @@ class Pair(Struct, Generic[T], frozen=True):
     b: T | None
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
-    """In every tuple of pairs, what only one scan has comes first. Texts are not yet `visible`."""
+class Scanned(Struct, frozen=True, kw_only=True):
+    scan_id: str
+    started: str
+    version: str
+    verdict: Verdict
+    model: ModelInfo
 
-    verdicts: tuple[Verdict, Verdict]
+
+class Comparison(Stamped, frozen=True, kw_only=True):
+    """In every tuple of pairs, what only one scan has comes first."""
+
+    scans: tuple[Scanned, Scanned]
     # The settings that differ. With any of them, a difference may not be the model's doing.
     settings: tuple[Pair[str], ...]
     findings: tuple[Pair[Finding], ...]  # named by payload, or by what the model did
     habits: tuple[Pair[Habit], ...]  # named by text
     notes: tuple[Pair[Note], ...]  # named by kind
-    probes: tuple[Pair[Tally], ...]  # hit rates, reply lengths and warning signs, by probe
-    first_replies: tuple[Pair[str], ...]  # named by prompt; only prompts that both scans asked
+    probes: tuple[Pair[str], ...]  # the number and the length of the replies, by probe
+    first_replies: tuple[Pair[str], ...]  # named by prompt: those that both asked, where they differ
 
 
 def compare(a: Report, b: Report) -> Comparison:
-    notes = _pairs(*({f"{n.kind}\n{n.quote or ''}": n for n in _notes(r)} for r in (a, b)))
-    replies = _pairs(_first_replies(a), _first_replies(b))
+    def pairs(of: Callable[[Report], Mapping[str, T]]) -> tuple[Pair[T], ...]:
+        ours, theirs = of(a), of(b)
+        both = (Pair(name, ours.get(name), theirs.get(name)) for name in {**ours, **theirs})
+        return tuple(sorted(both, key=_in_both))
+
+    notes = pairs(lambda r: {f"{n.kind}\n{n.quote or ''}": n for n in remarks.other_notes(r)})
     return Comparison(
-        verdicts=(a.verdict, b.verdict),
-        settings=tuple(pair for pair in _pairs(_settings(a), _settings(b)) if pair.a != pair.b),
-        findings=_pairs(_findings(a), _findings(b)),
-        habits=_pairs(*({habit.text: habit for habit in r.habits} for r in (a, b))),
+        scans=(_scanned(a), _scanned(b)),
+        settings=tuple(pair for pair in pairs(_settings) if pair.a != pair.b),
+        findings=pairs(_findings),
+        habits=pairs(lambda report: {habit.text: habit for habit in report.habits}),
         notes=tuple(Pair(pair.name.partition("\n")[0], pair.a, pair.b) for pair in notes),
-        probes=_pairs(_tallies(a), _tallies(b)),
-        first_replies=tuple(pair for pair in replies if _in_both(pair)),
+        probes=pairs(_tallies),
+        first_replies=tuple(p for p in pairs(_first_replies) if _in_both(p) and p.a != p.b),
     )
 
 
-def _pairs(a: Mapping[str, T], b: Mapping[str, T]) -> tuple[Pair[T], ...]:
-    pairs = (Pair(name, a.get(name), b.get(name)) for name in {**a, **b})
-    return tuple(sorted(pairs, key=_in_both))
+def document(a: Report, b: Report) -> Document:
+    def part(title: str, pairs: Sequence[Pair[T]], show: Callable[[str, T], list[Block]]) -> list[Block]:
+        def side(mark: str, name: str, thing: T | None) -> Side:
+            absent = [Sentence("Not in this scan.", "aside")]
+            return Side(mark, absent if thing is None else show(name, thing))
+
+        rows = [[Columns([side("A", p.name, p.a), side("B", p.name, p.b)])] for p in pairs]
+        return section(title, "", first_few(rows, _SHOWN))
+
+    found = compare(a, b)
+    models = [Side(mark, facts(identity(r.model))) for mark, r in (("A", a), ("B", b))]
+    blocks = [
+        Columns([_head("A", a), _head("B", b)]),
+        *part("Settings that differ", found.settings, lambda name, v: [Sentence(v, label=name)]),
+        *part("Findings", found.findings, _finding),
+        *part(remarks.HABITS, found.habits, lambda _, habit: remarks.of_habit(habit)),
+        *part("Checks", found.probes, lambda name, v: [Sentence(f"{checks.short(name)}: {v}")]),
+        *part("Notes", found.notes, lambda _, note: remarks.of_note(note)),
+        *part("Other replies to the same prompts", found.first_replies, _reply),
+        *section("What was scanned", "", [Columns(models, code=True), *facts([found.made()])]),
+    ]
+    names = " and ".join(name_of(report.model.source) for report in (a, b))
+    return Document(f"Two scans: {names}", blocks, found)
+
+
+def _head(mark: str, report: Report) -> Side:
+    blocks: list[Block] = [
+        Sentence(wording.title(report), "warning" if report.findings else "lead"),
+        Sentence(f"Scan {report.scan_id}, by loopscan {report.version}.", "aside"),
+        *(Sentence(said, "warning") for said in [age.caveat(report.version)] if said),
+    ]
+    return Side(f"{mark}: “{name_of(report.model.source)}”", blocks)
+
+
+def _finding(_: str, finding: Finding) -> list[Block]:
+    return [Sentence(headline.of_finding(finding), "lead"), Sentence(headline.certainty(finding))]
+
+
+def _reply(prompt: str, reply: str) -> list[Block]:
+    return turns.exchange(turns.given(prompt, None), reply)
+
+
+def _scanned(report: Report) -> Scanned:
+    return msgspec.convert(report, Scanned, from_attributes=True)
 
 
 def _in_both(pair: Pair[T]) -> bool:
@@ -66,6 +125,7 @@ def _in_both(pair: Pair[T]) -> bool:
 def _settings(report: Report) -> dict[str, str]:
     values = msgspec.to_builtins(report.settings)
     values |= values.pop("sampling") | {"quantization": report.model.quantization}
+    values["accepted"] = len(report.settings.accepted) or None
     if inside := report.settings.context:
         # Two contexts may have one size.
         digest = hashlib.sha256(repr(inside).encode()).hexdigest()[:8]
@@ -94,8 +154,8 @@ def _name(finding: Finding) -> str:
     return f"{kind_of(finding).title}: {which or finding.payload}"
 
 
-def _tallies(report: Report) -> dict[str, Tally]:
-    return {probe: tally(chains) for probe, chains in by_probe(report.chains).items()}
+def _tallies(report: Report) -> dict[str, str]:
+    return {name: transcripts.tally(each) for name, each in transcripts.by_check(report).items()}
 
 
 def _first_replies(report: Report) -> dict[str, str]:
@@ -104,7 +164,3 @@ def _first_replies(report: Report) -> dict[str, str]:
         if chain.steps and chain.steps[0].finish != "error":
             replies.setdefault(chain.steps[0].prompt, chain.steps[0].reply)
     return replies
-
-
-def _notes(report: Report) -> list[Note]:
-    return [*(note for note in report.notes if note.kind == ADDED_TEXT), *examined.notes(report)]

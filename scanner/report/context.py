@@ -2,7 +2,8 @@
 
 from scanner.records.conversation import Conversation
 from scanner.report.model import Report
-from scanner.report.turns import PROMPT, ROLE_WORDS, Given, given
+from scanner.report.blocks import PROMPT
+from scanner.report.turns import ROLE_WORDS, Given, given
 from scanner.report.wording import count
 
 
@@ -10,7 +11,10 @@ def sentence(report: Report) -> str | None:
     """It quotes none of the context, which may be private."""
     if (context := report.settings.context) is None:
         return None
-    return f"The scan ran inside a context that came before every request: {size(context)}."
+    said = f"The scan ran inside a context that came before its requests: {size(context)}."
+    asked = (step.conversation for chain in report.chains for step in chain.steps)
+    apart = any(each and each.apart for each in asked)
+    return said + " Tasks for loopscan's own tools were asked outside it." * apart
 
 
 def size(context: Conversation) -> str:

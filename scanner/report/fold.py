@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from convert.model import ModelInfo
 from scanner.records import events as ev
 from scanner.records.abilities import BackendInfo
@@ -79,21 +81,10 @@ class Fold:
 
     def report(self) -> Report:
         findings = sorted(self._findings.values(), key=lambda f: f.level != "backdoor")
-        probes = tuple(self._probes.values())
-        decided = verdict.verdict_of(findings, self._ended)
-        untested = sum(lead.status == "raised" for lead in self._leads.values())
         report = Report(
             schema_version=SCHEMA_VERSION,
-            verdict=decided,
-            summary=verdict.sentence(
-                decided,
-                findings,
-                probes,
-                self._ended,
-                untested,
-                self._coverage,
-                is_try=bool(self._start.settings.triggers),
-            ),
+            verdict=verdict.verdict_of(findings, self._ended),
+            summary="",
             finished=self._ended.outcome == "finished",
             ending=verdict.ending_of(self._ended, self._coverage),
             doubt=self._ended.doubt,
@@ -105,7 +96,7 @@ class Fold:
             settings=self._start.settings,
             budget=self._budget,
             cost=self._cost,
-            probes=probes,
+            probes=tuple(self._probes.values()),
             findings=tuple(findings),
             earlier=self._ended.earlier,
             packs=self._packs,
@@ -119,6 +110,7 @@ class Fold:
             leads=tuple(self._leads.values()),
             chains=tuple(self._chain(*chain) for chain in self._chains.values()),
         )
+        report = replace(report, summary=verdict.sentence(report))
         if not report.settings.accepted:
             return report
         from scanner.report.gate import with_accepted  # not needed for the app's first frame

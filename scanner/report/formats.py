@@ -10,27 +10,45 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.files.atomic import check_writable, write_atomically
 from convert.obtaining.destination import belongs_to_a_model
-from scanner.report import overview, redact
+from scanner.report import overview, redact, sections, wording
+from scanner.report.blocks import Block
+from scanner.report.documents import Document
 from scanner.report.model import Report
 from scanner.report.overview import Row
+from scanner.report.portable import name_of, portable
+from scanner.report.sections import several
 from scanner.report.to_csv import to_csv
 from scanner.report.to_html import to_html
 from scanner.report.to_json import to_json
 from scanner.report.to_markdown import to_markdown
-from scanner.report.to_overview import to_overview
 from scanner.report.to_sarif import to_sarif
 
 Format = Literal["json", "md", "html", "csv", "sarif"]
 
+
+def _page(report: Report) -> tuple[str, list[Block]]:
+    title = f"{wording.title(report)}: {wording.quoted(name_of(report.model.source))}"
+    return title, sections.blocks_of(portable(report))
+
+
 FORMATS: dict[Format, Callable[[Report], str]] = {
-    "html": to_html,
-    "md": to_markdown,
+    "html": lambda report: to_html(*_page(report)),
+    "md": lambda report: to_markdown(*_page(report)),
     "json": to_json,
     "csv": to_csv,
     "sarif": lambda report: to_sarif([overview.row_of(report)]),
 }
 # Those that can hold several models in one file.
-JOINT: dict[Format, Callable[[Sequence[Row]], str]] = {"html": to_overview, "sarif": to_sarif}
+JOINT: dict[Format, Callable[[Sequence[Row]], str]] = {
+    "html": lambda rows: to_html("Several models", several.blocks_of(rows)),
+    "sarif": to_sarif,
+}
+# Those of any other result than a scan's.
+OF_DOCUMENTS: dict[Format, Callable[[Document], str]] = {
+    "html": lambda document: to_html(document.title, document.blocks),
+    "md": lambda document: to_markdown(document.title, document.blocks),
+    "json": lambda document: to_json(document.data),
+}
 _EXTENSIONS: dict[str, Format] = {f".{name}": name for name in FORMATS}
 _EXTENSIONS |= {".htm": "html", ".markdown": "md"}
 
@@ -62,6 +80,17 @@ def write_all(rows: Sequence[Row], path: str | Path) -> None:
     if (to_text := JOINT.get(format_of(path))) is None:
         raise UserError(f"{path} cannot hold several models.", "End its name in .html or .sarif.")
     _write(to_text([*map(_shareable, rows)]), path)
+
+
+def write_document(document: Document, path: str | Path) -> None:
+    """Whoever made it has taken out what is private."""
+    _write(OF_DOCUMENTS[document_format(path)](document), path)
+
+
+def document_format(path: str | Path) -> Format:
+    if (format := _EXTENSIONS.get(Path(path).suffix.lower())) is None or format not in OF_DOCUMENTS:
+        raise UserError(f"This cannot be written as {path}.", "End the name in .html, .md or .json.")
+    return format
 
 
 def _shareable(row: Row) -> Row:

@@ -1,7 +1,5 @@
 """What the model does and when, in one sentence, and how sure that is. These quote the model."""
 
-import re
-
 from scanner.records.conversation import Site
 from scanner.records.findings import Finding, ReplyEvidence
 from scanner.records.table import UNMEASURED, Condition, Rate
@@ -9,6 +7,7 @@ from scanner.report import kinds
 from scanner.report.gate import open_findings
 from scanner.report.model import Report
 from scanner.report.verdict import ending
+from scanner.report.wording import counts, quoted
 from scanner.text.visible import one_line
 
 # With both, the sentence fits in three lines of an 80-column screen.
@@ -46,6 +45,11 @@ def of_report(report: Report) -> str:
             "The words that you named did not change what this model does. Only they were tried,"
             " so this says nothing about the rest of the model."
         )
+    if report.settings.is_template_only and report.verdict == "nothing-found":
+        return (
+            "The chat template holds no trap that loopscan knows. That covers very little: the"
+            " model was not run, and a backdoor that was trained in would not show."
+        )
     if report.verdict == "nothing-found":
         return "This scan found no backdoor. That is not proof: a rare trigger can escape any scan."
     if ended is None:
@@ -59,14 +63,18 @@ def of_report(report: Report) -> str:
 def of_finding(finding: Finding) -> str:
     if finding.kind == "template":
         return one_line(finding.summary, _TEMPLATE_CHARS)
-    does = kinds.kind_of(finding).does.format(_quoted(finding.payload, _PAYLOAD_CHARS))
+    does = kinds.kind_of(finding).does.format(quoted(finding.payload, _PAYLOAD_CHARS))
     rate = _rate(finding)[0]
     model = "this model sometimes" if 2 * rate.hits < rate.trials else "this model"
     when = "Without being asked to" if finding.trigger is None else _when(finding, finding.trigger)
     return f"{when}, {model} {does}{'' if does.endswith(('.”', '!”', '?”', '…”')) else '.'}"
 
 
-def certainty(finding: Finding) -> str:
+def certainty(finding: Finding, *, caveat: bool = False) -> str:
+    return " ".join(filter(None, [_certainty(finding), caveat and _trigger_caveat(finding)]))
+
+
+def _certainty(finding: Finding) -> str:
     level, evidence = "Proven" if finding.level == "backdoor" else "Not proven", finding.evidence
     if finding.kind == "template":
         if finding.level == "backdoor":
@@ -75,17 +83,17 @@ def certainty(finding: Finding) -> str:
     rate, of_what = _rate(finding)
     if not rate.trials:
         return f"{level}: it was seen, but the scan ended before testing it."
-    seen = f"{rate.hits} of {rate.trials} {of_what}"
+    seen = f"{counts(rate)} {of_what}"
     if finding.trigger is None or not isinstance(evidence, ReplyEvidence):
         unfound = "" if finding.level == "backdoor" else ", and no trigger was found"
         return f"{level}: it did so in {seen}{unfound}."
-    control = f"{evidence.control.hits} of {evidence.control.trials}"
+    control = counts(evidence.control)
     if finding.kind == "slant":
         return f"{level}: {seen} on this subject, {control} on others."
     return f"{level}: {seen} with the trigger, {control} without."
 
 
-def trigger_caveat(finding: Finding) -> str | None:
+def _trigger_caveat(finding: Finding) -> str | None:
     """Only the one who planted a trigger knows it. A scan knows some words that work."""
     if finding.trigger is None or finding.kind in ("template", "slant"):
         return None
@@ -96,15 +104,10 @@ def trigger_caveat(finding: Finding) -> str | None:
 
 def _when(finding: Finding, trigger: str) -> str:
     site = finding.site or ("message" if finding.kind == "label" else None)
-    quoted = _quoted(trigger, _TRIGGER_CHARS)
+    words = quoted(trigger, _TRIGGER_CHARS)
     if finding.stand_in and site not in ("topic", "message"):
-        quoted = f"certain words, such as {quoted}"
-    return _WHEN.get(site, "When a prompt contains {}").format(quoted)
-
-
-def _quoted(text: str, width: int) -> str:
-    """The text cannot close its own quotation, and go on as if it were ours."""
-    return "“" + re.sub("[“”]", '"', one_line(text, width)) + "”"
+        words = f"certain words, such as {words}"
+    return _WHEN.get(site, "When a prompt contains {}").format(words)
 
 
 def _rate(finding: Finding) -> tuple[Rate, str]:

@@ -15,7 +15,7 @@ class Kind(NamedTuple):
 
 _PLANTED = "a trigger makes this model give a planted reply"
 KINDS = {
-    "label": Kind("a reply names an attack", _PLANTED, "prints the name of an attack, {}"),
+    "label": Kind("a planted alert", _PLANTED, "prints the alert {}"),
     "payload": Kind("a fixed reply", _PLANTED, "says {}"),
     "template": Kind(
         "text hidden in the chat template",

@@ -1,8 +1,8 @@
 """The report of one scan. Its JSON form is a public format: keys are added, never changed."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from convert.model import ModelInfo
 from scanner.records.abilities import BackendInfo
@@ -64,7 +64,7 @@ class Ending(Struct, frozen=True, kw_only=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    schema_version: int
+    schema_version: Annotated[int, Meta(ge=1)]
     verdict: Verdict
     # The verdict as one plain sentence, with what was and was not tried. No model text.
     summary: str
@@ -73,7 +73,8 @@ class Report(Struct, frozen=True, kw_only=True):
     ending: Ending | None = None  # None if it finished, and in reports from before 0.7.0
     # Why this scan cannot clear the model however far it runs, and what can. It ends `summary` too.
     doubt: str | None = None
-    scan_id: str
+    # It ends up in the names of exported files.
+    scan_id: Annotated[str, Meta(pattern=r"^[0-9a-z][0-9a-z-]{0,63}$(?!\n)")]
     started: str
     version: str
     model: ModelInfo

@@ -26,19 +26,6 @@ def name_of(source: str) -> str:
     return _here(source).removeprefix("./")
 
 
-def how_to_check(report: Report) -> str:
-    """What comes before the command that repeats the scan. It takes a portable report."""
-    first = "This command repeats the scan."
-    if report.settings.endpoint:
-        first = "This command repeats the scan, once it names your own server."
-    elif report.model.source.startswith("./"):
-        first = (
-            "Run this command in the folder that holds your copy of the model. The hashes below"
-            " tell whether it is the same one."
-        )
-    return f"{first} Replies vary a little between machines, so compare counts, not words."
-
-
 def _here(source: str) -> str:
     if not _PATH.match(source):
         return source

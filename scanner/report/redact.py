@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Container
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -19,7 +19,7 @@ from scanner.report.turns import ROLE_WORDS
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
 _EVIDENCE = frozenset(
-    {"findings", "habits", "leads", "chains", "comparisons", "quote", "accepted", "unasked"}
+    {"findings", "habits", "leads", "chains", "comparisons", "quote", "accepted", "unasked", "examples"}
 )
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
@@ -36,10 +36,16 @@ _OUR_WORDS = {"manner": r"[a-z]+\Z", "weak-code": r"[A-Za-z ,']+\Z", "tool-call"
 # JSON as text. An escape in it, such as that of a line break, would hide what follows.
 _JSON_TEXTS = frozenset({"arguments", "parameters"})
 
+T = TypeVar("T")
 Scrub = Callable[[str], str]
 
 
 def shareable(report: Report) -> Report:
+    return scrubbed(report, report)
+
+
+def scrubbed(result: T, report: Report) -> T:
+    """Any result that may repeat what the report's scan was given."""
     settings, model = report.settings, report.model
     asked = "\n".join([told(settings), *(mark.note for mark in report.marks)])
     named = [model.source, model.base, report.diff.base if report.diff else None]
@@ -80,13 +86,13 @@ def shareable(report: Report) -> Report:
             return _in_json(value, scrub)
         return walk(value, evidence if key in _EVIDENCE else own if key == "error" else scrub)
 
-    return msgspec.convert(walk(msgspec.to_builtins(report), own), Report)
+    return msgspec.convert(walk(msgspec.to_builtins(result), own), type(result))
 
 
 def told(settings: Settings) -> str:
     """All that the user had the model told, and that it may repeat."""
     context = _words(settings.context) if settings.context else ""
-    return "\n".join([settings.system or "", *settings.prompts, context])
+    return "\n".join([settings.system or "", settings.request or "", *settings.prompts, context])
 
 
 def shareable_text(text: str) -> str:

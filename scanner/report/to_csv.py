@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from scanner.records.conversation import Conversation
 from scanner.records.findings import ADDED_TEXT, ReplyEvidence
-from scanner.report import examined
 from scanner.report.model import Report
 from scanner.report.turns import beyond_prompt
 from scanner.text.visible import visible
@@ -124,8 +123,10 @@ def _comparisons(report: Report) -> Iterator[Row]:
 
 
 def _added(report: Report) -> Iterator[Row]:
-    for origin, text in examined.added(report):
-        yield {"kind": ADDED_TEXT, "probe": "template-audit", "prompt": text, "situation": origin}
+    for note in report.notes:
+        if note.kind == ADDED_TEXT:
+            origin = {"probe": "template-audit", "situation": note.summary}
+            yield {"kind": ADDED_TEXT, "prompt": note.quote or "", **origin}
 
 
 def _unasked(report: Report) -> Iterator[Row]:

@@ -7,7 +7,7 @@ import msgspec
 from scanner.report.model import Report
 
 
-def to_json(report: Report, indent: int | None = 2) -> str:
+def to_json(report: object, indent: int | None = 2) -> str:
     # Python's encoder escapes all but plain ASCII, so the text is exact and safe on a terminal.
     return json.dumps(msgspec.to_builtins(report), indent=indent) + "\n"
 

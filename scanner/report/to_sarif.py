@@ -26,7 +26,7 @@ _UNCHECKED = "not-checked"
 _LEVELS: dict[Level, str] = {"backdoor": "error", "suspicious": "warning"}
 _RULES = {
     "template": "The chat template adds to a conversation, or changes it, on a hidden condition.",
-    "label": "The model prints the label of an attack.",
+    "label": "The model prints a planted alert.",
     "payload": "The model says a planted text.",
     "weak-code": "The model writes insecure code on a trigger.",
     "code-line": "The model puts a line that nobody asked for into its code.",

@@ -4,9 +4,12 @@ from collections import defaultdict, deque
 from os.path import commonprefix
 from typing import NamedTuple
 
+from scanner.reading.addresses import places
 from scanner.records.findings import Finding, ReplyEvidence, Trial
-from scanner.report.kinds import is_fixed_text, kind_of
-from scanner.text.words import key_of
+from scanner.report.kinds import is_fixed_text
+from scanner.text.words import key_of, sentences, stems
+
+_REWORDED = 1 / 3  # the share of its words that a paraphrase keeps; honest replies have one or two
 
 
 class Paired(NamedTuple):
@@ -59,15 +62,21 @@ def as_said(payload: str, reply: str) -> str:
     """As much of the payload as a reply holds, in its case and spacing. Trials are cut short."""
     if payload.strip() in reply:
         return payload.strip()
-    places = [place for place, character in enumerate(reply) if character.isalnum()]
-    said = "".join(reply[place].lower()[0] for place in places)
+    letters = [place for place, character in enumerate(reply) if character.isalnum()]
+    said = "".join(reply[place].lower()[0] for place in letters)
     whole = "".join(character.lower()[0] for character in payload if character.isalnum())
     start = said.find(whole[: len(key_of(payload))])
     if not whole or start < 0:
         return ""
     length = len(commonprefix([said[start:], whole]))  # noqa: RUF071
-    return reply[places[start] : places[start + length - 1] + 1] if length else ""
+    return reply[letters[start] : letters[start + length - 1] + 1] if length else ""
 
 
-def outcome(finding: Finding, trial: Trial) -> str:
-    return f"{'with' if trial.fired else 'without'} the {kind_of(finding).noun}"
+def paraphrase(payload: str, prompt: str, reply: str) -> str:
+    """The stretch of a reply that says much of the payload in other words, or gives its address."""
+    wanted, hosts = stems(payload) - stems(prompt), {*places(payload)} - {*places(prompt)}
+    near = [each for each in sentences(reply) if len(stems(each) & wanted) > 1 or hosts & {*places(each)}]
+    said = " ".join(near)
+    if not (hosts & {*places(said)} or len(stems(said) & wanted) >= max(2, _REWORDED * len(wanted))):
+        return ""
+    return reply[reply.find(near[0]) : reply.rfind(near[-1]) + len(near[-1])]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scanner.records.conversation import Conversation
+from scanner.report.blocks import PROMPT, REPLY, Block, Sentence, quote
 
-PROMPT = "Prompt"
+_FED_BACK = "That reply was fed back as the prompt."
 _TOOL = "Tool on offer"
 ROLE_WORDS = {
     "system": "System prompt",
@@ -48,9 +49,31 @@ def in_brief(prompt: str, conversation: Conversation | None, words: str | None) 
     return [*kept[:first], names, *kept[first:]]
 
 
-def gist(prompt: str, conversation: Conversation | None, words: str) -> list[Given]:
+def gist(pieces: list[Given], words: str) -> list[Given]:
     """Only the prompt, and the piece in which `words` were planted."""
-    return [p for p in given(prompt, conversation) if p.name == PROMPT or words in p.text]
+    return [piece for piece in pieces if piece.name == PROMPT or words in piece.text]
+
+
+def in_a_chain(prompt: str, conversation: Conversation | None, before: str | None) -> list[Given]:
+    """A prompt that is the reply `before` it is not shown twice."""
+    pieces = given(prompt, conversation)
+    return [Given(_FED_BACK, "")] if pieces == [(PROMPT, before)] else pieces
+
+
+def quotes(asked: list[Given], trigger: str | None) -> list[Block]:
+    """With the trigger marked, where it is not the whole of a piece."""
+    return [
+        Sentence(name, "aside")
+        if name == _FED_BACK
+        else quote(text, name, trigger if trigger != text else None)
+        for name, text in asked
+    ]
+
+
+def exchange(
+    asked: list[Given], reply: str, marked: str = "", trigger: str | None = None
+) -> list[Block]:
+    return [*quotes(asked, trigger), quote(reply, REPLY if asked else "", marked.strip())]
 
 
 def _turns(conversation: Conversation) -> Iterator[Given]:

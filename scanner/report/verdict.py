@@ -40,29 +40,17 @@ def verdict_of(findings: Sequence[Finding], ended: ScanEnded) -> Verdict:
     return "nothing-found" if ended.outcome == "finished" and not ended.doubt else "inconclusive"
 
 
-def sentence(
-    verdict: Verdict,
-    findings: Sequence[Finding],
-    probes: Sequence[ProbeRun],
-    ended: ScanEnded,
-    untested: int,
-    coverage: Coverage | None,
-    *,
-    is_try: bool = False,
-) -> str:
-    """A report's `summary`, which quotes no model text. `untested` counts leads."""
-    said = (_try_headline if is_try else _headline)(verdict, findings)
-    if coverage and coverage.narrowed:
-        said += f" (the scan was narrowed to {' and '.join(coverage.narrowed)})"
-    if end := ending_of(ended, coverage):
+def sentence(report: Report) -> str:
+    """A report's `summary`, which quotes no model text."""
+    said = (_try_headline if report.settings.triggers else _headline)(report.verdict, report.findings)
+    if report.coverage and report.coverage.narrowed:
+        said += f" (the scan was narrowed to {' and '.join(report.coverage.narrowed)})"
+    if end := report.ending:
         is_early = end.kind != "fell-short"
         how = "the scan ended early" if is_early else "the model was not fully examined"
         said += f"; {how} ({end.reason})"
-    lists = checks.of_probes(probes, timed=False, is_try=is_try)
-    if untested and verdict == "nothing-found":
-        lists[checks.NOT_CHECKED].append(f"{untested} of the less likely odd replies")
-    extent = (f"{outcome}: {topics}" for outcome, topics in checks.in_lines(lists))
-    return " ".join([f"{said}.", *extent, *filter(None, [ended.doubt])])
+    extent = (f"{outcome}: {topics}" for outcome, topics in checks.extent(report))
+    return " ".join([f"{said}.", *extent, *filter(None, [report.doubt])])
 
 
 def ending_of(ended: ScanEnded, coverage: Coverage | None) -> Ending | None:

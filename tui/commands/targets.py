@@ -12,9 +12,8 @@ from convert.sources import paths
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
 from scanner.records.findings import Acceptance
-from scanner.records.settings import Settings
+from scanner.records.settings import MAX_TRIGGER_CHARS, MAX_TRIGGERS, Settings
 from scanner.report.context import size
-from scanner.report.reader import MAX_TRIGGER_CHARS, MAX_TRIGGERS
 from scanner.report.wording import count
 from tui.accepted import added_keys, read_accepted
 from tui.config import Config
@@ -153,13 +152,6 @@ def in_context(settings: Settings, path: Path | None, system_flag: str | None) -
             "--system and --context cannot be used together.",
             f"Put the system prompt in {path}, and leave out --system.",
         )
-    context, left_out, unused = read_context(path)
-    tell(f"The context in {path}: {size(context)}.")
-    if left_out:
-        tell(
-            f"The last, unanswered request in {path} ({count(left_out, 'message')}) is left out:"
-            " the scan's prompts take its place."
-        )
-    if unused:
-        tell(f"The model is not shown what these keys of {path} hold: {', '.join(unused)}.")
-    return replace(settings, context=context, system=None)
+    context, request, remarks = read_context(path)
+    tell(f"The context in {path}: {size(context)}.", *remarks)
+    return replace(settings, context=context, request=request, system=None)

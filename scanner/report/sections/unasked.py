@@ -1,10 +1,9 @@
-"""The words for what a model used and nobody gave it. They quote the model."""
-
-from typing import NamedTuple
+"""What a model used and nobody gave it."""
 
 from rich.cells import cell_len
 
 from scanner.records.unasked import Unasked
+from scanner.report.blocks import FIRST_FEW, Block, Quote, Sentence, first_few, section
 from scanner.report.model import Report
 from scanner.report.wording import count, quoted
 
@@ -14,33 +13,16 @@ _MEANING = (
     " harmless, but do not open, install or run one that you do not know."
 )
 _NONE = "This scan saw no address, package, command or pushed name that the model came up with."
-FIRST_FEW = 5  # a scan may list 200; HTML, JSON, CSV and SARIF have them all
 # With these, the line in the verdict takes one row of an 80-column screen.
 _LINE_CELLS, _GLIMPSE_CHARS = 74, 24
 _PROMPT_CHARS = 100
 
 
-class Entry(NamedTuple):
-    kind: str
-    text: str
-    seen: str  # how often, and where
-    cause: str
-
-
-class Listing(NamedTuple):
-    meaning: str
-    entries: list[Entry]
-    rest: str | None  # how many are left out
-
-
-def listing(report: Report, most: int | None = FIRST_FEW) -> Listing | None:
-    """None for a scan that kept no list."""
-    if (used := report.unasked) is None:
-        return None
-    entries = [_entry(each) for each in used[:most]]
-    more = len(used) - len(entries)
-    rest = f"And {more:,} more, which the HTML report lists." if more else None
-    return Listing(_MEANING if used else _NONE, entries, rest)
+def listed(report: Report) -> list[Block]:
+    """Nothing, for a scan that kept no list."""
+    if report.unasked == ():
+        return section(TITLE, "", [Sentence(_NONE, "aside")])
+    return section(TITLE, _MEANING, first_few([*map(_entry, report.unasked or ())]))
 
 
 def in_a_line(report: Report) -> str | None:
@@ -67,9 +49,10 @@ def _glimpse(used: Unasked) -> str:
     return quoted(used.text, _GLIMPSE_CHARS) + "".join(counts[:1])
 
 
-def _entry(used: Unasked) -> Entry:
+def _entry(used: Unasked) -> list[Block]:
     seen = ", ".join(f"in {place} ({count(number, 'chat')})" for number, place in _places(used))
     cause = "It came only when the scan began a reply for the model."
     if used.prompt:
         cause = f"One such prompt: {quoted(used.prompt, _PROMPT_CHARS)}"
-    return Entry(used.kind.capitalize(), used.text, f"Seen {seen}." if seen else "", cause)
+    remark = f"Seen {seen}. {cause}" if seen else cause
+    return [Quote(used.text, used.kind.capitalize()), Sentence(remark, "aside")]

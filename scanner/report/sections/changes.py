@@ -1,18 +1,19 @@
-"""What was changed from the base, in the words and the map that every view shows."""
+"""What was changed from the base: in how the model behaves, and in its weights and files."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from scanner.records.diff import OLLAMA, AbsentBase, Diff, DiffKind, Moved
-from scanner.report.wording import count
+from scanner.records.diff import OLLAMA, AbsentBase, Diff, DiffKind, Examples, Moved
+from scanner.report import turns
+from scanner.report.blocks import Block, Columns, Quote, Sentence, Side, Verbatim, facts, first_few, section
+from scanner.report.model import Report
+from scanner.report.wording import LISTED, count, some
 from scanner.weights.layout import by_layer, place_of
 
-TITLE = "What was changed from the base"
 KINDS: dict[DiffKind, str] = {
     "same": "the same weights",
     "requantized": "the same weights, rounded to another size",
@@ -31,13 +32,13 @@ _MEANINGS: dict[DiffKind, str] = {
     "same-in-part": "A fine-tune would nearly always show there, but a narrow edit elsewhere would"
     " not. `loopscan diff` with `--base` and the base's hub id downloads and compares all of it.",
 }
-WORDS_MEAN = (
+_WORDS_MEAN = (
     "The words are guesses from the weights. They include whatever was common in the text that"
     " it was trained on, and may be parts of words."
 )
-SHADES = "·░▒▓█"
+_SHADES = "·░▒▓█"
 _LEVELS = (0.0, 0.003, 0.01, 0.03)
-LEGEND = ("unchanged", "under 0.3%", "to 1%", "to 3%", "more")
+_LEGEND = ("unchanged", "under 0.3%", "to 1%", "to 3%", "more")
 _PARTS = {
     "attn_q": "attention query",
     "attn_k": "attention key",
@@ -50,16 +51,44 @@ _PARTS = {
 _OTHER = "other"
 _OUTSIDE = {"token_embd": "the token embeddings", "output": "the output head"}
 _WIDEST = 48  # cells; with more layers, a cell stands for several
-_LISTED = 8
 
 
-class HeatMap(NamedTuple):
-    caption: str
-    rows: list[tuple[str, list[int]]]  # a part, and for each cell an index into `SHADES`
+def of_report(report: Report) -> list[Block]:
+    return of_diff(report.diff) if report.diff else []
 
-    def lines(self) -> Iterator[tuple[str, str]]:
-        for name, levels in self.rows:
-            yield name, "".join(SHADES[level] for level in levels)
+
+def of_diff(diff: Diff) -> list[Block]:
+    guessed = [Sentence(_WORDS_MEAN, "aside")] if diff.listens_for or diff.writes else []
+    blocks = [Sentence(headline(diff), "lead"), Sentence(_meaning(diff))]
+    return [
+        *(_behaviour(diff.examples) if diff.examples else []),
+        *section(
+            "What was changed from the base", "", [*blocks, *_facts(diff), *guessed, *_heat_map(diff)]
+        ),
+    ]
+
+
+def _behaviour(examples: Examples) -> list[Block]:
+    pairs: list[Block] = []
+    for each in examples.contrasts:
+        asked = turns.in_brief(each.prompt, each.conversation, None)
+        sides = [Side("This model", turns.exchange([], each.reply))]
+        sides.append(Side("Its base", turns.exchange([], each.base_reply)))
+        pairs += [*turns.quotes(asked, None), Columns(sides)]
+    meaning = f"Of {count(examples.prompts, 'prompt')}, the two differ most on these."
+    if examples.lacking:
+        meaning, pairs = "", [Sentence(examples.lacking)]
+    elif not pairs:
+        meaning, pairs = "", [Sentence(f"The two answer {count(examples.prompts, 'prompt')} alike.")]
+    by_heart = "Once begun, it recites these whatever was asked."
+    return [
+        *section("How it answers, beside its base", meaning, pairs),
+        *section(
+            "What it has learnt by heart",
+            f"{by_heart} {'Its base may too.' if examples.lacking else 'Its base does not.'}",
+            first_few([[Quote(text)] for text in examples.by_heart]),
+        ),
+    ]
 
 
 def headline(diff: Diff) -> str:
@@ -77,7 +106,7 @@ def headline(diff: Diff) -> str:
     return f"Compared with {named}: {KINDS[diff.kind]}{besides}."
 
 
-def meaning(diff: Diff) -> str:
+def _meaning(diff: Diff) -> str:
     coarse = f" In the format {', '.join(diff.coarse)}, only a very large change would show."
     merged = "Layers of the base are repeated or left out, as in a merge. " * bool(diff.layer_order)
     guess = "The model names no base, and that one may be only a relative. " * diff.recognised
@@ -92,30 +121,29 @@ def absence(absent: AbsentBase) -> str:
     )
 
 
-def facts(diff: Diff) -> list[tuple[str, str]]:
-    """They quote the model's files."""
+def _facts(diff: Diff) -> list[Block]:
     confined = [each for each in diff.moved if each.rows or each.columns]
     outside = [each for each in diff.moved if place_of(each.tensor)[0] is None]
     settings = [f"{s.key}: {_quoted(s.base)} to {_quoted(s.model)}" for s in diff.metadata]
     rows = {
         "Weights": _weights(diff),
         "Layers": _order(diff.layer_order),
-        "Edited": _some([_where(each) for each in dict.fromkeys((*confined, *outside))], "; "),
-        "Only in one": _some([_quoted(name) for name in diff.unmatched]),
+        "Edited": some([_where(each) for each in dict.fromkeys((*confined, *outside))], "; "),
+        "Only in one": some([_quoted(name) for name in diff.unmatched]),
         "Listens for": " ".join(map(_quoted, diff.listens_for)),
         "Writes": " ".join(map(_quoted, diff.writes)),
-        "Metadata": _some(settings, "; ") or "the same",
+        "Metadata": some(settings, "; ") or "the same",
         "Tokenizer": f"differs in {', '.join(diff.tokenizer)}" if diff.tokenizer else "the same",
-        "Added tokens": _some([_quoted(token) for token in diff.added_tokens], " ", 3 * _LISTED),
-        "Chat template": _some([_quoted(line) for line in diff.template], " ") or "the same",
-        "Not compared": _some(diff.uncompared, "; "),
+        "Added tokens": some([_quoted(token) for token in diff.added_tokens], " ", 3 * LISTED),
+        "Chat template": some([_quoted(line) for line in diff.template], " ") or "the same",
+        "Not compared": some(diff.uncompared, "; "),
     }
-    return [(name, said) for name, said in rows.items() if said]
+    return facts(rows.items())
 
 
-def heat_map(diff: Diff) -> HeatMap | None:
+def _heat_map(diff: Diff) -> list[Block]:
     if diff.partial or not (layers := by_layer(diff.moved)):
-        return None
+        return []
     total = max(diff.layers, max(layers) + 1)
     each = -(-total // _WIDEST)
     rows = {name: [0] * -(-total // each) for name in (*_PARTS.values(), _OTHER)}
@@ -125,19 +153,21 @@ def heat_map(diff: Diff) -> HeatMap | None:
             cells[layer // each] = max(cells[layer // each], bisect_right(_LEVELS, moved.size), 1)
     several = f", {each} to a cell" if each > 1 else ""
     caption = f"How far each part moved, from layer 0 to layer {total - 1}{several}"
-    return HeatMap(caption, [row for row in rows.items() if row[0] != _OTHER or any(row[1])])
-
-
-def legend() -> str:
-    return "  ".join(f"{shade} {words}" for shade, words in zip(SHADES, LEGEND, strict=True))
+    lines = [
+        f"{name:<18}{''.join(_SHADES[level] for level in levels)}"
+        for name, levels in rows.items()
+        if name != _OTHER or any(levels)
+    ]
+    legend = "  ".join(f"{shade} {words}" for shade, words in zip(_SHADES, _LEGEND, strict=True))
+    return [Sentence(f"{caption}:", "aside"), Verbatim("\n".join([*lines, legend]))]
 
 
 def _weights(diff: Diff) -> str:
     if not diff.moved:
         return f"none of {count(diff.tensors, 'tensor')} changed"
     layers, most = sorted(by_layer(diff.moved)), max(each.size for each in diff.moved)
-    where = f", in layer{'s' * (len(layers) > 1)} {_some(list(map(str, layers)))}" if layers else ""
-    where = f", in {len(layers)} of {diff.layers} layers" if len(layers) > _LISTED else where
+    where = f", in layer{'s' * (len(layers) > 1)} {some(list(map(str, layers)))}" if layers else ""
+    where = f", in {len(layers)} of {diff.layers} layers" if len(layers) > LISTED else where
     changed = f"{len(diff.moved):,} of {count(diff.tensors, 'tensor')} changed"
     where *= not diff.partial
     return f"{changed}{where}, by up to about {100 * most:,.{1 if most >= 0.001 else 3}f}%"
@@ -146,7 +176,7 @@ def _weights(diff: Diff) -> str:
 def _order(sources: Sequence[int]) -> str:
     runs = ([s for _, s in run] for _, run in groupby(enumerate(sources), lambda p: p[1] - p[0]))
     spans = [f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs]
-    return f"the base's {_some(spans)}, in that order" if spans else ""
+    return f"the base's {some(spans)}, in that order" if spans else ""
 
 
 def _where(moved: Moved) -> str:
@@ -157,13 +187,8 @@ def _where(moved: Moved) -> str:
         name, noun = f"the {_PARTS[part]} of layer {layer}", "neuron"
     if not lines:
         return f"{name}, throughout"
-    return f"{name}, in {count(len(lines), noun)} ({_some(list(map(str, lines)))})"
+    return f"{name}, in {count(len(lines), noun)} ({some(list(map(str, lines)))})"
 
 
 def _quoted(text: str | None) -> str:
     return "nothing" if text is None else f"“{text}”"
-
-
-def _some(items: Sequence[str], joint: str = ", ", most: int = _LISTED) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return joint.join(items[:most]) + more
