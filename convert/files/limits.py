@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from convert.errors import UserError
+from convert.files import textfile
 
 T = TypeVar("T")
 
@@ -63,15 +64,10 @@ def file_size(path: Path, what: str) -> int:
 
 def read_text(path: Path, what: str, limit: int) -> str:
     """A UTF-8 file of at most `limit` bytes."""
+    subject, advice = _subject(path, what), "Save it as UTF-8, or download the model again."
     if file_size(path, what) > limit:
-        raise over_limit(_subject(path, what), megabytes(limit))
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(
-            f"{_subject(path, what)} is not UTF-8 text.",
-            "Save it as UTF-8, or download the model again.",
-        ) from None
+        raise over_limit(subject, megabytes(limit))
+    return textfile.read_text(path, limit, subject=subject, advice=advice)
 
 
 def read_json(path: Path, what: str) -> dict[str, Any]:

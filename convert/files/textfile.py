@@ -1,5 +1,6 @@
-"""The text of a file that a user wrote."""
+"""The text of a file, up to a limit."""
 
+import stat
 from pathlib import Path
 
 from convert.errors import UserError
@@ -8,16 +9,26 @@ from convert.errors import UserError
 MAX_BYTES = 4 * 2**20
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """Every line ends in a line feed. The file may be a pipe, which has no size to check."""
+def read_text(
+    path: Path, limit: int = MAX_BYTES, *, plain: bool = False, subject: str = "", advice: str = ""
+) -> str:
+    """Every line ends in a line feed. Unless it must be `plain`, the file may be a pipe.
+
+    A refusal begins with `subject`. Of a file that can be read, its next step is `advice`.
+    """
+    subject = subject or str(path)
     try:
+        # Opening a pipe would block, and a device has no end.
+        if plain and not stat.S_ISREG(path.stat().st_mode):
+            raise UserError(f"{subject} is not a plain file.", advice or "Name a file.")
         with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
-    if len(data) > limit:
-        raise UserError(f"{path} is larger than {limit // 2**20} MiB.", "Make it smaller.")
-    try:
+            data = file.read(limit + 1)  # a pipe has no size to check
+        if len(data) > limit:
+            problem = f"{subject} is larger than {limit / 2**20:g} MiB."
+            raise UserError(problem, advice or "Make it smaller.")
         return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except OSError as error:
+        problem = f"{subject} cannot be read: {error.strerror}."
+        raise UserError(problem, "Check the path and its permissions.") from None
     except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        raise UserError(f"{subject} is not UTF-8 text.", advice or "Save it as UTF-8.") from None
