@@ -4,12 +4,13 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 from msgspec import Struct
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_fixed
 
 from convert.errors import UserError
 from convert.files import hashes
@@ -164,23 +165,16 @@ def _lock(key: str) -> FileLock:
     return FileLock(cache_dir() / "locks" / f"{key}.lock", blocking=False)
 
 
-@contextlib.contextmanager
-def _locked(key: str, watcher: Watcher) -> Iterator[None]:
-    lock = _lock(key)
-    waited = False
-    while not lock.is_locked:
-        try:
-            lock.acquire()
-        except Timeout:
-            if not waited:
-                watcher.notice("Another run is converting this model, so this one waits for it.")
-            waited = True
-            watcher.check()
-            time.sleep(_POLL_SECONDS)
-    try:
-        yield
-    finally:
-        lock.release()
+def _locked(key: str, watcher: Watcher) -> AcquireReturnProxy:
+    def waiting(state: RetryCallState) -> None:
+        if state.attempt_number == 1:
+            watcher.notice("Another run is converting this model, so this one waits for it.")
+        watcher.check()
+
+    while_held = Retrying(
+        retry=retry_if_exception_type(Timeout), wait=wait_fixed(_POLL_SECONDS), before_sleep=waiting
+    )
+    return while_held(_lock(key).acquire)
 
 
 def _sweep() -> None:

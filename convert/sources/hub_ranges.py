@@ -11,12 +11,14 @@ from typing import BinaryIO
 import huggingface_hub as hub
 import numpy as np
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from tenacity import retry, retry_if_not_exception_type, stop_after_attempt
 
 from convert.errors import UserError
 from convert.sources.download import NoRanges
 from convert.weights.tensors import DTYPES, Array, Entry, Tensor, read_entries, read_rows
 
 _TRIES = 3
+_FINAL = (NoRanges, OSError)  # which the hub's refusals are too
 _SILENCE_SECONDS = 60
 
 
@@ -47,29 +49,28 @@ def remote_tensors(
 
 
 def _copy(url: str, start: int, stop: int, out: BinaryIO, progress: Callable[[int], None]) -> None:
-    """A download that breaks off goes on from where it was."""
-    tries = _TRIES
-    while (at := start + out.tell()) < stop:
-        wanted = {"Range": f"bytes={at}-{stop - 1}", "Accept-Encoding": "identity"}
-        try:
-            with hub.get_session().stream(
-                "GET", url, headers=build_hf_headers() | wanted, timeout=_SILENCE_SECONDS
-            ) as response:
-                if response.status_code not in (416, 501):
-                    hub.hf_raise_for_status(response)
-                if not response.headers.get("Content-Range", "").startswith(
-                    f"bytes {at}-{stop - 1}/"
-                ):
-                    raise NoRanges
-                for chunk in response.iter_raw(2**20):
-                    if start + out.tell() + len(chunk) > stop:
-                        raise NoRanges
-                    progress(out.write(chunk))
-        except (NoRanges, OSError):  # which the hub's refusals are too
-            raise
-        except Exception:
-            if not (tries := tries - 1):
-                raise
-        else:
-            if start + out.tell() == at:
-                raise UserError("The hub sent nothing of the base.", "Try again later.")
+    """Fill `out` with the bytes from `start` to `stop`, going on from those that it has."""
+    while (had := out.tell()) < stop - start:
+        _request(url, start, stop, out, progress)
+        if out.tell() == had:
+            raise UserError("The hub sent nothing of the file.", "Try again later.")
+
+
+@retry(retry=retry_if_not_exception_type(_FINAL), stop=stop_after_attempt(_TRIES), reraise=True)
+def _request(
+    url: str, start: int, stop: int, out: BinaryIO, progress: Callable[[int], None]
+) -> None:
+    if (at := start + out.tell()) == stop:  # It broke off after its last byte.
+        return
+    wanted = {"Range": f"bytes={at}-{stop - 1}", "Accept-Encoding": "identity"}
+    with hub.get_session().stream(
+        "GET", url, headers=build_hf_headers() | wanted, timeout=_SILENCE_SECONDS
+    ) as response:
+        if response.status_code not in (416, 501):
+            hub.hf_raise_for_status(response)
+        if not response.headers.get("Content-Range", "").startswith(f"bytes {at}-{stop - 1}/"):
+            raise NoRanges
+        for chunk in response.iter_raw(2**20):
+            if start + out.tell() + len(chunk) > stop:
+                raise NoRanges
+            progress(out.write(chunk))
