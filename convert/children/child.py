@@ -23,7 +23,8 @@ from convert.children.frames import Frame, read_frame, write_frame
 from convert.errors import ChildError, UserError
 
 # -I drops PYTHONPATH, the working folder and the user's site folder. Only the last is handed back,
-# with the folder that loopscan itself was imported from.
+# with the folder that loopscan itself was imported from. That comes after the libraries, so that it
+# hides none, but before another checkout that an editable install may name.
 _BOOTSTRAP = """
 import json, site, sys
 root, user_site, *job = json.loads(sys.argv[1])
@@ -33,7 +34,8 @@ if user_site:
     first = min((known.index(p) for p in site.getsitepackages() if p in known), default=len(known))
     sys.path[:] = known[:first] + sys.path[len(known):] + known[first:]
 if root not in sys.path:
-    sys.path.append(root)
+    ends = (sys.path.index(p) + 1 for p in site.getsitepackages() if p in sys.path)
+    sys.path.insert(max(ends, default=len(sys.path)), root)
 from convert.children.parent import main
 main(*job)
 """
