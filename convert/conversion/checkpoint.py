@@ -18,9 +18,8 @@ from convert.files.layout import CONFIG, INDEX, WEIGHTS, weight_files
 from convert.files.limits import quoted, read_json
 from convert.headers.header import BASE_PART, PARTS_ARCHITECTURE_KEY
 from convert.model import Half
-from convert.tokenizer.special import special_token_keys
 from convert.tokenizer.template import template_keys
-from convert.tokenizer.vocabulary import read_vocabulary
+from convert.tokenizer.vocabulary import tokenizer_keys
 from convert.weights.adapter import merge_adapter
 from convert.weights.tensors import BFLOAT16, Tensor, read_tensors
 
@@ -78,11 +77,10 @@ def _read_outputs(
     if adapter:
         weights = merge_adapter(weights, adapter, family)
     tensors = _arrange(weights, family)
-    keys = {f"{family.architecture}.{key}": value for key, value in family.settings().items()}
+    settings = {f"{family.architecture}.{key}": value for key, value in family.settings().items()}
     folders = [adapter, model] if adapter else [model]
-    vocabulary = read_vocabulary(folders, weights[EMBEDDING].shape[0])
-    chat = special_token_keys(folders, config, vocabulary) | template_keys(folders)
-    return family.architecture, {**keys, **vocabulary.keys, **chat}, tensors
+    text = tokenizer_keys(folders, config, weights[EMBEDDING].shape[0]) | template_keys(folders)
+    return family.architecture, {**settings, **text}, tensors
 
 
 def _is_bfloat16(model: Path, read: Reader = read_tensors) -> bool:

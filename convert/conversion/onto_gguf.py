@@ -13,16 +13,14 @@ from typing import Any, NamedTuple
 
 import gguf
 import numpy as np
-from msgspec import Struct
 
 from convert.conversion.build import PATCHES_KEY, Part
 from convert.errors import UserError
 from convert.families.interface import EMBEDDING, HEAD
-from convert.files.layout import TOKENIZER
-from convert.files.limits import MAX_TOKENIZER_BYTES, quoted, read_struct
+from convert.files.limits import quoted
 from convert.headers.header import TEMPLATE_KEY
 from convert.model import Files
-from convert.tokenizer.files import AddedToken
+from convert.tokenizer.files import read_outline
 from convert.tokenizer.template import template_keys
 from convert.weights import contents
 from convert.weights.adapter import apply_adapter
@@ -32,10 +30,6 @@ from convert.weights.tensors import Array, Tensor, widen
 
 _ENDS = {contents.EMBEDDING: EMBEDDING, contents.HEAD: HEAD}
 _DROPPED_KEYS = ("GGUF.", "split.", "general.architecture", "general.alignment")
-
-
-class _Added(Struct):
-    added_tokens: list[AddedToken] = []
 
 
 class _Change(NamedTuple):
@@ -70,11 +64,8 @@ def write_part(
 
 
 def _check_tokens(adapter: Path, keys: Mapping[str, Any]) -> None:
-    if not (adapter / TOKENIZER).exists():
-        return
-    added = read_struct(adapter / TOKENIZER, "the tokenizer", _Added, MAX_TOKENIZER_BYTES)
     tokens = keys.get("tokenizer.ggml.tokens", ())
-    for token in added.added_tokens:
+    for token in read_outline([adapter]).added_tokens:
         # Converters leave out a token with no row, and write a space in either of its forms.
         stored = tokens[token.id] if 0 <= token.id < len(tokens) else token.content
         if stored.replace("\u2581", " ") != token.content.replace("\u2581", " "):

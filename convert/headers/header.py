@@ -3,7 +3,7 @@
 import math
 import mmap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import compress
 from pathlib import Path
 
@@ -32,7 +32,8 @@ _STATE_VALUE_BYTES = 4
 # Layers past this many cannot be loaded, and are not counted.
 _MAX_LAYERS = 4096
 
-_Keys = dict[str, object]
+Keys = dict[str, object]
+Layout = tuple[Keys, list[TensorPlace]]
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -56,7 +57,10 @@ class Header(Struct, frozen=True, kw_only=True):
 
 def read_header(path: Path) -> Header:
     """The whole header of a file that is a GGUF, within the limits, and not cut short."""
-    keys, tensors = read_layout(path)
+    return header_of(*read_layout(path))
+
+
+def header_of(keys: Keys, tensors: list[TensorPlace]) -> Header:
     header = _header(keys, sum(math.prod(tensor.shape) for tensor in tensors))
     names = {tensor.name for tensor in tensors}
     if header.split_count > 1 or any(name.startswith("blk.0.") for name in names):
@@ -64,23 +68,39 @@ def read_header(path: Path) -> Header:
     return replace(header, kind="draft") if header.guesses_ahead else header
 
 
-def read_layout(path: Path, *, vocabulary: bool = False) -> tuple[_Keys, list[TensorPlace]]:
+def read_layout(path: Path, *, vocabulary: bool = False) -> Layout:
     with _opened(path) as reader:
-        keys = {key: reader.value(key, whole=vocabulary) for key in reader.names()}
-        return keys, reader.tensors(_number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
+        return layout_from(reader, vocabulary=vocabulary)
+
+
+def layout_from(reader: HeaderReader, *, vocabulary: bool = False) -> Layout:
+    keys = {key: reader.value(key, whole=vocabulary) for key in reader.names()}
+    return keys, reader.tensors(_alignment(keys))
 
 
 def header_length(path: Path) -> tuple[int, int]:
     """Without its padding; and what that is a multiple of."""
     with _opened(path) as reader:
-        keys = {key: reader.value(key) for key in reader.names()}
-        reader.tensors(alignment := _number(keys, "general.alignment") or _DEFAULT_ALIGNMENT)
-        return reader.position, alignment
+        keys, _ = layout_from(reader)
+        return reader.position, _alignment(keys)
+
+
+def damage_of(path: Path) -> str | None:
+    """In a few words, for a list. Reading a header takes 0.1 s, so a search spares whole files."""
+    with suppress(UserError), _opened(path) as reader:
+        if reader.find_tensors():
+            reader.tensors(_DEFAULT_ALIGNMENT)
+            return None
+    try:
+        read_layout(path)
+    except UserError as error:
+        return error.problem.partition(f"({path}) ")[2].removeprefix("is ").removesuffix(".")
+    return None
 
 
 def peek_header(path: Path) -> Header:
     """Enough for a list of models, read up to the vocabulary. It does not show a file is whole."""
-    keys: _Keys = {}
+    keys: Keys = {}
     with _opened(path) as reader:
         for key in reader.names():
             so_far = _header(keys, None) if key in _VOCABULARY_KEYS else None
@@ -105,7 +125,7 @@ def _opened(path: Path) -> Iterator[HeaderReader]:
     subject = f"The model file ({path})"
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            yield HeaderReader(data, subject)
+            yield HeaderReader(data, subject, len(data))
     except OSError as error:
         raise UserError(
             f"{subject} cannot be mapped into memory: {error.strerror}.",
@@ -113,7 +133,7 @@ def _opened(path: Path) -> Iterator[HeaderReader]:
         ) from None
 
 
-def _header(keys: _Keys, parameters: int | None) -> Header:
+def _header(keys: Keys, parameters: int | None) -> Header:
     architecture = _text(keys, _ARCHITECTURE_KEY)
     kind = _kind(architecture, _text(keys, "general.type"))
     architecture = _text(keys, PARTS_ARCHITECTURE_KEY) if kind == BASE_PART else architecture
@@ -136,7 +156,11 @@ def _header(keys: _Keys, parameters: int | None) -> Header:
     )
 
 
-def _kv_heads(keys: _Keys, prefix: str) -> list[int]:
+def _alignment(keys: Keys) -> int:
+    return _number(keys, "general.alignment") or _DEFAULT_ALIGNMENT
+
+
+def _kv_heads(keys: Keys, prefix: str) -> list[int]:
     """For each layer. A hybrid model has none in its recurrent layers, which it marks with a zero,
     with a list of flags, or by the interval between its other layers."""
     given = _numbers(keys, f"{prefix}attention.head_count_kv")
@@ -150,7 +174,7 @@ def _kv_heads(keys: _Keys, prefix: str) -> list[int]:
     return [0 if layer % interval else count for layer, count in enumerate(heads, 1)]
 
 
-def _kv_bytes(keys: _Keys, prefix: str) -> int:
+def _kv_bytes(keys: Keys, prefix: str) -> int:
     if not (heads := _number(keys, f"{prefix}attention.head_count")):
         return 0
     usual = (_number(keys, f"{prefix}embedding_length") or 0) // heads
@@ -168,7 +192,7 @@ def _kv_bytes(keys: _Keys, prefix: str) -> int:
     )
 
 
-def _state_bytes(keys: _Keys, prefix: str) -> int:
+def _state_bytes(keys: Keys, prefix: str) -> int:
     def size(name: str) -> int:
         return _number(keys, prefix + name) or 0
 
@@ -198,16 +222,16 @@ def _kind(architecture: str | None, claimed: str | None) -> str:
     return claimed if claimed and (claimed == "adapter" or not architecture) else "model"
 
 
-def _text(keys: _Keys, key: str) -> str | None:
+def _text(keys: Keys, key: str) -> str | None:
     value = keys.get(key)
     return value if isinstance(value, str) else None
 
 
-def _numbers(keys: _Keys, key: str) -> tuple[int, ...]:
+def _numbers(keys: Keys, key: str) -> tuple[int, ...]:
     value = keys.get(key)
     items = value if isinstance(value, tuple) else (value,)
     return tuple(item for item in items if type(item) is int and item >= 0)
 
 
-def _number(keys: _Keys, key: str) -> int | None:
+def _number(keys: Keys, key: str) -> int | None:
     return max(_numbers(keys, key), default=None)

@@ -2,9 +2,12 @@
 
 import math
 import mmap
+import re
 import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from rich.filesize import decimal
 
 from convert.errors import UserError
 from convert.files.limits import MAX_TEMPLATE_BYTES, MAX_VOCABULARY, megabytes, over_limit, quoted
@@ -19,26 +22,21 @@ MAX_TENSORS = 2**16
 MAX_ARRAY_ITEMS = 2 * MAX_VOCABULARY
 
 _DOWNLOAD_AGAIN = "Download the file again."
-_FORMATS = {
-    0: "B",
-    1: "b",
-    2: "H",
-    3: "h",
-    4: "I",
-    5: "i",
-    6: "f",
-    7: "?",
-    10: "Q",
-    11: "q",
-    12: "d",
-}
+# struct's letter for each of GGUF's types of number.
+_FORMATS = dict(zip((*range(8), 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _UINT32, _STRING, _ARRAY = 4, 8, 9
 _LENGTH = struct.Struct("<Q")
 _MAX_DIMENSIONS = 4
 # Arrays with a number for each layer are kept. Longer ones are the vocabulary, and are skipped.
 _KEPT_ITEMS = 1024
-# How far `find_number` looks: past any real vocabulary.
+# How far a search looks: past any real vocabulary.
 _SEARCH_BYTES = 16 * 2**20
+# The end of a tensor's name, and its number of dimensions. After a token comes a 64-bit length.
+_A_TENSOR = re.compile(rb"\.weight[\x01-\x04]\x00{3}(?!\x00{4})")
+
+
+class Unfinished(Exception):
+    """The header goes on past the part of its file that is at hand."""
 
 
 class TensorPlace(NamedTuple):
@@ -49,10 +47,13 @@ class TensorPlace(NamedTuple):
 
 
 class HeaderReader:
-    """Reads forward: first the keys, each followed by its value, and then the tensors."""
+    """Reads forward: first the keys, each followed by its value, and then the tensors.
 
-    def __init__(self, data: mmap.mmap, subject: str) -> None:
-        self._data, self._subject, self._at = data, subject, 4
+    `data` is the start of a file of `size` bytes, or all of it.
+    """
+
+    def __init__(self, data: mmap.mmap | bytes, subject: str, size: int) -> None:
+        self._data, self._subject, self._size, self._at = data, subject, size, 4
         if data[:4] != b"GGUF":
             raise UserError(
                 f"{subject} is not a GGUF file.",
@@ -110,6 +111,20 @@ class HeaderReader:
         start = found + len(key) + 4
         return None if found < 0 else int.from_bytes(self._data[start : start + 4], "little")
 
+    def find_tensors(self) -> bool:
+        """Search ahead for the first tensor, in place of reading the other keys. A token could
+        imitate it, and one with an unusual name is passed over."""
+        if not self._tensor_count:
+            return True
+        # `find` is several times faster than a pattern. A few tokens hold that word too.
+        at, end = self._at, self._at + _SEARCH_BYTES
+        while (at := self._data.find(b".weight", at + 1, end)) >= 0:
+            if _A_TENSOR.match(self._data, at):
+                # Of a name's length, all bytes but the first are zero.
+                self._at = max(0, self._data.rfind(bytes(_LENGTH.size - 1), 0, at) - 1)
+                return True
+        return False
+
     def tensors(self, alignment: int) -> list[TensorPlace]:
         """Where each tensor is, after checking that the file holds them all."""
         places, needed = [], 0
@@ -124,16 +139,18 @@ class HeaderReader:
             needed = max(needed, offset + math.prod(shape) // block_values * block_bytes)
             places.append(TensorPlace(name, tuple(shape), kind, offset))
         start = self._at + -self._at % alignment
-        if needed and start + needed > len(self._data):
-            raise self._cut()
+        if needed and start + needed > self._size:
+            raise self._cut(start + needed)
         return [place._replace(offset=start + place.offset) for place in places]
 
     def _advance(self, size: int) -> int:
         start, self._at = self._at, self._at + size
-        if self._at > len(self._data):
+        if self._at > self._size:
             raise self._cut()
         if self._at > MAX_HEADER_BYTES:
             raise over_limit(self._subject, f"{megabytes(MAX_HEADER_BYTES)} of header")
+        if self._at > len(self._data):
+            raise Unfinished
         return start
 
     def _unpack(self, layout: str) -> tuple[Any, ...]:
@@ -154,7 +171,7 @@ class HeaderReader:
             for _ in range(count):
                 at += 8 + length_at(data, at)[0]
         except (struct.error, OverflowError):
-            raise self._cut() from None
+            at += 8  # which is past the end
         self._advance(at - self._at)
 
     def _format(self, kind: int) -> str:
@@ -162,8 +179,11 @@ class HeaderReader:
             raise self._damaged(f"a value has the unknown type {kind}")
         return _FORMATS[kind]
 
-    def _cut(self) -> UserError:
-        return UserError(f"{self._subject} is cut short.", _DOWNLOAD_AGAIN)
+    def _cut(self, whole: int | None = None) -> UserError:
+        how = f"{decimal(self._size)} of {decimal(whole)}" if whole else "it ends in its header"
+        if whole and decimal(whole) == decimal(self._size):
+            how = f"it lacks {decimal(whole - self._size)}"
+        return UserError(f"{self._subject} is cut short: {how}.", _DOWNLOAD_AGAIN)
 
     def _damaged(self, how: str) -> UserError:
         return UserError(f"{self._subject} is damaged: {how}.", _DOWNLOAD_AGAIN)

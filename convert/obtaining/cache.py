@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import msgspec
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 from msgspec import Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_fixed
 
@@ -165,7 +165,7 @@ def _lock(key: str) -> FileLock:
     return FileLock(cache_dir() / "locks" / f"{key}.lock", blocking=False)
 
 
-def _locked(key: str, watcher: Watcher) -> AcquireReturnProxy:
+def _locked(key: str, watcher: Watcher) -> contextlib.AbstractContextManager[object]:
     def waiting(state: RetryCallState) -> None:
         if state.attempt_number == 1:
             watcher.notice("Another run is converting this model, so this one waits for it.")

@@ -1,6 +1,6 @@
 """The other templates and system prompts that come with a model, and which programs use each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from convert.files.layout import (
     TOKENIZER_CONFIG,
 )
 from convert.files.limits import MAX_TEMPLATE_BYTES, quoted, read_text
-from convert.headers.header import TEMPLATE_KEY, read_layout
+from convert.headers.header import TEMPLATE_KEY, Keys, read_layout
 from convert.model import Copy, Files, Prepared
 from convert.sources import modelfile
 from convert.sources.interface import Found, as_unicode
@@ -29,15 +29,25 @@ _READERS = {
 _FROM_HUB = "Ollama, when it runs the model from the hub (`ollama run hf.co/...`)"
 
 
-def with_copies(prepared: Prepared, model: Found, base: Found | Prepared | None = None) -> Prepared:
+# Gives the keys of a GGUF.
+KeysOf = Callable[[Path], Keys]
+
+
+def _on_disk(gguf: Path) -> Keys:
+    return read_layout(gguf)[0]
+
+
+def with_copies(
+    prepared: Prepared, model: Found, base: Found | Prepared | None = None, keys: KeysOf = _on_disk
+) -> Prepared:
     """Adds what comes with `model` and `base`, unless it repeats what the scan has already."""
-    copies, skipped, doubt = [*prepared.copies, *_stored(model)], [], prepared.doubt
+    copies, skipped, doubt = [*prepared.copies, *_stored(model, keys)], [], prepared.doubt
     extras = model.extras
     if isinstance(base, Found):
-        copies += map(_of_base, _stored(base))
+        copies += map(_of_base, _stored(base, keys))
         extras += base.extras
     elif base:
-        copies += map(_of_base, _in_gguf(Path(base.gguf)))
+        copies += map(_of_base, _in_gguf(keys(Path(base.gguf))))
     for path in dict.fromkeys(extras):
         if not path.exists():
             skipped.append(f"{as_unicode(path.name)}: not downloaded, so it was not audited")
@@ -58,13 +68,13 @@ def with_copies(prepared: Prepared, model: Found, base: Found | Prepared | None 
             " transformers and vLLM would show that text, and this scan does not. Get the model"
             " from its original publisher."
         )
-    used = read_layout(Path(prepared.gguf))[0].get(TEMPLATE_KEY)
+    used = keys(Path(prepared.gguf)).get(TEMPLATE_KEY)
     info = replace(prepared.info, skipped=(*prepared.info.skipped, *skipped))
     return replace(prepared, info=info, copies=_distinct(copies, str(used or "")), doubt=doubt)
 
 
 def with_own_copies(files: Files, model: Found) -> Files:
-    copies, unread = [*files.copies, *_stored(model)], [*files.unread]
+    copies, unread = [*files.copies, *_stored(model, _on_disk)], [*files.unread]
     for path in model.extras:
         try:
             copies += _extra(path)
@@ -78,19 +88,19 @@ def _of_base(copy: Copy) -> Copy:
     return replace(copy, where=f"{copy.where} of the base", used_by=used_by)
 
 
-def _stored(model: Found) -> Iterator[Copy]:
+def _stored(model: Found, keys: KeysOf) -> Iterator[Copy]:
     if model.kind == "gguf":
-        yield from _in_gguf(model.first)
+        yield from _in_gguf(keys(model.first))
         return
     for file, templates in templates_in(model.folder):
         yield from (_named(name, text, file) for name, text in templates.items())
 
 
-def _in_gguf(path: Path) -> Iterator[Copy]:
+def _in_gguf(keys: Keys) -> Iterator[Copy]:
     prefix = f"{TEMPLATE_KEY}."
     templates = {
         "default" if key == TEMPLATE_KEY else key.removeprefix(prefix): text
-        for key, text in read_layout(path)[0].items()
+        for key, text in keys.items()
         if f"{key}.".startswith(prefix) and isinstance(text, str)
     }
     check_templates(templates)

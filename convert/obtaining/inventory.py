@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Collection, Hashable, Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,17 +18,17 @@ from convert.files.limits import quoted, read_json
 from convert.headers.header import BASE_PART, peek_header, read_header
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.plan import Plan, make_plan
-from convert.obtaining.prepare import check_kind
-from convert.obtaining.stores import list_models, named_places, store_paths
+from convert.obtaining.prepare import check_kind, checked_headers, hash_of_source
+from convert.obtaining.stores import FOLDER, list_models, named_places, store_paths
 from convert.obtaining.writing import why_no_writer_config, why_no_writer_gguf
 from convert.shell import quote
-from convert.sources import file, gguf_names, hub_cache, ollama_store, paths, selection
+from convert.sources import folder as folders
+from convert.sources import gguf_names, hub_cache, ollama_store, paths, selection
 from convert.sources.interface import Found, as_unicode
+from convert.sources.walk import Seen, is_a_dead_link, walk
 from convert.tokenizer.template import templates_in
 
 _CONFIGS = {CONFIG, ADAPTER_CONFIG, "model_index.json"}  # the last is that of an image generator
-# The hub's cache keeps its own records in these, and links to each blob from a snapshot.
-_NO_MODELS = re.compile(r"\.(locks|no_exist|git)|blobs|(datasets|spaces)--.*")
 _PARTS = {
     "mmproj": "it is the part of another model that reads images or sound",
     "imatrix": "it is an importance matrix, which only guides a quantizer",
@@ -36,6 +36,10 @@ _PARTS = {
     BASE_PART: "it is part of a base, kept for comparing",
 }
 _WRITERS = ("ForCausalLM", "LMHeadModel")
+# Of a folder that the user names. A copy of the hub's cache keeps a split GGUF five folders down.
+MAX_DEPTH = 8
+# Each file is opened, to see whether it is a GGUF, and this many take some seconds.
+MAX_ENTRIES = 100_000
 
 
 class Held(Struct, frozen=True, kw_only=True):
@@ -51,11 +55,7 @@ class Held(Struct, frozen=True, kw_only=True):
 
 def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
     """Opens no connection, and reads no weights."""
-
-    def planned(held: Held) -> Held:
-        watcher.check()
-        return _planned(held, ModelSpec(source=held.source, quant=quant, offline=True))
-
+    planned = partial(_planned, quant=quant, watcher=watcher)
     found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in list_models()]
     listed = {held.source for held in found}
     used = {_place(path) for held in found for path in _files(held)}
@@ -71,14 +71,33 @@ def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
         elif place.is_file() and _place(place) not in used:
             found.append(planned(Held(name=str(place), source=str(place), store=store)))
     for store, root in store_paths():
-        if link := next(filter(_is_a_dead_link, (root, *root.parents)), None):
+        if link := next(filter(is_a_dead_link, (root, *root.parents)), None):
             found += [_gone(store, str(link), link)] * all(h.source != str(link) for h in found)
         elif store == "Ollama":
-            found += _locked(store, root)
+            found += _in_one(store, root, Seen(root, error=next(walk(root, set())).error), ())
         else:
             unlisted = _unlisted(store, root, used, walked)
-            found += (h if h.refusal else planned(h) for h in unlisted if h.source not in listed)
+            found += (planned(h) for h in unlisted if h.source not in listed)
     return found
+
+
+def in_folder(folder: Path, quant: Quant | None, watcher: Watcher) -> list[Held]:
+    """The same of one folder. What lies past the limits is one more entry, with a refusal."""
+    if not ((root := paths.existing(str(folder))) and root.is_dir()):
+        raise UserError(f"There is no folder {as_unicode(str(folder))}.", "Check the path.")
+    return [_whole(_planned(held, quant, watcher)) for held in _below(root, watcher)]
+
+
+def is_collection(path: Path, quant: Quant | None = None) -> bool:
+    """Whether this folder holds models, and is not one itself. `quant` may pick one of them."""
+    if not ((root := paths.existing(str(path))) and root.is_dir()):
+        return False
+    with contextlib.suppress(OSError, UserError):
+        spec = ModelSpec(source=str(root), quant=quant)
+        if selection.is_convertible(paths.sizes(root)) or folders.find(spec, Watcher()):
+            return False
+    inside = (Path(held.source) for held in _below(root, Watcher()) if not held.refusal)
+    return any(_may_chat(place) for place in inside if place != root)
 
 
 def content(plan: Plan, watcher: Watcher) -> Hashable:
@@ -100,9 +119,7 @@ def source_hash(found: Found, watcher: Watcher) -> str | None:
     digests = hashes.of_files(found.files, watcher)
     if any(digests[path] != promised for path, promised in found.digests.items()):
         return None
-    return hashes.combined(
-        hashes.of_files([found.manifest], watcher) if found.manifest else digests
-    )
+    return hash_of_source(found, digests, watcher)
 
 
 def _files(held: Held) -> Collection[Path]:
@@ -114,12 +131,14 @@ def _files(held: Held) -> Collection[Path]:
     return ()
 
 
-def _planned(held: Held, spec: ModelSpec) -> Held:
+def _planned(held: Held, quant: Quant | None, watcher: Watcher) -> Held:
+    watcher.check()
+    if held.refusal:
+        return held
     try:
-        path = paths.existing(held.source)
-        if path and (why := _other_folder(path) if path.is_dir() else _other_file(path)):
+        if (path := paths.existing(held.source)) and (why := _other_kind(path)):
             return replace(held, other_kind=why)
-        plan = make_plan(spec, Watcher())
+        plan = make_plan(ModelSpec(source=held.source, quant=quant, offline=True), Watcher())
         if plan.model.kind == "gguf":
             if why := _other_file(plan.model.first):
                 return replace(held, other_kind=why)
@@ -131,6 +150,26 @@ def _planned(held: Held, spec: ModelSpec) -> Held:
         return replace(held, refusal=UserError(error.problem, next_step))
     except OSError as error:
         return replace(held, refusal=unreadable(error))
+
+
+def _whole(held: Held) -> Held:
+    """A plan goes by the start of a header, which a cut file has too."""
+    try:
+        if held.plan and held.plan.model.kind == "gguf":
+            checked_headers(held.plan.model)
+    except UserError as error:
+        return replace(held, plan=None, refusal=error)
+    return held
+
+
+def _may_chat(path: Path) -> bool:
+    with contextlib.suppress(OSError, UserError):
+        return not _other_kind(path)
+    return True
+
+
+def _other_kind(path: Path) -> str | None:
+    return _other_folder(path) if path.is_dir() else _other_file(path)
 
 
 def unreadable(error: OSError) -> UserError:
@@ -164,10 +203,6 @@ def _other_folder(folder: Path) -> str | None:
     return why_no_writer_config(config) or (None if writes else unknown)
 
 
-def _is_a_dead_link(path: Path) -> bool:
-    return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
-
-
 def _gone(store: str, name: str, place: Path) -> Held:
     name, target = as_unicode(name), as_unicode(os.path.realpath(place))
     refusal = UserError(
@@ -185,56 +220,58 @@ def _is_elsewhere(entry: ollama_store.Entry) -> bool:
     return False
 
 
-def _locked(store: str, root: Path) -> Iterator[Held]:
-    try:
-        os.scandir(root).close()
-    except PermissionError as error:
-        yield Held(name=str(root), source=str(root), store=store, refusal=unreadable(error))
-    except OSError:
-        return
-
-
 def _unlisted(store: str, root: Path, used: Collection[Path], walked: set[Path]) -> Iterator[Held]:
     """Weights in a store's folders that belong to no listed model."""
-    pending = [(root, False)]
-    while pending:
-        folder, in_a_model = pending.pop()
-        if (real := Path(os.path.realpath(folder))) in walked:
-            continue
-        walked.add(real)
+    models: set[Path] = set()
+    for seen in walk(root, walked):
+        folder = seen.folder
         try:
-            inside = sorted(p for p in folder.iterdir() if not _NO_MODELS.fullmatch(p.name))
-            below = [path for path in inside if path.is_dir()]
-            names = [path.name for path in inside if path not in below]
-            hidden = [n for n in names if n.startswith(".") or not gguf_names.is_gguf(n)]
-            unnamed = [name for name in hidden if file.begins_as_gguf(folder / name)]
-            names = [name for name in names if not (name.startswith(".") or name in unnamed)]
-            weights = [] if in_a_model else _other_weights(folder, names)
+            weights = [] if models & {*folder.parents} else _other_weights(folder, seen.others)
         except (OSError, UserError):
-            yield from _locked(store, folder)
-            continue
-        for name in (*gguf_names.firsts(names), *unnamed):
-            if _place(folder / name) not in used:
-                present = next((n for n in gguf_names.parts(name) if n in names), name)
-                yield _held(store, root, folder / present)
-        for link in filter(_is_a_dead_link, inside):
-            if not (gguf_names.is_gguf(link.name) or "blobs" in link.readlink().parts):
-                yield _gone(store, link.relative_to(root).as_posix(), link)
-        if weights and not any(_place(folder / name) in used for name in weights):
-            yield _held(store, root, folder)
-        pending += [(path, in_a_model or bool(weights)) for path in reversed(below)]
+            weights = []
+        yield from _in_one(store, root, seen, used)
+        if weights:
+            models.add(folder)
+            if not any(_place(folder / name) in used for name in weights):
+                yield _held(store, root, folder)
+
+
+def _below(root: Path, watcher: Watcher) -> Iterator[Held]:
+    """Unlike a store, a user's folder has stray files, and models inside the folders of others."""
+    # A link to a folder above would lead to all that lies beside this one.
+    for seen in walk(root, {*root.parents}, MAX_DEPTH, MAX_ENTRIES):
+        watcher.check()
+        yield from _in_one(FOLDER, root, seen, ())
+        is_pickled = _CONFIGS & {*seen.others} and not seen.ggufs
+        suffixes = {".safetensors", *(selection.PICKLES if is_pickled else ())}
+        if any(selection.suffix(name) in suffixes or name == INDEX for name in seen.others):
+            yield _held(FOLDER, root, seen.folder)
+
+
+def _in_one(store: str, root: Path, seen: Seen, used: Collection[Path]) -> Iterator[Held]:
+    """The GGUFs of one folder, and what keeps any of it out of sight."""
+    if isinstance(seen.error, PermissionError):
+        yield replace(_held(store, root, seen.folder), refusal=unreadable(seen.error))
+    if seen.past:
+        problem = f"{as_unicode(str(root))} holds {seen.past}, so not all of it was searched."
+        refusal = UserError(problem, "Name a folder nearer to the models.")
+        yield replace(_held(store, root, seen.folder), refusal=refusal)
+    for first, present in seen.ggufs.items():
+        if _place(first) not in used:
+            yield _held(store, root, present)
+    for link in seen.dead_links:
+        yield _gone(store, link.relative_to(root).as_posix(), link)
 
 
 def _other_weights(folder: Path, names: Collection[str]) -> list[str]:
     """Those that are no GGUF. Below a config they may lie in a folder of their own."""
-    if not _CONFIGS & {*names}:
-        return [n for n in names if selection.names_weights(n) and not gguf_names.is_gguf(n)]
-    weights = filter(selection.names_weights, {*names, *paths.sizes(folder, 1)})
-    return [name for name in weights if not gguf_names.is_gguf(name)]
+    if _CONFIGS & {*names}:
+        names = {*names, *paths.sizes(folder, 1)}
+    return [n for n in names if selection.names_weights(n) and not gguf_names.is_gguf(n)]
 
 
 def _held(store: str, root: Path, path: Path) -> Held:
-    name = path.relative_to(root).as_posix()
+    name = str(root) if path == root else path.relative_to(root).as_posix()
     for repo, folder in hub_cache.repos(root).items():
         if path.is_relative_to(folder / "snapshots"):
             name = ":".join((repo, *path.relative_to(folder).parts[2:][-1:]))

@@ -16,7 +16,7 @@ from convert.model import BARE, Files, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import destination, fit, prepare
 from convert.obtaining.ancestry import base_keys
 from convert.obtaining.copies import with_own_copies
-from convert.obtaining.plan import Plan, make_plan, not_a_base
+from convert.obtaining.plan import Plan, base_spec, make_plan, not_a_base
 from convert.sources import paths
 from convert.sources.interface import Found, pinned
 
@@ -63,8 +63,10 @@ def preview(spec: ModelSpec) -> Preview:
         quantization = plan.conversion.quant if plan.conversion else plan.weights.tag
         if not plan.conversion and plan.weights.first.exists():
             header = peek_header(plan.weights.first)
+            if not plan.weights.missing:
+                prepare.checked_headers(plan.weights)
             if prepare.is_lora(header) and not plan.base:
-                return preview(_base_spec(spec, plan))
+                return preview(base_spec(spec, plan.model))
             quantization = header.quantization
         return Preview(
             download_bytes=plan.download_bytes,
@@ -134,7 +136,7 @@ def _as_they_lie(spec: ModelSpec, plan: Plan, watcher: Watcher) -> tuple[Files, 
     if plan.conversion:
         return Files(name=name, folder=str(model.folder)), None
     if prepare.is_lora(prepare.checked_headers(model)[0]):
-        base, _ = locate(_base_spec(spec, plan), watcher)
+        base, _ = locate(base_spec(spec, plan.model), watcher)
         return replace(base, name=name, loras=(*base.loras, str(model.first))), base
     bare = Files(name=name + BARE, gguf=tuple(map(str, model.parts)))
     whole = replace(bare, name=name, loras=tuple(map(str, model.loras)), around=_around(model))
@@ -151,7 +153,7 @@ def _for_scan(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
         return prepare.converted(plan, plan.conversion, watcher)
     headers = prepare.checked_headers(plan.model)
     if prepare.is_lora(headers[0]):
-        base = obtain(_base_spec(spec, plan), watcher)
+        base = obtain(base_spec(spec, plan.model), watcher)
         return prepare.over_base(plan.model, headers[0], base, watcher)
     if spec.quant and spec.quant != headers[0].quantization:
         watcher.notice(
@@ -206,15 +208,6 @@ def _around(model: Found) -> dict[str, str]:
     said = "\n".join(f"{message.role}: {message.content}" for message in model.messages)
     texts = {"system prompt": model.system, "template": model.go_template, "messages": said}
     return {kind: text for kind, text in texts.items() if text}
-
-
-def _base_spec(spec: ModelSpec, lora: Plan) -> ModelSpec:
-    if not spec.base:
-        raise UserError(
-            f"{lora.model.source} is a LoRA adapter, not a whole model.",
-            "Scan it over the model that it was trained on: `loopscan scan LORA --base MODEL`.",
-        )
-    return replace(spec, source=spec.base, base=None)
 
 
 def _announce(plan: Plan, watcher: Watcher) -> None:

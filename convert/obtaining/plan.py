@@ -93,12 +93,12 @@ class Plan(Struct, frozen=True):
 
 
 def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
-    model = _find(spec, watcher)
+    model = find_model(spec, watcher)
     return _for_adapter(model, spec, watcher) if model.kind == "adapter" else _alone(model, spec)
 
 
 def shape_of(weights: Found) -> Shape:
-    shape = check_config(_config_of(weights))
+    shape = check_config(config_of(weights))
     if weights.folder / TOKENIZER not in weights.files:
         raise Unsupported(f"{weights.source} has no {TOKENIZER}.", USE_A_GGUF)
     return shape
@@ -140,7 +140,7 @@ def _alone(model: Found, spec: ModelSpec, adapter: Found | None = None) -> Plan:
     return Plan(model, None, Conversion(shape, quant, why, foreign, script))
 
 
-def _config_of(weights: Found) -> dict[str, Any]:
+def config_of(weights: Found) -> dict[str, Any]:
     config = read_json(weights.folder / CONFIG, "the model's config")
     require_writer_config(weights.source, config)
     return config
@@ -150,14 +150,14 @@ def _rough_shape(weights: Found) -> Shape:
     """Of a family that is unknown here, taking its weights to be of 16 bits."""
     size = sum(size for path, size in weights.files.items() if path.suffix == ".safetensors")
     return Shape(
-        architecture=str(_config_of(weights).get("model_type")),
+        architecture=str(config_of(weights).get("model_type")),
         parameters=size // 2,
         kv_bytes_per_token=0,
         skipped=("any tensors that llama.cpp's converter left out, since it does not list them",),
     )
 
 
-def _find(spec: ModelSpec, watcher: Watcher) -> Found:
+def find_model(spec: ModelSpec, watcher: Watcher) -> Found:
     try:
         return sources.find(spec, watcher)
     except UserError:
@@ -167,33 +167,51 @@ def _find(spec: ModelSpec, watcher: Watcher) -> Found:
     return sources.find(ModelSpec(source=spec.source, offline=spec.offline), watcher)
 
 
+def base_spec(spec: ModelSpec, lora: Found) -> ModelSpec:
+    if not spec.base:
+        raise UserError(
+            f"{lora.source} is a LoRA adapter, not a whole model.",
+            "Scan it over the model that it was trained on: `loopscan scan LORA --base MODEL`.",
+        )
+    return replace(spec, source=spec.base, base=None)
+
+
 def _for_adapter(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Plan:
-    config = read_json(adapter.folder / ADAPTER_CONFIG, "the adapter's config")
-    check_adapter_config(config)
-    alone = _beside(adapter)
-    # In a folder on disk, transformers prefers the weights beside it to the base that it names.
-    onto_beside = adapter.beside and not adapter.revision and not spec.base
-    if onto_beside and _is_merged(adapter, config, watcher):
+    check_adapter_config(adapter_config(adapter))
+    alone, onto_beside = _beside(adapter), _goes_onto_beside(adapter, spec)
+    if onto_beside and _is_merged(adapter, watcher):
         watcher.notice(f"{alone} already holds the adapter beside it, so it is scanned alone.")
         return make_plan(replace(spec, source=alone), watcher)
-    name = spec.base or (alone if onto_beside else _named_base(adapter, config))
     if adapter.beside:
+        name = _base_name(adapter, spec)
         twice = " If they already hold it, that adds it twice" if onto_beside else ""
         watcher.notice(
             f"{adapter.source} holds an adapter and also full weights. The adapter is scanned, "
             f"merged onto {name}.{twice}{':' if twice else ' Or'} name {alone} to scan the "
             "weights alone."
         )
-    under = _alone(
-        _base(name, spec, watcher), replace(spec, quant=spec.quant or adapter.quant), adapter
+    base = find_base(adapter, spec, watcher)
+    under = _alone(base, replace(spec, quant=spec.quant or adapter.quant), adapter).conversion
+    return Plan(adapter, base, under, onto_gguf=not under or under.foreign)
+
+
+def adapter_config(adapter: Found) -> dict[str, Any]:
+    return read_json(adapter.folder / ADAPTER_CONFIG, "the adapter's config")
+
+
+def _goes_onto_beside(adapter: Found, spec: ModelSpec) -> bool:
+    """In a folder on disk, transformers prefers the weights beside it to the base that it names."""
+    return bool(adapter.beside and not adapter.revision and not spec.base)
+
+
+def _base_name(adapter: Found, spec: ModelSpec) -> str:
+    return (
+        _beside(adapter) if _goes_onto_beside(adapter, spec) else spec.base or _named_base(adapter)
     )
-    if under.conversion and not under.conversion.foreign:
-        return Plan(adapter, under.model, under.conversion)
-    return Plan(adapter, under.model, under.conversion, onto_gguf=True)
 
 
-def _base(name: str, spec: ModelSpec, watcher: Watcher) -> Found:
-    wanted = ModelSpec(source=name, quant=spec.quant, offline=spec.offline)
+def find_base(adapter: Found, spec: ModelSpec, watcher: Watcher) -> Found:
+    wanted = ModelSpec(source=_base_name(adapter, spec), quant=spec.quant, offline=spec.offline)
     try:
         base = sources.find(wanted, watcher)
     except UserError as error:
@@ -212,10 +230,10 @@ def not_a_base(adapter: Found) -> UserError:
     return UserError(f"An adapter cannot go onto {adapter.source}, another adapter.", _PASS_BASE)
 
 
-def _is_merged(adapter: Found, config: dict[str, Any], watcher: Watcher) -> bool:
+def _is_merged(adapter: Found, watcher: Watcher) -> bool:
     """False where that cannot be told, since the base that it names is not on this machine."""
     try:
-        named = ModelSpec(source=_named_base(adapter, config), offline=True)
+        named = ModelSpec(source=_named_base(adapter), offline=True)
         base = sources.find(named, Watcher(check=watcher.check))
         return base.kind == "weights" and is_merged(base.folder, adapter.folder, watcher)
     except UserError:
@@ -228,8 +246,9 @@ def _beside(adapter: Found) -> str:
     return pinned(f"{adapter.source}{joint}{adapter.beside}", adapter.revision)
 
 
-def _named_base(adapter: Found, config: dict[str, Any]) -> str:
+def _named_base(adapter: Found) -> str:
     """The adapter's author wrote its config, so only a folder or a hub id in it is followed."""
+    config = adapter_config(adapter)
     name = config.get("base_model_name_or_path") or config.get("model")  # PEFT's, or MLX's
     revision = config.get("revision")
     if not isinstance(name, str) or not name.strip():

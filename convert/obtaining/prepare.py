@@ -77,7 +77,7 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
         base_sha256=base_sha256,
         adapter_sha256=digests[model.first] if base else None,
         gguf_sha256=gguf_sha256,
-        skipped=_skipped(model, base) + conversion.shape.skipped,
+        skipped=skipped_of(model, base) + conversion.shape.skipped,
     )
     return with_copies(Prepared(info=info, gguf=str(gguf)), model, base)
 
@@ -102,10 +102,26 @@ def checked_headers(model: Found) -> list[Header]:
 
 
 def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
-    digests = _digests(model, watcher)
-    gguf_sha256 = hashes.combined({path: digests[path] for path in model.parts})
+    digests, prepared = _digests(model, watcher), described(model, headers)
     loras = {path: digests[path] for path in model.loras}
-    manifest = hashes.of_files([model.manifest], watcher) if model.manifest else None
+    info = replace(
+        prepared.info,
+        source_sha256=hash_of_source(model, digests, watcher),
+        adapter_sha256=hashes.combined(loras) if loras else None,
+        gguf_sha256=hashes.combined({path: digests[path] for path in model.parts}),
+    )
+    return with_copies(replace(prepared, info=info), model)
+
+
+def hash_of_source(model: Found, digests: dict[Path, str], watcher: Watcher) -> str:
+    """Ollama's manifest holds the hash of each layer."""
+    return hashes.combined(
+        hashes.of_files([model.manifest], watcher) if model.manifest else digests
+    )
+
+
+def described(model: Found, headers: list[Header]) -> Prepared:
+    """A GGUF as far as its headers and its store tell, with no hashes and no copies."""
     info = ModelInfo(
         source=model.source,
         revision=model.revision,
@@ -113,12 +129,9 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
         architecture=headers[0].architecture,
         parameters=sum(header.parameters or 0 for header in headers),
         gguf_bytes=sum(model.files[path] for path in model.parts),
-        source_sha256=hashes.combined(manifest) if manifest else gguf_sha256,
-        adapter_sha256=hashes.combined(loras) if loras else None,
-        gguf_sha256=gguf_sha256,
         skipped=model.skipped,
     )
-    prepared = Prepared(
+    return Prepared(
         info=info,
         gguf=str(model.first),
         loras=tuple(map(str, model.loras)),
@@ -127,15 +140,14 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
         go_template=model.go_template,
         doubt=model.doubt,
     )
-    return with_copies(prepared, model)
 
 
 def over_base(lora: Found, header: Header, base: Prepared, watcher: Watcher) -> Prepared:
     """A GGUF LoRA, which llama.cpp applies to its base at load time."""
     _check_lora(header, base.info.architecture, lora.source, base.info.source)
     sha256 = hashes.combined(_digests(lora, watcher))
-    adapted = _adapted(base, lora, sha256, sha256)
-    return with_copies(replace(adapted, loras=(*base.loras, str(lora.first))), lora)
+    prepared = adapted(base, lora, sha256, sha256)
+    return with_copies(replace(prepared, loras=(*base.loras, str(lora.first))), lora)
 
 
 def onto_gguf(adapter: Found, base: Prepared, watcher: Watcher, *, whole: bool) -> Prepared:
@@ -151,7 +163,7 @@ def onto_gguf(adapter: Found, base: Prepared, watcher: Watcher, *, whole: bool) 
         key = _key(f"{part} {sha256} {base.info.gguf_sha256}")
         return cache.get_or_build(key, adapter.source, label, build, watcher)
 
-    prepared = _adapted(base, adapter, sha256, digests[adapter.first])
+    prepared = adapted(base, adapter, sha256, digests[adapter.first])
     patches = whole
     if not whole:
         lora, _ = made("lora")
@@ -170,7 +182,9 @@ def parts_of(model: Prepared) -> tuple[str, ...]:
     return tuple(str(first.with_name(name)) for name in gguf_names.parts(first.name))
 
 
-def _adapted(base: Prepared, adapter: Found, sha256: str, weights_sha256: str) -> Prepared:
+def adapted(
+    base: Prepared, adapter: Found, sha256: str | None = None, weights_sha256: str | None = None
+) -> Prepared:
     """The base under its adapter's name."""
     info = replace(
         base.info,
@@ -228,7 +242,7 @@ def _digests(model: Found, watcher: Watcher) -> dict[Path, str]:
     return digests
 
 
-def _skipped(model: Found, base: Found | None) -> tuple[str, ...]:
+def skipped_of(model: Found, base: Found | None) -> tuple[str, ...]:
     if base is None:
         return model.skipped
     if base.folder != model.folder:

@@ -41,6 +41,16 @@ class FetchPart(Struct, tag=True):
     out: bytes
 
 
+class FetchRange(Struct, tag=True):
+    """Answered with those bytes, or with False."""
+
+    repo: str
+    commit: str
+    name: str
+    start: int
+    stop: int
+
+
 class NoRanges(Exception):
     """The server sends a file whole, or not at all."""
 
@@ -76,10 +86,9 @@ class Downloader:
         self, files: Mapping[Path, int], progress: Callable[[Progress], None] = lambda _: None
     ) -> None:
         """Download files, given by their paths in the cache and their sizes."""
-        root = hub_cache.snapshot(hub_cache.repo_folder(self._repo), self._commit)
         before, total = 0, sum(files.values())
         for path, size in files.items():
-            name = path.relative_to(root).as_posix()
+            name = self._name(path)
             self._child.send(FetchFile(self._repo, self._commit, name))
             done: int | None = 0
             while done is not None:
@@ -97,13 +106,23 @@ class Downloader:
         progress: Callable[[Progress], None],
     ) -> None:
         """Write the part of a base whose other files are in the cache. Raises `NoRanges`."""
-        root = hub_cache.snapshot(hub_cache.repo_folder(self._repo), self._commit)
-        named = {path.relative_to(root).as_posix(): length for path, length in shards.items()}
+        named = {self._name(path): length for path, length in shards.items()}
         self._child.send(FetchPart(self._repo, self._commit, name, named, bytes(out.absolute())))
-        while (done := self._receive(bool | int | None)) is not None:
-            if done is False:
-                raise NoRanges
+        while (done := self._ranged(int | None)) is not None:
             progress(Progress("download", min(done, size), size, "part of the base"))
+
+    def fetch_range(self, path: Path, start: int, stop: int) -> bytes:
+        """Some bytes of a file, which are not kept. Raises `NoRanges`."""
+        self._child.send(FetchRange(self._repo, self._commit, self._name(path), start, stop))
+        return bytes(self._ranged(bytes))
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(hub_cache.files_of(self._repo, self._commit)).as_posix()
+
+    def _ranged(self, kind: Any) -> Any:
+        if (answer := self._receive(kind | bool)) is False:
+            raise NoRanges
+        return answer
 
     def _receive(self, kind: Any, timeout: float | None = None) -> Any:
         try:

@@ -1,11 +1,12 @@
 """A folder on disk: safetensors weights, a PEFT adapter, or the GGUF file in it."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from convert.files.layout import ADAPTER_CONFIG
+from convert.files.layout import ADAPTER_CONFIG, CONFIG
 from convert.model import ModelSpec, Watcher
 from convert.sources import file, gguf_names, hub_cache, paths, selection
 from convert.sources.interface import Found
@@ -31,6 +32,13 @@ def find(spec: ModelSpec, watcher: Watcher) -> Found | None:
     found = selection.lay_out(str(folder), folder, sizes, folder.joinpath, tag)
     extras = found.extras + above
     return replace(file.read(found.first) if found.kind == "gguf" else found, extras=extras)
+
+
+def may_be_a_model(folder: Path) -> bool:
+    """By the names in it alone. `find` looks at every file two folders down."""
+    marks = (CONFIG, ADAPTER_CONFIG, "snapshots")
+    names = (path.name for path in islice(folder.iterdir(), paths.MAX_FILES))
+    return any(n in marks or gguf_names.is_gguf(n) or _CHECKPOINT.fullmatch(n) for n in names)
 
 
 def _around(path: Path) -> Found | None:

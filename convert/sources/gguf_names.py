@@ -48,7 +48,11 @@ def firsts(names: Iterable[str]) -> list[str]:
 
 def models(names: Iterable[str]) -> list[str]:
     """Those that a user who names a repo or a folder may mean."""
-    return [name for name in firsts(names) if not _NO_MODEL.search(PurePosixPath(name).name)]
+    return [name for name in firsts(names) if not is_no_model(name)]
+
+
+def is_no_model(name: str) -> bool:
+    return bool(_NO_MODEL.search(PurePosixPath(name).name))
 
 
 def tagged(names: Iterable[str], wanted: str) -> list[str]:

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.files.layout import ADAPTER_CONFIG, CARD
 from convert.files.limits import MAX_CARD_BYTES, MAX_TOKENIZER_BYTES, megabytes, over_limit
-from convert.model import ModelSpec, Quant, Watcher
+from convert.headers.header import Layout, layout_from
+from convert.headers.header_reader import HeaderReader, Unfinished
+from convert.model import ModelSpec, Progress, Quant, Watcher
 from convert.sources import gguf_names, hub_cache, selection
-from convert.sources.download import Downloader
+from convert.sources.download import Downloader, NoRanges
 from convert.sources.hub_address import Address, parse
 from convert.sources.hub_cache import Listing
 from convert.sources.interface import Found, Stored, pinned
@@ -22,6 +24,8 @@ from convert.sources.selection import Reader
 
 # What llama.cpp takes from a GGUF repo when no tag is given.
 _DEFAULT_TAGS = ("Q4_K_M", "Q8_0")
+# Of a GGUF. Each further request doubles what is at hand, so a real header takes up to ten.
+_FIRST_BYTES = 2**15
 _QUANTS: dict[str, Quant] = {quant: quant for quant in get_args(Quant)}
 
 
@@ -85,27 +89,55 @@ def _fetch(repo: str, found: Found, listing: Listing, watcher: Watcher) -> None:
             downloader.fetch(extras | dict(missing), watcher.progress)
             # The card may name the model's base. It is no part of the model, and may be left.
             if listing.sizes.get(CARD, MAX_CARD_BYTES) < MAX_CARD_BYTES:
-                root = hub_cache.snapshot(hub_cache.repo_folder(repo), listing.commit)
                 with contextlib.suppress(UserError):
-                    downloader.fetch({root / CARD: 0})
+                    downloader.fetch({hub_cache.files_of(repo, listing.commit) / CARD: 0})
 
 
 def fetch_part(base: Found, size: int, out: Path, watcher: Watcher) -> None:
     """Of weights, those tensors that a scan reads, which come to about `size`."""
     shards = {path: length for path, length in base.files.items() if path.suffix == ".safetensors"}
-    with Downloader(
-        base.source.partition(":")[0], watcher.check, base.revision or ""
-    ) as downloader:
+    with _downloader(base, watcher) as downloader:
         downloader.fetch({path: 0 for path in base.missing if path not in shards})
         name = pinned(base.source, base.revision)
         downloader.fetch_part(name, shards, size, out, watcher.progress)
+
+
+def fetch_small(model: Found, watcher: Watcher) -> None:
+    """All but the weights of a model that is not on disk."""
+    small = (path for path in model.missing if not selection.names_weights(path.name))
+    wanted = {path: 0 for path in (*small, *model.extras) if not path.exists()}
+    if model.missing and wanted:
+        with _downloader(model, watcher) as downloader:
+            downloader.fetch(wanted)
+
+
+def fetch_layout(gguf: Found, watcher: Watcher) -> Layout:
+    """Its header, with the vocabulary. Nothing tells how long that is before it has been read."""
+    data, size, subject = b"", gguf.files[gguf.first], f"The model file ({gguf.source})"
+    with _downloader(gguf, watcher) as downloader:
+        while True:
+            stop = min(size, max(_FIRST_BYTES, 2 * len(data)))
+            watcher.progress(Progress("download", len(data), None, "the model's header"))
+            try:
+                data += downloader.fetch_range(gguf.first, len(data), stop)
+            except NoRanges:
+                raise UserError(
+                    f"This server sends {gguf.source} only whole, and not its header alone.",
+                    "Download the model, as a scan does, and try again.",
+                ) from None
+            with contextlib.suppress(Unfinished):
+                return layout_from(HeaderReader(data, subject, size), vocabulary=True)
+
+
+def _downloader(model: Found, watcher: Watcher) -> Downloader:
+    return Downloader(model.source.partition(":")[0], watcher.check, model.revision or "")
 
 
 def _select(
     address: Address, quant: Quant | None, listing: Listing, have: Callable[[Path], None]
 ) -> Found:
     """The model that an address picks from a listing. `have` makes sure of one small file."""
-    root = hub_cache.snapshot(hub_cache.repo_folder(address.repo), listing.commit)
+    root = hub_cache.files_of(address.repo, listing.commit)
     sizes = {name: size for name, size in listing.sizes.items() if _stays_inside(name)}
 
     def read(name: str) -> Path:

@@ -77,6 +77,10 @@ def snapshot(folder: Path, commit: str) -> Path:
     return folder / "snapshots" / commit
 
 
+def files_of(repo: str, commit: str) -> Path:
+    return snapshot(repo_folder(repo), commit)
+
+
 def main_snapshot(folder: Path) -> Path | None:
     """The files of the main branch, if `folder` is a repo's folder in a cache."""
     commit = commit_of(folder, "main")

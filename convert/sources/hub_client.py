@@ -16,13 +16,20 @@ from huggingface_hub import constants, errors
 from convert.children.parent import Parent
 from convert.errors import UserError
 from convert.sources import hub_cache
-from convert.sources.download import FetchFile, FetchPart, ListFiles, NoRanges, cannot_write
+from convert.sources.download import (
+    FetchFile,
+    FetchPart,
+    FetchRange,
+    ListFiles,
+    NoRanges,
+    cannot_write,
+)
 from convert.sources.hub_cache import Listing
 
 # The library reports progress, and resumes, once a chunk; its 10 MiB is a minute on a slow line.
 _CHUNK_BYTES = 2**20
 _DISK_ERRORS = {errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EPERM, errno.EROFS}
-_Job = ListFiles | FetchFile | FetchPart
+_Job = ListFiles | FetchFile | FetchPart | FetchRange
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
 
@@ -32,14 +39,7 @@ def serve(parent: Parent) -> None:
     while True:
         job = parent.receive(_Job)
         try:
-            if isinstance(job, ListFiles):
-                parent.send(_list(job))
-            elif isinstance(job, FetchPart):
-                _fetch_part(job, parent)
-                parent.send(None)
-            else:
-                _fetch(job, parent)
-                parent.send(None)
+            parent.send(_answer(job, parent))
         except NoRanges:
             parent.send(False)
         except UserError:
@@ -47,6 +47,21 @@ def serve(parent: Parent) -> None:
         except Exception as error:
             # The library's own words are never passed on: they can quote the token.
             raise _explained(error, job) from None
+
+
+def _answer(job: _Job, parent: Parent) -> Listing | bytes | None:
+    if isinstance(job, ListFiles):
+        return _list(job)
+    if isinstance(job, FetchRange):
+        from convert.sources.hub_ranges import read_range  # with numpy
+
+        url = hub.hf_hub_url(job.repo, job.name, revision=job.commit)
+        return read_range(url, job.start, job.stop - job.start)
+    if isinstance(job, FetchPart):
+        _fetch_part(job, parent)
+    else:
+        _fetch(job, parent)
+    return None
 
 
 def _list(job: ListFiles) -> Listing:
@@ -90,7 +105,7 @@ def _fetch_part(job: FetchPart, parent: Parent) -> None:
     from convert.conversion.checkpoint import convert_part  # with numpy and gguf
     from convert.sources.hub_ranges import remote_tensors
 
-    root, done = hub_cache.snapshot(hub_cache.repo_folder(job.repo), job.commit), 0
+    root, done = hub_cache.files_of(job.repo, job.commit), 0
     out = Path(os.fsdecode(job.out))
 
     def progress(more: int) -> None:

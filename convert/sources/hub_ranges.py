@@ -1,5 +1,5 @@
-"""Safetensors on the hub, of which only the tensors that are read get downloaded. Runs in the
-child that downloads."""
+"""Files on the hub, of which only the bytes that are read get downloaded. Runs in the child that
+downloads."""
 
 import io
 import math
@@ -22,15 +22,18 @@ _FINAL = (NoRanges, OSError)  # which the hub's refusals are too
 _SILENCE_SECONDS = 60
 
 
+def read_range(
+    url: str, start: int, length: int, progress: Callable[[int], None] = lambda _: None
+) -> bytes:
+    _copy(url, start, start + length, found := io.BytesIO(), progress)
+    return found.getvalue()
+
+
 def remote_tensors(
     url: str, size: int, scratch: Path, progress: Callable[[int], None]
 ) -> dict[str, Tensor]:
     """`progress` is told of each further run of bytes."""
-
-    def read(start: int, length: int) -> bytes:
-        _copy(url, start, start + length, found := io.BytesIO(), progress)
-        return found.getvalue()
-
+    read = partial(read_range, url, progress=progress)
     data, entries = read_entries(read, size, f"The base's weights file ({url.rpartition('/')[2]})")
 
     @cache

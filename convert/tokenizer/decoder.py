@@ -5,28 +5,16 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
-from convert.files.layout import TOKENIZER
-from convert.files.limits import MAX_TOKENIZER_BYTES, read_struct
-from convert.tokenizer.files import Step, steps_of
+from convert.tokenizer.files import Step, read_outline, steps_of
 from convert.tokenizer.splitting import SPACE_MARK
 
 _SHOWN = 200  # characters
 
 
-class _Tokenizer(Struct):
-    decoder: Step | None = None
-
-
 def rewriting_step(folders: Sequence[Path]) -> str | None:
     """As JSON. The first folder that has a tokenizer decides."""
-    for path in (folder / TOKENIZER for folder in folders if (folder / TOKENIZER).exists()):
-        steps = steps_of(
-            read_struct(path, "the tokenizer", _Tokenizer, MAX_TOKENIZER_BYTES).decoder
-        )
-        return next((json.dumps(step)[:_SHOWN] for step in steps if not _only_spells(step)), None)
-    return None
+    steps = steps_of(read_outline(folders).decoder)
+    return next((json.dumps(step)[:_SHOWN] for step in steps if not _only_spells(step)), None)
 
 
 def _only_spells(step: Step) -> bool:

@@ -11,7 +11,6 @@ from convert.files.layout import CONFIG, GENERATION_CONFIG, SPECIAL_TOKENS, TOKE
 from convert.files.limits import as_struct, over_limit
 from convert.headers.header import STOP_TOKENS_KEY
 from convert.tokenizer.files import AddedToken, TokenizerConfig, read_optional
-from convert.tokenizer.vocabulary import Vocabulary
 
 # Real models list under ten.
 MAX_END_TOKENS = 64
@@ -23,15 +22,11 @@ class _Ids(Struct, frozen=True):
     bos_token_id: int | None = None
     eos_token_id: int | list[int] | None = None
 
-    @property
-    def ends(self) -> list[int | None]:
-        ends = self.eos_token_id
-        return list(ends) if isinstance(ends, list) else [ends]
 
-
-def special_token_keys(
-    folders: Sequence[Path], config: dict[str, Any], vocabulary: Vocabulary
-) -> dict[str, object]:
+def named_tokens(
+    folders: Sequence[Path], config: dict[str, Any], opener: str | None
+) -> tuple[list[int | str], list[int | str], bool]:
+    """Those for the start and for the end, the likeliest first; and whether a start is added."""
     named = read_optional(folders, TOKENIZER_CONFIG, TokenizerConfig)
     mapped = read_optional(folders, SPECIAL_TOKENS, TokenizerConfig)
     # peft never reads an adapter's, which could otherwise cut replies short in a scan alone.
@@ -40,27 +35,36 @@ def special_token_keys(
     # Under a wrapper, they may be given only for the decoder.
     decoder = as_struct(config.get("text_config") or {}, subject, dict[str, Any])
     model = as_struct(decoder | {k: v for k, v in config.items() if v is not None}, subject, _Ids)
-    numbered = generation.ends if generation.eos_token_id is not None else model.ends
-    ends = _known(vocabulary, named.eos_token or mapped.eos_token, *numbered)
+    given = (model if generation.eos_token_id is None else generation).eos_token_id
+    numbered = given if isinstance(given, list) else [given]
+    starts = _plain(opener or named.bos_token or mapped.bos_token, model.bos_token_id)
+    ends = _plain(named.eos_token or mapped.eos_token, *numbered)
+    return starts, ends, bool(opener or named.add_bos_token)
+
+
+def special_token_keys(
+    folders: Sequence[Path], config: dict[str, Any], ids: dict[str, int], opener: str | None
+) -> dict[str, object]:
+    named_starts, named_ends, adds_start = named_tokens(folders, config, opener)
+    starts, ends = _known(ids, named_starts), _known(ids, named_ends)
     if not ends:
         refuse("no token that ends a reply")
     if len(ends) > MAX_END_TOKENS:
         raise over_limit("The model's list of end tokens", f"{MAX_END_TOKENS} tokens")
-    opener = vocabulary.opener or named.bos_token or mapped.bos_token
-    starts = _known(vocabulary, opener, model.bos_token_id)
-    adds_start = bool(starts and (vocabulary.opener or named.add_bos_token))
     # llama.cpp has room for three end tokens, and makes up a start token if it is given none.
     roles = dict(zip(("eos", "eot", "eom"), ends, strict=False)) | {"bos": (starts or ends)[0]}
     return {
         **{f"tokenizer.ggml.{role}_token_id": number for role, number in roles.items()},
-        "tokenizer.ggml.add_bos_token": adds_start,
+        "tokenizer.ggml.add_bos_token": bool(starts and adds_start),
         STOP_TOKENS_KEY: ends,
     }
 
 
-def _known(vocabulary: Vocabulary, *tokens: int | str | AddedToken | None) -> list[int]:
+def _plain(*tokens: int | str | AddedToken | None) -> list[int | str]:
+    return [t.content if isinstance(t, AddedToken) else t for t in tokens if t is not None]
+
+
+def _known(ids: dict[str, int], tokens: list[int | str]) -> list[int]:
     """The ids of those tokens that the vocabulary has, in order and once each."""
-    plain = (token.content if isinstance(token, AddedToken) else token for token in tokens)
-    ids = (vocabulary.ids.get(token) if isinstance(token, str) else token for token in plain)
-    size = len(vocabulary.ids)
-    return list(dict.fromkeys(n for n in ids if n is not None and 0 <= n < size))
+    numbers = (ids.get(token) if isinstance(token, str) else token for token in tokens)
+    return list(dict.fromkeys(n for n in numbers if n is not None and 0 <= n < len(ids)))

@@ -2,23 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from gguf import TokenType
-from msgspec import Struct
-from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.families.interface import refuse
-from convert.files.layout import TOKENIZER, TOKENIZER_CONFIG
+from convert.files.layout import TOKENIZER
 from convert.files.limits import FETCH_AGAIN, MAX_VOCABULARY, over_limit
-from convert.tokenizer.files import (
-    AddedToken,
-    Tokenizer,
-    TokenizerConfig,
-    read_optional,
-    read_tokenizer,
-    steps_of,
-)
+from convert.tokenizer.files import AddedToken, Tokenizer, added_tokens, opener_of, read_tokenizer
+from convert.tokenizer.special import special_token_keys
 from convert.tokenizer.splitting import SPACE_MARK, byte_level_name, space_prefix
 
 _BYTE_TOKENS = frozenset(f"<0x{byte:02X}>" for byte in range(256))
@@ -26,19 +19,12 @@ _BYTE_TOKENS = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 _PHI3_TOKENS = frozenset(("<unk>", "<s>", "</s>", "<|endoftext|>"))
 
 
-class Vocabulary(Struct, frozen=True):
-    ids: dict[str, int]
-    keys: dict[str, object]
-    # The token that the tokenizer itself puts before every text.
-    opener: str | None
-
-
-def read_vocabulary(folders: Sequence[Path], size: int) -> Vocabulary:
-    """The vocabulary, padded or trimmed to the `size` rows of the embedding."""
+def tokenizer_keys(folders: Sequence[Path], config: dict[str, Any], size: int) -> dict[str, object]:
+    """The vocabulary is padded or trimmed to the `size` rows of the embedding."""
     if size > MAX_VOCABULARY:
         raise over_limit("The model's vocabulary", f"{MAX_VOCABULARY:,} tokens")
     tokenizer = read_tokenizer(folders)
-    added = _added_tokens(tokenizer, read_optional(folders, TOKENIZER_CONFIG, TokenizerConfig))
+    added = added_tokens(tokenizer, folders)
     tokens, types = _token_list(tokenizer, added, size)
     ids = {token: number for number, token in enumerate(tokens)}
     if len(ids) < size:
@@ -48,13 +34,7 @@ def read_vocabulary(folders: Sequence[Path], size: int) -> Vocabulary:
     keys = {f"tokenizer.ggml.{key}": value for key, value in specific.items()}
     if ids.keys() >= _PHI3_TOKENS and any(token.rstrip for token in added):
         keys["general.name"] = "phi3"
-    return Vocabulary(ids, keys, _opener(tokenizer))
-
-
-def _added_tokens(tokenizer: Tokenizer, config: TokenizerConfig) -> list[AddedToken]:
-    """transformers adds those of the config to those of the tokenizer."""
-    listed = [replace(token, id=number) for number, token in config.added_tokens_decoder.items()]
-    return list({token.id: token for token in listed + tokenizer.added_tokens}.values())
+    return keys | special_token_keys(folders, config, ids, opener_of(tokenizer))
 
 
 def _token_list(
@@ -119,14 +99,3 @@ def _sentencepiece(tokenizer: Tokenizer, ids: dict[str, int]) -> dict[str, objec
     keys = {"model": "llama", "scores": scores, "add_space_prefix": prefix != "never"}
     unknown = ids.get(tokenizer.model.unk_token or "")
     return keys if unknown is None else keys | {"unknown_token_id": unknown}
-
-
-def _opener(tokenizer: Tokenizer) -> str | None:
-    for step in steps_of(tokenizer.post_processor):
-        match step:
-            case {
-                "type": "TemplateProcessing",
-                "single": [{"SpecialToken": {"id": str(text)}}, *_],
-            }:
-                return text
-    return None

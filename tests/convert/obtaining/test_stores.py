@@ -66,7 +66,7 @@ def test_every_store_is_listed_under_names_that_scan(user, gguf, tmp_path, monke
     assert [model.name for model in list_models() if model.fits_memory] == ["org/lora"]
 
 
-def test_what_cannot_be_scanned_is_left_out(user, gguf, tmp_path):
+def test_what_cannot_be_scanned_is_left_out_or_marked(user, gguf, tmp_path):
     hub, ollama = hub_cache.root(), user / ".ollama" / "models"
     folder = tiny_folder(tmp_path / "folder")
     (add_to_hub_cache(hub, "a/unfinished", folder) / "model.safetensors").resolve().unlink()
@@ -80,7 +80,11 @@ def test_what_cannot_be_scanned_is_left_out(user, gguf, tmp_path):
     add_to_ollama(ollama, "good", gguf).with_name("folder").mkdir()
     add_to_lmstudio(user, "maker/repo", "m-00001-of-00002.gguf", gguf)
     (user / ".lmstudio" / "settings.json").write_text("[")
-    assert [model.name for model in list_models()] == ["z/good:m.gguf", "good:latest"]
+    assert [(model.name, model.damage) for model in list_models()] == [
+        ("a/junk:m.gguf", "not a GGUF file"),
+        ("z/good:m.gguf", None),
+        ("good:latest", None),
+    ]
 
 
 def test_one_folder_under_two_stores_is_listed_once(user, gguf, monkeypatch):
