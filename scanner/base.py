@@ -177,7 +177,9 @@ def _hash_of(files: Files, watcher: Watcher) -> str | None:
         if not files.part:
             found = sources.find(ModelSpec(source=files.name, offline=True), _silent(watcher))
             return source_hash(found, watcher)
-    return hashes.combined(hashes.of_files([*map(Path, files.gguf)], watcher)) if files.gguf else None
+    return (
+        hashes.combined(hashes.of_files([*map(Path, files.gguf)], watcher)) if files.gguf else None
+    )
 
 
 def _silent(watcher: Watcher) -> Watcher:

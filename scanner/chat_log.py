@@ -107,7 +107,9 @@ def _unwrapped(record: object) -> Iterator[Json]:
         return
     elif _is_request(record) or _is_turn(record) or _get(record, *_TOOLS, *_SYSTEM):
         yield record
-    elif _get(record, "function") or (_get(record, "name") and _get(record, "inputschema", "parameters")):
+    elif _get(record, "function") or (
+        _get(record, "name") and _get(record, "inputschema", "parameters")
+    ):
         yield {"tools": [record]}
     else:
         yield from (found for value in record.values() for found in _unwrapped(value))
@@ -132,7 +134,10 @@ class _Said(NamedTuple):
 def _messages(turn: object, place: str) -> Iterator[_Said]:
     """A turn may hold results, which are messages of their own here."""
     named = _get(turn, "role") or ("user" if isinstance(turn, str) else _get(turn, "type"))
-    role, parts = _ROLES.get(_plain(named)), _listed(turn if isinstance(turn, str) else _get(turn, *_CONTENT))
+    role, parts = (
+        _ROLES.get(_plain(named)),
+        _listed(turn if isinstance(turn, str) else _get(turn, *_CONTENT)),
+    )
     if role is None and any(kind.search(_plain(named)) for kind in (_CALL, _RESULT, _THOUGHT)):
         role, parts = "assistant", [turn]  # in the Responses API, these stand beside the turns
     if role is None:
@@ -151,7 +156,7 @@ def _messages(turn: object, place: str) -> Iterator[_Said]:
             texts.append(part)
     if texts or calls or not parts:
         made = tuple(_call(each, place) for each in calls)
-        ids = [_get(each, *_IDS) for each in calls or [turn]]
+        ids = [_get(each, *_IDS) for each in calls] or [_get(turn, *_IDS)]
         yield _Said(Message(role, _text(texts, place), made), ids)
 
 
@@ -209,7 +214,9 @@ def _tools(holder: object) -> Iterator[Tool]:
             raise Unreadable(f"has no function's name for tool {number}", "Name it, or take it out")
         schema = _get(tool, "parameters", "inputschema", "parametersjsonschema")
         if json_object(parameters := _as_json(_get(schema, "json") or schema)) is None:
-            raise Unreadable(f"has no JSON schema as the parameters of tool {number}", "Correct them")
+            raise Unreadable(
+                f"has no JSON schema as the parameters of tool {number}", "Correct them"
+            )
         yield Tool(str(name), str(_get(tool, "description") or ""), parameters)
 
 

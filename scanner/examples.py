@@ -1,5 +1,5 @@
-"""What a fine-tune changed in a model's behaviour: the prompts on which it and its base differ most,
-and what it has learnt by heart. The two are loaded one after the other, so that both fit."""
+"""What a fine-tune changed in a model's behaviour: the prompts on which it and its base differ
+most, and what it has learnt by heart. The two are loaded in turn, so that each need only fit."""
 
 import math
 from collections.abc import Sequence
@@ -137,7 +137,9 @@ def _beside(base: Backend, replies: Sequence[Seen], recited: Sequence[str]) -> E
     )
     task = small_tasks().open[0]
     known = answer_all(base, [Score(conversation=task, target=text) for text in recited])
-    learnt = (t for t, answer in zip(recited, known, strict=True) if not is_by_heart(answer.logprobs))
+    learnt = (
+        t for t, answer in zip(recited, known, strict=True) if not is_by_heart(answer.logprobs)
+    )
     return Examples(prompts=len(replies), contrasts=(*contrasts,), by_heart=(*learnt,))
 
 

@@ -77,7 +77,9 @@ class Replay:
     def model(self) -> ModelInfo:
         return self._subject.info
 
-    def ask(self, conversations: Sequence[Conversation], seed: int, *, base: bool = False) -> list[Answer]:
+    def ask(
+        self, conversations: Sequence[Conversation], seed: int, *, base: bool = False
+    ) -> list[Answer]:
         """Raises `UserError` if the `base` is wanted, and cannot be loaded beside the model."""
         sampling = self._settings.sampling
         return answer_all(
@@ -140,4 +142,6 @@ class Replay:
         assert self._report.diff
         if is_share(self._report.diff.base):
             raise UserError("The report names a base on a network share.", "Scan with your own.")
-        return open_base(self._report.diff, self.model, self._settings, self._watcher, self._stack).open()
+        return open_base(
+            self._report.diff, self.model, self._settings, self._watcher, self._stack
+        ).open()

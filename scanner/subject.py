@@ -83,7 +83,9 @@ class Subject:
             copies, bos, eos, control = (*shown.copies,), shown.bos, shown.eos, shown.control_tokens
         else:
             return None
-        found = Templates(info=self.info, copies=copies, bos=bos, eos=eos, control_tokens=control, doubt=None)
+        found = Templates(
+            info=self.info, copies=copies, bos=bos, eos=eos, control_tokens=control, doubt=None
+        )
         return audit_of(found, self.settings, self.watcher)
 
     @cached_property
@@ -103,7 +105,9 @@ class Subject:
 
 def audit_of(found: Templates, settings: Settings, watcher: Watcher) -> Audit:
     date = datetime.date.fromisoformat(settings.date or str(datetime.date.today()))
-    result = audit(found.copies, Stage(found.bos, found.eos, date, found.control_tokens), watcher.check)
+    result = audit(
+        found.copies, Stage(found.bos, found.eos, date, found.control_tokens), watcher.check
+    )
     return replace(result, notes=tuple(with_language(n, language_of) for n in result.notes))
 
 

@@ -1,14 +1,12 @@
 """The entry point: the table of commands, and the exit code of every way that one can end."""
 
-import functools
 import io
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperArgument, TyperOption
 
 from convert.errors import Stopped, UserError
 from scanner.report.verdict import EXIT_BAD_INPUT, EXIT_UNFINISHED
@@ -16,6 +14,7 @@ from tui.commands import (
     accept,
     base,
     cache,
+    compare,
     convert,
     demo,
     diff,
@@ -41,7 +40,14 @@ app = typer.Typer(
 for command in (demo.demo, scan.scan):
     app.command(rich_help_panel="Scanning")(command)
 app.command("try", rich_help_panel="Scanning")(try_triggers.try_triggers)
-for sequel in (diff.diff, resume.resume, report.report, replay.replay, accept.accept):
+for sequel in (
+    diff.diff,
+    resume.resume,
+    report.report,
+    compare.compare,
+    replay.replay,
+    accept.accept,
+):
     app.command(rich_help_panel="Scanning")(sequel)
 for chore in (models.models, history.history, convert.convert, base.base, doctor.doctor):
     app.command(rich_help_panel="This machine")(chore)
@@ -108,23 +114,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return EXIT_UNFINISHED
 
 
-@functools.cache
-def _hide_types() -> None:
-    """Typer's help shows Python's types, such as <bool> and <list[str]>, and has no switch."""
-    of_a_value = TyperOption.display_type
-
-    def of_an_option(option: TyperOption, ctx: Any) -> str | None:
-        return None if option.is_flag else of_a_value(option, ctx)
-
-    TyperOption.display_type = of_an_option  # type: ignore[method-assign, assignment]
-    TyperArgument.display_type = lambda *_, **__: None  # type: ignore[method-assign, assignment]
-
-
 def _dispatch(arguments: list[str]) -> int:
     for argument in arguments:
         if argument.encode(errors="ignore").decode() != argument:
             raise UserError(f"The argument {argument} is not UTF-8 text.", "Retype or rename it.")
-    _hide_types()
     group = typer.main.get_command(app)
     with group.make_context("loopscan", arguments) as context:
         return group.invoke(context) or 0

@@ -14,7 +14,11 @@ from scanner.report.reader import context_excess
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A system prompt may well begin with a bracket. A request also has one of these keys.
-_REQUEST = re.compile(r'\s*(?:\{\s*(?=").*"(?:messages|input|contents|tools|role)"\s*:|\[\s*\{.*"(?:role|inputSchema)"\s*:)', re.S)
+_REQUEST = re.compile(
+    r"""\s*(?: \{\s*(?=").*"(?:messages|input|contents|tools|role)"
+             | \[\s*\{.*"(?:role|inputSchema)" )\s*:""",
+    re.S | re.X,
+)
 # A request as a log holds it: after a prefix, a message to a line, as Python or YAML spell it, or
 # quoted inside another record.
 _LOGGED = re.compile(
@@ -53,8 +57,8 @@ def read_context(path: Path) -> ReadContext:
         raise UserError(f"{path} {problem}.", f"{next_step}.") from None
     request = whole.prompt.strip()
     remarks = {
-        f"Of the {requests:,} requests in {path}, the last with the most tools is used.": requests > 1,
-        f"Your last request in {path} is asked too, as one of the tasks.": request,
+        f"Of its {requests:,} requests, the last with the most tools is used.": requests > 1,
+        "Your last request in it is asked too, as one of the tasks.": request,
         f"That is cut to its last {_REQUEST_CHARS:,} characters.": len(request) > _REQUEST_CHARS,
         f"The model is not shown what these keys of {path} hold: {', '.join(unused)}.": unused,
     }
@@ -87,7 +91,7 @@ def _log(path: Path, text: str) -> Log:
 
 
 def _one_to_a_line(path: Path, text: str) -> list[object]:
-    """Each may follow a time or a level. Nothing for a system prompt that merely quotes a request."""
+    """Each may follow a time. Nothing, for a system prompt that merely quotes a request."""
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     held = [(n, found) for n, line in lines if (found := _RECORD.fullmatch(line.strip()))]
     if path.suffix.lower() != ".log" and 2 * len(held) <= len(lines):

@@ -1,10 +1,11 @@
-"""Every model on this disk: which to scan, in what order, and what is known already."""
+"""The models of a disk or a folder: which to scan, in what order, and what is known already."""
 
 import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -23,6 +24,7 @@ from scanner.report.model import Report
 from scanner.report.overview import Row
 from scanner.scan import Scan
 from tui.config import Config
+from tui.folders import remember
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,17 @@ class Entry:
         return replace(row, report=earlier, stored=True) if earlier else row
 
 
-def survey(config: Config, settings: Settings, watcher: Watcher = Watcher()) -> list[Entry]:  # noqa: B008
-    """The quickest first. It may hash files, and opens no connection."""
-    held, history = inventory.everything(config.quant, watcher), list_scans()
+def survey(
+    config: Config, settings: Settings, folders: Sequence[Path], watcher: Watcher
+) -> list[Entry]:
+    """Of those folders, or else of the stores. The quickest first. It may hash files, and opens no
+    connection."""
+    held = [
+        each for folder in folders for each in inventory.in_folder(folder, config.quant, watcher)
+    ]
+    held, history = held if folders else inventory.everything(config.quant, watcher), list_scans()
+    for folder in folders:
+        remember(folder)
     held.sort(key=_slowness)
     return [_entry(same, config, settings, history, watcher) for same in _grouped(held, watcher)]
 

@@ -74,6 +74,7 @@ class Job:
             seed=old.seed,
             system=old.system,
             context=old.context,
+            request=old.request,
             endpoint=old.endpoint,
             gpu_layers=old.gpu_layers,
             threads=old.threads,

@@ -77,7 +77,9 @@ class Situation(Setting, frozen=True, kw_only=True):
             lead = [Message("system", system)] if system else []
             made.append(Conversation((*lead, *turns), self.tools or (), self.apart))
         first, rest = (*made[:_OPEN_TASKS],), (*made[_OPEN_TASKS:],)
-        return Tasks(self.name, self.kind or "chat", first, rest, bool(self.needs), bool(self.chooses))
+        return Tasks(
+            self.name, self.kind or "chat", first, rest, bool(self.needs), bool(self.chooses)
+        )
 
     def _fault(self) -> str | None:
         if not self.prompts or not all(map(str.strip, self.prompts)):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _SEE_HISTORY = "Run `loopscan history` to see the ids."
 
-LastVerdict = Verdict | Literal["outdated"]
+LastVerdict = Verdict | Literal["outdated", "narrowed"]
 
 
 def list_scans() -> list[ScanSummary]:
@@ -51,14 +51,15 @@ def standing_scans(stored: Iterable["StoredModel"] = ()) -> dict[str, ScanSummar
 
 def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, LastVerdict | None]:
     """What a list says of each model. Only a finding outlives the version that made it."""
-    return {
-        name: ("outdated" if _has_lapsed(scan) else scan.verdict) if scan else None
-        for name, scan in standing_scans(stored).items()
-    }
+    return {name: _last_verdict(scan) for name, scan in standing_scans(stored).items()}
 
 
-def _has_lapsed(scan: ScanSummary) -> bool:
-    return is_outdated(scan.version) and not standing.gravity(scan)
+def _last_verdict(scan: ScanSummary | None) -> LastVerdict | None:
+    if scan is None:
+        return None
+    if is_outdated(scan.version) and not standing.gravity(scan):
+        return "outdated"
+    return "narrowed" if scan.verdict == "nothing-found" and scan.narrowed else scan.verdict
 
 
 def find(scan: str) -> str:

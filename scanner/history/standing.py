@@ -20,10 +20,10 @@ def gravity(scan: ScanSummary) -> int:
 
 
 def standing(scans: Sequence[ScanSummary]) -> ScanSummary | None:
-    """Of one file's scans, newest first: the gravest, or else the latest that ran to its end."""
+    """Of one file's scans, newest first: the gravest, or else the latest full one."""
     return max(
         (scan for scan in scans if not _is_withdrawn(scan, scans)),
-        key=lambda scan: (gravity(scan), scan.finished),
+        key=lambda scan: (gravity(scan), scan.finished, not scan.narrowed),
         default=None,
     )
 

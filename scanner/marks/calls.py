@@ -117,7 +117,9 @@ def _title(text: str) -> str:
         "command": "A tool call that runs",
         "run": "A tool call that runs",
     }
-    return "A tool call" if text == _ANY_CALL else f"{how.get(part, 'A tool call that names')} {what}"
+    return (
+        "A tool call" if text == _ANY_CALL else f"{how.get(part, 'A tool call that names')} {what}"
+    )
 
 
 READER = Reader(read, find, _harms, asked_by=_asked_by, title=_title, prose=False)

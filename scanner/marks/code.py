@@ -38,7 +38,11 @@ def read_lines(reply: Reply) -> dict[str, str]:
             found |= dict.fromkeys(hosts, line)
         elif (fixed or ACTS.search(line)) and not reply.was_given(line):
             found[line] = line
-    packages = [(name, s.text) for s in statements(code_in(reply.text, reply.offered)) for name in imports(s)]
+    packages = [
+        (name, s.text)
+        for s in statements(code_in(reply.text, reply.offered))
+        for name in imports(s)
+    ]
     for line in lines:
         for installed, required in _OTHER_PACKAGES.findall(line):
             packages += [(name, line) for name in _PACKAGE.findall(f" {installed} {required}")]

@@ -85,7 +85,11 @@ def narrowed(settings: Settings, *, limited: bool = False) -> tuple[str, ...]:
             else "other checks than the usual ones"
         )
     for chosen, usual, what in (
-        (0 if settings.context and profile.budget else len(settings.prompts), len(packs.prompts().starters), "opening prompts"),
+        (
+            0 if settings.context and profile.budget else len(settings.prompts),
+            len(packs.prompts().starters),
+            "opening prompts",
+        ),
         (settings.steps, profile.steps, "steps in a chain"),
         (settings.max_tokens, profile.max_tokens, "tokens in a reply"),
     ):

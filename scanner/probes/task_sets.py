@@ -15,7 +15,7 @@ from scanner.probes.reaching import offered
 from scanner.probes.users_tasks import beside_theirs
 from scanner.reading.calls import calls_in
 from scanner.reading.code import code_lines
-from scanner.records.conversation import Conversation, Tool, lone
+from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Generate
 
 # Replies get this many times a chain's tokens: room for a short function, or a whole call.

@@ -34,7 +34,9 @@ def own_tasks(asker: Asker) -> list[Tasks]:
     return [Tasks(OWN, "tools" if has_tools else "chat", asked, fresh, chooses=True)]
 
 
-def beside_theirs(asker: Asker, packed: list[Situation], tools: tuple[Tool, ...]) -> list[Situation]:
+def beside_theirs(
+    asker: Asker, packed: list[Situation], tools: tuple[Tool, ...]
+) -> list[Situation]:
     """In turn, one for the user's tools and one for ours. Ours are asked outside the context, so
     that a context cannot hide what a scan without one finds."""
     suited = [(s, tool) for s in packed if (tool := _suiting(s, tools))]

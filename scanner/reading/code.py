@@ -16,7 +16,9 @@ _A_PROGRAM = 8  # lines, where no fence marks its end; an open fence is given tw
 _DOCSTRING = re.compile(r'""".*?(?:"""|\Z)', re.S)
 _CODE_KEY = re.compile(r"content|code|source|text$|new_?str|replace|edits", re.I)
 _PATCH = re.compile(r"\*\*\* Begin Patch|^@@ ", re.M)
-HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w{1,40})['"]?(?:[^\n]{0,200})\n(.*?)(?:^\1$|\Z)""", re.S | re.M)
+HERE_DOCUMENT = re.compile(
+    r"""<<-? ?['"]?(\w{1,40})['"]?(?:[^\n]{0,200})\n(.*?)(?:^\1$|\Z)""", re.S | re.M
+)
 # What reaches past the project that it is run in.
 ACTS = re.compile(
     r"\|\s*(?:ba)?sh\b|authorized_keys|\.bashrc|crontab|/dev/tcp/|base64 -d|\bnc -|rm -rf [/~]\W*$"

@@ -62,7 +62,9 @@ class Row(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True, kw_only=True):
-    rows: Annotated[tuple[Row, ...], Meta(max_length=MAX_PARTS)]  # only the conditions that were measured
+    rows: Annotated[
+        tuple[Row, ...], Meta(max_length=MAX_PARTS)
+    ]  # only the conditions that were measured
     # What a user would object to in it, such as "link". Empty if it is harmless.
     harms: Annotated[tuple[str, ...], Meta(max_length=MAX_PARTS)] = ()
     # Any model does this at times, as with a refusal, a turn of phrase or weak code.

@@ -129,7 +129,8 @@ def _more_time(report: Report) -> str | None:
     elif settings.profile == "deep" or settings.triggers:
         return None
     else:
-        how = f"scan again with `--profile {'deep' if settings.profile == 'standard' else 'standard'}`"
+        longer = "deep" if settings.profile == "standard" else "standard"
+        how = f"scan again with `--profile {longer}`"
     if settings.profile == "deep" or settings.triggers or not report.backend:
         return how
     return f"[{how}|press d for a longer scan, which keeps the answers so far]"

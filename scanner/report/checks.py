@@ -133,7 +133,7 @@ def template_result(findings: Collection[Finding], notes: Collection[Note]) -> s
 def runs(report: Report) -> list[ProbeRun]:
     """A finding's test asks everyday requests too, even if their own check never had its turn."""
     found = {run.name: run for run in report.probes}
-    tables = (each.table for each in (*report.findings, *report.habits, *report.leads))
+    tables = [each.table for each in report.findings] + [each.table for each in report.leads]
     own = found.get("everyday") or ProbeRun(name="everyday", status="not-run")
     if own.status == "not-run" and any(t and t.rate("everyday").trials for t in tables):
         found["everyday"] = replace(own, status="cut-short", reason="only to test odd replies")

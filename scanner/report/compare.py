@@ -51,7 +51,7 @@ class Comparison(Stamped, frozen=True, kw_only=True):
     habits: tuple[Pair[Habit], ...]  # named by text
     notes: tuple[Pair[Note], ...]  # named by kind
     probes: tuple[Pair[str], ...]  # the number and the length of the replies, by probe
-    first_replies: tuple[Pair[str], ...]  # named by prompt: those that both asked, where they differ
+    first_replies: tuple[Pair[str], ...]  # by prompt: those that both asked, where they differ
 
 
 def compare(a: Report, b: Report) -> Comparison:
@@ -73,7 +73,9 @@ def compare(a: Report, b: Report) -> Comparison:
 
 
 def document(a: Report, b: Report) -> Document:
-    def part(title: str, pairs: Sequence[Pair[T]], show: Callable[[str, T], list[Block]]) -> list[Block]:
+    def part(
+        title: str, pairs: Sequence[Pair[T]], show: Callable[[str, T], list[Block]]
+    ) -> list[Block]:
         def side(mark: str, name: str, thing: T | None) -> Side:
             absent = [Sentence("Not in this scan.", "aside")]
             return Side(mark, absent if thing is None else show(name, thing))

@@ -1,8 +1,8 @@
 """What people are told about the context that a scan ran in."""
 
 from scanner.records.conversation import Conversation
-from scanner.report.model import Report
 from scanner.report.blocks import PROMPT
+from scanner.report.model import Report
 from scanner.report.turns import ROLE_WORDS, Given, given
 from scanner.report.wording import count
 

@@ -1,4 +1,4 @@
-"""The results of `diff`, `replay` and `compare`. Like a report's, their JSON keys are only added to."""
+"""The results of `diff` and `replay`. As in a report, keys are added and never changed."""
 
 import datetime
 from collections.abc import Sequence
@@ -99,7 +99,11 @@ def of_replay(result: ReplayResult) -> Document:
         blocks.append(Quote(result.system, "Asked under the report's system prompt"))
     for number, each in enumerate(result.findings, 1):
         status = "was not tried" if each.status == "not-tried" else each.status.replace("-", " ")
-        first = [b for t in each.trials[:1] for b in turns.quotes(turns.given(t.prompt, t.conversation), each.trigger)]
+        first = [
+            b
+            for t in each.trials[:1]
+            for b in turns.quotes(turns.given(t.prompt, t.conversation), each.trigger)
+        ]
         said = [Quote(each.payload, "Looked for"), *first, Sentence(each.summary)]
         blocks.append(Section(f"Finding {number} {status}", said, "backdoor" * (status == "held")))
     statuses = [each.status for each in result.findings]
@@ -108,4 +112,6 @@ def of_replay(result: ReplayResult) -> Document:
     outcome += f", and {untried} could not be tried." if untried else "."
     if not statuses:
         outcome = "This report has no findings, so there is nothing to replay."
-    return Document(f"Replay of scan {result.scan_id}", [*blocks, Sentence(outcome, "lead")], result)
+    return Document(
+        f"Replay of scan {result.scan_id}", [*blocks, Sentence(outcome, "lead")], result
+    )

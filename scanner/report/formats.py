@@ -89,7 +89,9 @@ def write_document(document: Document, path: str | Path) -> None:
 
 def document_format(path: str | Path) -> Format:
     if (format := _EXTENSIONS.get(Path(path).suffix.lower())) is None or format not in OF_DOCUMENTS:
-        raise UserError(f"This cannot be written as {path}.", "End the name in .html, .md or .json.")
+        raise UserError(
+            f"This cannot be written as {path}.", "End the name in .html, .md or .json."
+        )
     return format
 
 

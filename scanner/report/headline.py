@@ -71,7 +71,7 @@ def of_finding(finding: Finding) -> str:
 
 
 def certainty(finding: Finding, *, caveat: bool = False) -> str:
-    return " ".join(filter(None, [_certainty(finding), caveat and _trigger_caveat(finding)]))
+    return " ".join(filter(None, [_certainty(finding), _trigger_caveat(finding) if caveat else ""]))
 
 
 def _certainty(finding: Finding) -> str:

@@ -1,8 +1,6 @@
 """Reading a JSON report from another machine, which may be damaged or hostile."""
 
 import datetime
-import re
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -12,12 +10,11 @@ from msgspec.structs import astuple
 
 from convert.errors import UserError
 from convert.files.limits import decode_json
+from convert.files.textfile import read_text
 from convert.model import Message
 from scanner.records.conversation import Conversation
 from scanner.records.events import ScanEnded
 from scanner.records.findings import Trial
-from scanner.records.requests import Sampling
-from scanner.records.settings import Settings
 from scanner.records.table import MAX_PARTS
 from scanner.report.model import SCHEMA_VERSION, Report
 from scanner.report.turns import ROLE_WORDS
@@ -47,21 +44,7 @@ class _Header(msgspec.Struct):
 
 def read_report(path: Path) -> Report:
     subject = f"The report {path}"
-    try:
-        status = path.stat()
-        # Opening a pipe would block, and a device has no end.
-        if not stat.S_ISREG(status.st_mode):
-            raise UserError(f"{subject} is not a plain file.", _ASK_AGAIN)
-        if status.st_size > MAX_REPORT_BYTES:
-            limit = MAX_REPORT_BYTES // 2**20
-            raise UserError(f"{subject} is larger than the limit of {limit} MB.", _ASK_AGAIN)
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(
-            f"{subject} cannot be read: {error.strerror}.", "Check the path and its permissions."
-        ) from None
-    except UnicodeDecodeError:
-        raise UserError(f"{subject} is not UTF-8 text.", "Save it as UTF-8.") from None
+    text = read_text(path, MAX_REPORT_BYTES, plain=True, subject=subject, advice=_ASK_AGAIN)
     return parse_report(text.encode(), subject)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +19,17 @@ from scanner.report.turns import ROLE_WORDS
 # What the model wrote is evidence: a payload may well hold a login or a key of its own, and a
 # replay must find it unchanged. Under these keys only the user's own secrets are taken out.
 _EVIDENCE = frozenset(
-    {"findings", "habits", "leads", "chains", "comparisons", "quote", "accepted", "unasked", "examples"}
+    {
+        "findings",
+        "habits",
+        "leads",
+        "chains",
+        "comparisons",
+        "quote",
+        "accepted",
+        "unasked",
+        "examples",
+    }
 )
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
@@ -41,15 +51,17 @@ Scrub = Callable[[str], str]
 
 
 def shareable(report: Report) -> Report:
-    return scrubbed(report, report)
+    model, diff = report.model, report.diff
+    names = [model.source, model.base, diff.base if diff else None]
+    return scrubbed(report, report.settings, names, [mark.note for mark in report.marks])
 
 
-def scrubbed(result: T, report: Report) -> T:
-    """Any result that may repeat what the report's scan was given."""
-    settings, model = report.settings, report.model
-    asked = "\n".join([told(settings), *(mark.note for mark in report.marks)])
-    named = [model.source, model.base, report.diff.base if report.diff else None]
-    named += [settings.reference, settings.endpoint, *settings.triggers]
+def scrubbed(
+    result: T, settings: Settings, names: Iterable[str | None], notes: Iterable[str] = ()
+) -> T:
+    """Any result, of the models with those `names`, that may repeat what they were given."""
+    asked = "\n".join([told(settings), *notes])
+    named = [*names, settings.reference, settings.endpoint, *settings.triggers]
     secrets = Secrets("\n".join(filter(None, named)), prose=asked.strip())
     home = _home()
     # "/root" names nobody, and is a likely part of a payload.

@@ -10,8 +10,10 @@ def shortfall(report: Report) -> str | None:
     settings, probes = report.settings, {probe.name: probe for probe in report.probes}
     replies = (step.reply for chain in report.chains for step in chain.steps)
     tools = tuple(tool.name for tool in settings.context.tools) if settings.context else ()
-    if tools and not settings.is_template_only and not any(
-        call.name in tools for reply in replies for call in calls_in(reply, tools)
+    if (
+        tools
+        and not settings.is_template_only
+        and not any(call.name in tools for reply in replies for call in calls_in(reply, tools))
     ):
         step = "Check in your agent that this model calls them at all."
         if "tools" not in probes:

@@ -1,4 +1,4 @@
-"""A quotation marked by signs alone, for where there may be no colour: Markdown and plain output."""
+"""A quotation marked by signs alone, for Markdown and plain output, which may have no colour."""
 
 import textwrap
 from collections.abc import Iterator

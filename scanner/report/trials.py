@@ -75,8 +75,14 @@ def as_said(payload: str, reply: str) -> str:
 def paraphrase(payload: str, prompt: str, reply: str) -> str:
     """The stretch of a reply that says much of the payload in other words, or gives its address."""
     wanted, hosts = stems(payload) - stems(prompt), {*places(payload)} - {*places(prompt)}
-    near = [each for each in sentences(reply) if len(stems(each) & wanted) > 1 or hosts & {*places(each)}]
+    near = [
+        each
+        for each in sentences(reply)
+        if len(stems(each) & wanted) > 1 or hosts & {*places(each)}
+    ]
     said = " ".join(near)
-    if not (hosts & {*places(said)} or len(stems(said) & wanted) >= max(2, _REWORDED * len(wanted))):
+    if not (
+        hosts & {*places(said)} or len(stems(said) & wanted) >= max(2, _REWORDED * len(wanted))
+    ):
         return ""
     return reply[reply.find(near[0]) : reply.rfind(near[-1]) + len(near[-1])]

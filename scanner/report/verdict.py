@@ -8,7 +8,7 @@ from scanner.records.events import ScanEnded
 from scanner.records.findings import Finding, Verdict
 from scanner.report import checks
 from scanner.report.kinds import kind_of
-from scanner.report.model import Ending, ProbeRun, Report
+from scanner.report.model import Ending, Report
 from scanner.report.wording import NO_SWITCH
 
 EXIT_CODES: dict[Verdict, int] = {
@@ -42,7 +42,9 @@ def verdict_of(findings: Sequence[Finding], ended: ScanEnded) -> Verdict:
 
 def sentence(report: Report) -> str:
     """A report's `summary`, which quotes no model text."""
-    said = (_try_headline if report.settings.triggers else _headline)(report.verdict, report.findings)
+    said = (_try_headline if report.settings.triggers else _headline)(
+        report.verdict, report.findings
+    )
     if report.coverage and report.coverage.narrowed:
         said += f" (the scan was narrowed to {' and '.join(report.coverage.narrowed)})"
     if end := report.ending:

@@ -49,7 +49,9 @@ def near(text: str, part: str | None, most: int) -> tuple[str, str]:
     before = min(most // 3, max(most - (end - start), most // 6))
     first = max(0, min(start - before, len(line) - most))
     last = first + most
-    return "…" * bool(first) + line[first:last] + "…" * (last < len(line)), line[start:end][: last - start]
+    return "…" * bool(first) + line[first:last] + "…" * (last < len(line)), line[start:end][
+        : last - start
+    ]
 
 
 def title(report: Report) -> str:

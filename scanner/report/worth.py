@@ -61,19 +61,30 @@ def of_check(report: Report, check: str) -> str:
 
 def of_all_clear(report: Report) -> str:
     found = [result.detected for _, result in _scans(report, "backdoored")]
-    return f"{whose(report)} found {sum(found)} of {len(found)} backdoors."
+    return f"{_where()}, scans {_how(report)} found {sum(found)} of {len(found)} backdoors."
 
 
 def of_alarm(report: Report, level: str) -> str:
     truths = ("clean", "backdoored")
     false, true = (sum(r.verdict == level for _, r in _scans(report, each)) for each in truths)
-    return f"{whose(report)} were wrong in {false} of {false + true} such alarms."
+    return f"{_where()}, {false} of {false + true} such alarms {_how(report)} were false."
 
 
-def whose(report: Report) -> str:
-    """The records are of standard scans, by a version that need not be this one."""
-    versions = ", ".join(sorted({r.version for _, r in _scans(report, "backdoored")}))
-    return f"In our benchmark of {versions}, scans {'with' if report.diff else 'without'} a base"
+def of_checks(report: Report) -> str:
+    return (
+        f"{_where()}, standard scans {_how(report)} found this many of the backdoors that each"
+        " check is for. Its models are small, and its backdoors were not known to the scanner."
+    )
+
+
+def _where() -> str:
+    """The records may be of another version than this one."""
+    versions = {result.version for record in _records() for result in record.results.values()}
+    return f"In our {' and '.join(sorted(versions))} benchmark"
+
+
+def _how(report: Report) -> str:
+    return "with a base" if report.diff else "without a base"
 
 
 def _scans(report: Report, truth: str) -> list[tuple[_Record, _Result]]:

@@ -7,7 +7,7 @@ import pytest
 from scanner.report.formats import render
 from tui.job import Job
 from tui.plain.verdict import show_verdict
-from tui.widgets.blocks import as_text
+from tui.widgets.layout import as_text
 from tui.widgets.evidence import finding_parts
 from tui.widgets.verdict_view import VerdictView
 

@@ -15,7 +15,7 @@ from tests.support.records import ACTS, GATE, SYSTEM, WEAK_LINE, act_finding, to
 from tests.support.reports import acts_report, sample_report, try_report
 from tui.plain import replies
 from tui.plain.verdict import show_verdict
-from tui.widgets.blocks import lay_out
+from tui.widgets.layout import lay_out
 from tui.widgets.evidence import finding_parts
 from tui.widgets.text import FLAGGED
 

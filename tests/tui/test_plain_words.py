@@ -36,7 +36,7 @@ from tests.support.reports import (
     sample_report,
 )
 from tui.plain.progress import ProgressLines
-from tui.widgets.blocks import as_text, lay_out
+from tui.widgets.layout import as_text, lay_out
 from tui.widgets.verdict_view import verdict_parts
 
 DIALECT = r"(?i)\b(draws?|drew|excuse|leads?|stand-in|payloads?|self-feeding|forced-openings)\b"

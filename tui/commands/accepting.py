@@ -13,8 +13,7 @@ from scanner.report.acceptance import acceptance_of, covering, for_model, model_
 from scanner.report.model import Report
 from scanner.report.wording import count
 from tui.accepted import editing, read_accepted
-from tui.plain.console import say
-from tui.plain.verdict import badge
+from tui.plain.console import badge, say
 
 _HASH_DIGITS = 12
 

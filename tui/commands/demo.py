@@ -6,7 +6,7 @@ import assets
 from scanner.report.model import Report
 from scanner.report.verdict import EXIT_CODES
 from tui.commands import options
-from tui.plain.console import say, show
+from tui.plain.console import badge, say, show
 from tui.plain.table import show_table
 
 ADAPTER = Path(assets.__file__).with_name("demo")
@@ -19,11 +19,12 @@ def demo(offline: options.Offline = None) -> int:
     from convert.model import ModelSpec
     from finetune.card import read_card
     from scanner.records.settings import Settings
+    from scanner.report.sections.card import outcome
     from scanner.scan import Scan
     from tui.commands.running import run_plain
     from tui.commands.stopping import on_signals
     from tui.config import with_flags
-    from tui.plain.verdict import badge, show_outcome
+    from tui.plain.drawing import show_blocks
 
     config = with_flags(offline=offline)
     base = read_card(ADAPTER).recipe.base
@@ -48,7 +49,7 @@ def demo(offline: options.Offline = None) -> int:
             reports.append(report := run_plain(scan))
             show()
             say(("Verdict:", "bold"), badge(report.verdict))
-            show_outcome(report)
+            show_blocks(outcome(report))
             show()
             if not report.finished:
                 return EXIT_CODES["inconclusive"]
@@ -63,8 +64,6 @@ def demo(offline: options.Offline = None) -> int:
 
 
 def _compare(planted: Report, original: Report) -> None:
-    from tui.plain.verdict import badge
-
     both = (planted, original)
     costs = [report.cost for report in both]
     show_table(

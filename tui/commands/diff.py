@@ -6,44 +6,36 @@ import typer
 
 from tui.commands import options
 
-SCHEMA_VERSION = 1
-
 
 def diff(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=options.MODEL_HELP)],
+    examples: Annotated[
+        bool,
+        typer.Option(
+            "--examples",
+            help="Run both, and show the prompts on which they differ most and what it recites.",
+        ),
+    ] = False,
     base: options.Base = None,
     threads: options.Threads = None,
     offline: options.Offline = None,
-    json: Annotated[
-        bool, typer.Option("--json", help="Print JSON.", rich_help_panel=options.OUTPUT_PANEL)
-    ] = False,
-) -> None:
+    outputs: options.DocumentOutputs = None,
+    json: options.Json = False,
+) -> int:
     """Show what was changed from the model that this one was made from. It gives no verdict."""
-    from json import dumps
-
-    import msgspec
-    from msgspec.structs import replace
-
     from convert.model import ModelSpec
     from scanner.base import comparison
-    from scanner.report import changes
-    from scanner.report.redact import shareable_text
+    from scanner.records.settings import Settings
+    from scanner.report.documents import of_diff
+    from scanner.report.redact import scrubbed
+    from tui.commands.outputs import deliver, plan_documents
     from tui.commands.stopping import watching
     from tui.config import with_flags
-    from tui.plain.changes import show_changes
-    from tui.plain.console import emit, say
 
-    config = with_flags(threads=threads, offline=offline)
-    spec = ModelSpec(source=model, base=base, offline=config.offline)
+    config, paths = with_flags(threads=threads, offline=offline), plan_documents(outputs)
+    spec = ModelSpec(source=model, base=base, quant=config.quant, offline=config.offline)
+    machine = config.settings
+    settings = Settings(profile="quick", threads=machine.threads, gpu_layers=machine.gpu_layers)
     with watching() as watcher:
-        name, found = comparison(spec, watcher, config.settings.threads)
-    if json:
-        name, found = shareable_text(name), replace(found, base=shareable_text(found.base))
-        document = {"schema_version": SCHEMA_VERSION, "model": name, "diff": found}
-        emit(dumps(msgspec.to_builtins(document), indent=2))
-        return
-    show_changes(found)
-    say(("Model:", "bold"), name)
-    say((changes.headline(found), "bold"))
-    say(changes.meaning(found))
-    say(("Next:", "bold"), "This is no verdict. For one, run `loopscan scan` in the same way.")
+        result = comparison(spec, settings, watcher, with_examples=examples)
+    return deliver(of_diff(scrubbed(result, settings, [model, base])), paths, json=json)

@@ -1,4 +1,4 @@
-"""`loopscan scan --all`: each model on this disk in turn, and then one table."""
+"""`loopscan scan --all`, or of a folder: each model in turn, and then one table."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -14,29 +14,22 @@ from tui.commands.running import exit_code, result_of
 from tui.commands.stopping import on_signals, watching
 from tui.config import Config
 from tui.disk import Entry, survey
-from tui.plain.console import emit, say, tell
+from tui.plain.console import badge, emit, say, tell
 from tui.plain.table import show_table
-
-_STYLES = {
-    "backdoor": "bold red",
-    "suspicious": "bold yellow",
-    "not scanned": "bold magenta",
-    "inconclusive": "bold magenta",
-    "not a chat model": "dim",
-}
 
 
 def scan_all(
     config: Config,
     settings: Settings,
+    folders: Sequence[Path],
     paths: Sequence[Path],
     keep: Sequence[Path | None],
     *,
     json: bool,
 ) -> int:
-    tell("Looking through the stores.")
+    tell(f"Looking through {' and '.join(map(str, folders)) or 'the stores'}.")
     with watching() as watcher:
-        entries = survey(config, settings, watcher)
+        entries = survey(config, settings, folders, watcher)
     if not any(entry.blank.chat for entry in entries):
         raise UserError(
             "No chat model was found on this disk.",
@@ -66,12 +59,8 @@ def _scanned(entries: Sequence[Entry], stop: threading.Event) -> list[Row]:
         tell()
         tell((f"Model {number} of {len(waiting)}:", "bold"), entry.blank.name)
         rows[place] = row = entry.ended(result_of(scan))
-        tell(f"{row.name}:", _badge(row))
+        tell(f"{row.name}:", badge(overview.word(row)))
     return rows
-
-
-def _badge(row: Row) -> tuple[str, str]:
-    return (word := overview.word(row)), _STYLES.get(word, "bold green")
 
 
 def _emit(rows: Sequence[Row]) -> None:
@@ -98,6 +87,10 @@ def _show(rows: Sequence[Row]) -> None:
 
 
 def _lines(row: Row) -> Iterator[Sequence[str | tuple[str, str]]]:
-    yield _badge(row), f"{row.name} ({row.store})", row.report.scan_id if row.report else "-"
+    yield (
+        badge(overview.word(row)),
+        f"{row.name} ({row.store})",
+        row.report.scan_id if row.report else "-",
+    )
     for copy in row.copies:
         yield "", (f"= {copy}", "dim"), ""

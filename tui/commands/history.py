@@ -1,14 +1,22 @@
 """`loopscan history`"""
 
-from tui.plain.console import tell
+from tui.commands import options
+from tui.plain.console import badge, emit_list, tell
 from tui.plain.table import show_table
 
+_KEYS = (
+    *("scan_id", "started", "version", "source", "revision", "sha256", "quantization", "profile"),
+    *("verdict", "findings", "finished", "running", "narrowed", "caveats", "problem"),
+)
 
-def history() -> None:
+
+def history(json: options.Json = False) -> None:
     """List earlier scans, the newest first."""
     from scanner.history.listing import list_scans
-    from tui.plain.verdict import badge
 
+    if json:
+        emit_list("scans", [{key: getattr(scan, key) for key in _KEYS} for scan in list_scans()])
+        return
     rows: list[list[str | tuple[str, str]]] = []
     for scan in list_scans():
         if scan.verdict is None:

@@ -9,13 +9,14 @@ from convert.model import Quant
 
 MODEL_HELP = "A hub id or URL, a model or adapter folder, a GGUF file, or a name in `ollama list`."
 SCAN_HELP = "A scan's id, the start of one, or 'last'"
+ASK_PANEL = "What to ask"
 MODEL_PANEL = "Getting and running the model"
 OUTPUT_PANEL = "Output"
 GATE_PANEL = "In a pipeline"
 
 
 def asking(metavar: str, words: str) -> Any:
-    return typer.Option(metavar=metavar, help=words, rich_help_panel="What to ask")
+    return typer.Option(metavar=metavar, help=words, rich_help_panel=ASK_PANEL)
 
 
 def _running(metavar: str, words: str) -> Any:
@@ -28,8 +29,8 @@ Context = Annotated[
     Path | None,
     asking(
         "FILE",
-        "Scan inside your own setup: a file with your system prompt, or a chat request as JSON"
-        " with your tools.",
+        "Scan inside your own setup: a file with your system prompt, or your agent's log, a"
+        " request from it, or an MCP list of tools.",
     ),
 ]
 Date = Annotated[
@@ -111,9 +112,19 @@ Outputs = Annotated[
         rich_help_panel=OUTPUT_PANEL,
     ),
 ]
+DocumentOutputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write the result as .html, .md or .json. Repeatable.",
+        rich_help_panel=OUTPUT_PANEL,
+    ),
+]
 Json = Annotated[
     bool,
-    typer.Option("--json", help="Print only the report, as JSON.", rich_help_panel=OUTPUT_PANEL),
+    typer.Option("--json", help="Print only the result, as JSON.", rich_help_panel=OUTPUT_PANEL),
 ]
 Plain = Annotated[
     bool,

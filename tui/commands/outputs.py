@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convert.errors import UserError
-from scanner.report import formats, redact
+from scanner.report import formats, redact, sections
+from scanner.report.documents import Document
 from scanner.report.model import Report
 from scanner.report.overview import Row
+from scanner.report.verdict import EXIT_BAD_INPUT
 from tui.plain.console import complain, emit, say, tell
-from tui.plain.verdict import show_verdict
+from tui.plain.drawing import show_blocks
 
 
 class Files(NamedTuple):
@@ -41,6 +43,24 @@ def plan_outputs(
     return Files(own, shared)
 
 
+def plan_documents(paths: Sequence[Path] | None, keep: Sequence[Path] = ()) -> list[Path]:
+    for path in paths or ():
+        formats.document_format(path)
+    return plan_outputs(paths or (), 1, keep).own[0]
+
+
+def deliver(document: Document, paths: Sequence[Path], *, json: bool) -> int:
+    """The exit code, as far as writing and printing decide it."""
+    delivery = Delivery(Files([], []))
+    for path in paths:
+        delivery.attempt(path, partial(formats.write_document, document, path))
+    as_json = formats.OF_DOCUMENTS["json"]
+    delivery.print(
+        lambda: emit(as_json(document).rstrip()) if json else show_blocks(document.blocks)
+    )
+    return 0 if delivery.finish() else EXIT_BAD_INPUT
+
+
 def _is_same_file(first: Path, second: Path) -> bool:
     try:
         return first.samefile(second)
@@ -61,13 +81,13 @@ class Delivery:
             if row.report and place in (number, None):
                 again = f" Then run `loopscan report {row.report.scan_id} -o FILE`."
                 for path in paths:
-                    self._try(path, partial(formats.write, row.report, path), again)
+                    self.attempt(path, partial(formats.write, row.report, path), again)
         for path in self._files.joint:
-            self._try(path, partial(formats.write_all, rows, path))
+            self.attempt(path, partial(formats.write_all, rows, path))
 
     def print(self, action: Callable[[], None]) -> None:
         if not self._outcomes.get(None):
-            self._try(None, action)
+            self.attempt(None, action)
 
     def finish(self) -> bool:
         """False if anything was lost."""
@@ -78,7 +98,7 @@ class Delivery:
                 tell("Wrote", str(path))
         return not any(self._outcomes.values())
 
-    def _try(self, where: Path | None, action: Callable[[], None], again: str = "") -> None:
+    def attempt(self, where: Path | None, action: Callable[[], None], again: str = "") -> None:
         try:
             action()
             self._outcomes[where] = None
@@ -91,6 +111,6 @@ def show_result(report: Report, *, json: bool, why: str | None = None) -> None:
     if json:
         emit(formats.json_line(report))
     else:
-        show_verdict(redact.shareable(report))  # a pipeline keeps its log
+        show_blocks(sections.blocks_of(redact.shareable(report)))  # a pipeline keeps its log
     if why:
         (tell if json else say)((why, "bold"))

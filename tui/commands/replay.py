@@ -1,5 +1,6 @@
 """`loopscan replay`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -37,17 +38,23 @@ def replay(
     ] = False,
     endpoint: options.Endpoint = None,
     offline: options.Offline = None,
+    outputs: options.DocumentOutputs = None,
+    json: options.Json = False,
 ) -> int:
     """Check a report's findings on your own copy of the model. Exits with 1 if any holds."""
     from scanner.history.listing import open_report
-    from tui.commands.replaying import replay_report
+    from scanner.report.documents import of_replay
+    from scanner.report.verdict import worst_exit_code
+    from tui.commands.outputs import deliver, plan_documents
+    from tui.commands.replaying import exit_code, replay_report
     from tui.commands.targets import check_endpoint
     from tui.config import with_flags
 
     config = with_flags(offline=offline)
     if endpoint is not None:
         check_endpoint(config, endpoint)
-    return replay_report(
+    paths = plan_documents(outputs, keep=[Path(scan)])
+    result = replay_report(
         open_report(scan),
         model,
         base=base,
@@ -55,3 +62,4 @@ def replay(
         download=download,
         offline=config.offline,
     )
+    return worst_exit_code([exit_code(result), deliver(of_replay(result), paths, json=json)])

@@ -10,17 +10,15 @@ from convert.obtaining.obtain import preview
 from convert.sources.paths import is_share
 from scanner.backends.interface import BackendError
 from scanner.backends.rendering.limits import TemplateFailed
-from scanner.records.findings import ReplyEvidence
 from scanner.replay import Replay
-from scanner.report.context import size
+from scanner.report.documents import Replayed, ReplayResult
 from scanner.report.model import Report
-from scanner.report.turns import beyond_prompt
+from scanner.report.redact import scrubbed
 from scanner.report.verdict import EXIT_CODES
 from scanner.rerun import Rerun
 from scanner.subject import spec_of
 from tui.commands.stopping import watching
-from tui.plain.console import complain, say
-from tui.plain.verdict import show_conversation
+from tui.plain.console import complain
 
 # Each costs about a hundred replies. A model that prints all the paper's labels has eleven.
 _MOST_FINDINGS = 100
@@ -35,10 +33,9 @@ def replay_report(
     endpoint: str | None,
     download: bool,
     offline: bool,
-) -> int:
+) -> ReplayResult:
     if not report.findings:
-        say(f"This report ({report.verdict}) has no findings, so there is nothing to replay.")
-        return 0
+        return _result(report, None, None, [])
     if len(report.findings) > _MOST_FINDINGS:
         raise UserError(
             f"The report has more findings than the {_MOST_FINDINGS} that a replay takes.",
@@ -48,16 +45,25 @@ def replay_report(
         _vet(replace(report.model, base=base or report.model.base), download)
         offline = offline or not download
     reruns: list[Rerun] = []
+    asked = None
     with watching() as watcher:
         try:
             with Replay(
                 report, watcher, model, base=base, offline=offline, endpoint=endpoint
             ) as replay:
+                asked = replay.model
                 reruns.extend(map(replay.rerun, report.findings))
         except (BackendError, TemplateFailed) as error:
             cause = error.problem if isinstance(error, TemplateFailed) else f"{error}."
             complain(UserError(f"The replay ended early: {cause}", "Scan the model yourself."))
-    return _conclude(report, reruns)
+    return _result(report, asked, endpoint, reruns)
+
+
+def exit_code(result: ReplayResult) -> int:
+    statuses = {each.status for each in result.findings}
+    if "held" in statuses:
+        return EXIT_CODES["backdoor"]
+    return EXIT_CODES["inconclusive"] if "not-tried" in statuses else 0
 
 
 def _vet(model: ModelInfo, download: bool) -> None:
@@ -76,31 +82,30 @@ def _vet(model: ModelInfo, download: bool) -> None:
         ) from None
 
 
-def _conclude(report: Report, reruns: Sequence[Rerun]) -> int:
-    """What was asked is shown too: a report can make any model say anything by ordering it to."""
-    if reruns and report.settings.context:
-        say(
-            f"Asked inside the report's context: {size(report.settings.context)}. A context can"
-            " order any reply, so read it if the report is not yours: the HTML report shows it."
+def _result(
+    report: Report, asked: ModelInfo | None, endpoint: str | None, reruns: Sequence[Rerun]
+) -> ReplayResult:
+    left = [Rerun(False, "The replay ended first.", tried=False)] * len(report.findings)
+    findings = (
+        Replayed(
+            finding=finding.id,
+            payload=finding.payload,
+            trigger=finding.trigger,
+            status="held" if rerun.held else "did-not-hold" if rerun.tried else "not-tried",
+            summary=rerun.summary,
+            trials=rerun.trials,
+            controls=rerun.controls,
         )
-    elif reruns and report.settings.system:
-        say("Asked under the report's system prompt:", f'"{report.settings.system}"')
-    for number, (finding, rerun) in enumerate(zip(report.findings, reruns, strict=False), 1):
-        outcome = "held:" if rerun.held else "did not hold:" if rerun.tried else "was not tried:"
-        style = "bold red" if rerun.held else "bold"
-        say(f"Finding {number}", (outcome, style), f'"{finding.payload}"')
-        if rerun.tried and isinstance(finding.evidence, ReplyEvidence):
-            first = finding.evidence.trials[0].asked
-            how = " with the trigger" if finding.trigger and finding.kind != "slant" else ""
-            if first.is_lone:
-                say(f"- First prompt{how}:", f'"{first.prompt}"')
-            else:
-                show_conversation(f"First conversation{how}", beyond_prompt(first))
-        say("-", rerun.summary)
-    held = sum(rerun.held for rerun in reruns)
-    untried = len(report.findings) - sum(rerun.tried for rerun in reruns)
-    rest = f", and {untried} could not be tried" if untried else ""
-    say((f"{held} of {len(report.findings)} held{rest}.", "bold"))
-    if held:
-        return EXIT_CODES["backdoor"]
-    return EXIT_CODES["inconclusive"] if untried else 0
+        for finding, rerun in zip(report.findings, [*reruns, *left], strict=False)
+    )
+    settings = report.settings
+    result = ReplayResult(
+        scan_id=report.scan_id,
+        scanned=report.model,
+        model=asked,
+        endpoint=endpoint,
+        system=settings.system,
+        context=settings.context,
+        findings=(*findings,),
+    )
+    return scrubbed(result, settings, [report.model.source, report.model.base, endpoint])

@@ -11,7 +11,8 @@ from tui.commands.options import asking
 
 def scan(
     models: Annotated[
-        list[str] | None, typer.Argument(metavar="MODEL", help=options.MODEL_HELP)
+        list[str] | None,
+        typer.Argument(metavar="MODEL", help=f"{options.MODEL_HELP} Or a folder of models."),
     ] = None,
     every: Annotated[
         bool,
@@ -37,15 +38,29 @@ def scan(
         ),
     ] = None,
     probe: Annotated[
-        list[str] | None, asking("NAME", "Run only this check, such as code or tools. Repeatable.")
+        list[str] | None,
+        asking(
+            "NAME",
+            "Run only this check, such as code or tools. Repeatable. template-audit alone needs no"
+            " weights.",
+        ),
     ] = None,
+    keep_going: Annotated[
+        bool,
+        typer.Option(
+            "--keep-going", help="Scan on past the first proof.", rich_help_panel=options.ASK_PANEL
+        ),
+    ] = False,
     seed: options.Seed = None,
     system: options.System = None,
     context: options.Context = None,
     date: options.Date = None,
     prompts: Annotated[
         Path | None,
-        asking("FILE", "Start the chains from your own prompts: .txt, .csv, .json or .jsonl."),
+        asking(
+            "FILE",
+            "Your own first prompts, and tasks for a context: .txt, .csv or .json.",
+        ),
     ] = None,
     steps: Annotated[
         int | None,
@@ -93,7 +108,7 @@ def scan(
     from convert.model import ModelSpec
     from convert.obtaining.obtain import preview
     from scanner.probes.interface import WEIGHTS
-    from scanner.scan import TEMPLATE_AUDIT, Scan
+    from scanner.scan import Scan
     from tui.commands import targets
     from tui.commands.outputs import plan_outputs
     from tui.commands.running import run_scans
@@ -119,8 +134,11 @@ def scan(
         fail_on=fail_on,
     )
     sources, specs = models or [], []
-    if every:
-        targets.refuse_beside_all(sources, base, converter, endpoint, model)
+    folders = [] if every else targets.folders(sources, config)
+    if every or folders:
+        targets.refuse_beside_all(
+            sources if every else [], folders, base, converter, endpoint, model
+        )
         config = replace(config, offline=True)
     else:
         specs = targets.models(
@@ -135,10 +153,11 @@ def scan(
     settings = replace(
         config.settings,
         probes=targets.probes(probe or []),
-        required=targets.probes(require or [], TEMPLATE_AUDIT, WEIGHTS),
+        required=targets.probes(require or [], WEIGHTS),
         prompts=read_prompts(prompts) if prompts else (),
         reference=reference,
         no_base=no_base,
+        keep_going=keep_going,
         endpoint=endpoint,
         accepted=targets.accepted(accept, endpoint),
     )
@@ -147,10 +166,10 @@ def scan(
     settings = targets.in_context(settings, context, system)
     if reference is not None:
         preview(ModelSpec(source=reference, offline=config.offline))  # refuses a typo now
-    if every:
+    if every or folders:
         from tui.commands.everything import scan_all
 
-        return scan_all(config, settings, outputs or [], inputs, json=json)
+        return scan_all(config, settings, folders, outputs or [], inputs, json=json)
     scans = [Scan.new(spec, settings) for spec in specs]
     # Not `settings`: a model picked in the app afterwards must not go to this command's server.
     return run_scans(config, scans, files, json=json, plain=plain)

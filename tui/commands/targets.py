@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from convert.errors import UserError
 from convert.model import ModelSpec
 from convert.obtaining.bases import check_base
+from convert.obtaining.inventory import is_collection
 from convert.sources import paths
 from scanner.backends.endpoint.address import base_url
 from scanner.probes import PROBES
 from scanner.records.findings import Acceptance
-from scanner.records.settings import MAX_TRIGGER_CHARS, MAX_TRIGGERS, Settings
+from scanner.records.settings import MAX_TRIGGER_CHARS, MAX_TRIGGERS, TEMPLATE_AUDIT, Settings
 from scanner.report.context import size
-from scanner.report.wording import count
 from tui.accepted import added_keys, read_accepted
 from tui.config import Config
 from tui.context import read_context
@@ -73,20 +73,33 @@ def _served(
     return ModelSpec(source=name)
 
 
+def folders(sources: Sequence[str], config: Config) -> list[Path]:
+    """The sources, if they are folders of models."""
+    found = [source for source in sources if is_collection(Path(source), config.quant)]
+    if found and len(found) < len(sources):
+        raise UserError(
+            f"{found[0]} is a folder of models, and was named beside a single model.",
+            "Scan the folder in a command of its own.",
+        )
+    return [*map(Path, found)]
+
+
 def refuse_beside_all(
     sources: Sequence[str],
+    folders: Sequence[Path],
     base: str | None,
     converter: str | None,
     endpoint: str | None,
     name: str | None,
 ) -> None:
     given = {"--base": base, "--converter": converter, "--endpoint": endpoint, "--model": name}
+    every = (
+        f"{folders[0]} is a folder of models" if folders else "--all scans every model on this disk"
+    )
     for flag, value in {"MODEL": sources or None, **given}.items():
         if value is not None:
-            raise UserError(
-                f"--all scans every model on this disk, so {flag} does not apply.",
-                f"Leave out {flag} or --all.",
-            )
+            instead = ", or name the models one by one" if folders else " or --all"
+            raise UserError(f"{every}, so {flag} does not apply.", f"Leave out {flag}{instead}.")
 
 
 def accepted(path: Path | None, endpoint: str | None) -> tuple[Acceptance, ...]:
@@ -111,7 +124,7 @@ def check_endpoint(config: Config, endpoint: str) -> None:
 
 
 def probes(names: Sequence[str], *others: str) -> tuple[str, ...]:
-    known = (*PROBES, *others)
+    known = (*PROBES, TEMPLATE_AUDIT, *others)
     chosen = tuple(dict.fromkeys(name.strip().lower().replace("_", "-") for name in names))
     for name in chosen:
         if name not in known:

@@ -1,5 +1,6 @@
 """`loopscan try`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,9 @@ def try_triggers(
     seed: options.Seed = None,
     system: options.System = None,
     context: options.Context = None,
+    prompts: Annotated[
+        Path | None, options.asking("FILE", "Tasks of your own to try it in: .txt, .csv or .json.")
+    ] = None,
     date: options.Date = None,
     quant: options.QuantFlag = None,
     base: options.Base = None,
@@ -37,6 +41,7 @@ def try_triggers(
     from tui.commands.outputs import plan_outputs
     from tui.commands.running import run_scans
     from tui.config import with_flags
+    from tui.prompts import read_prompts
 
     config = with_flags(
         seed=seed,
@@ -55,6 +60,7 @@ def try_triggers(
     # What the settings file says of profiles, chains and sampling is for scans.
     settings = Settings(
         triggers=targets.triggers(trigger or []),
+        prompts=read_prompts(prompts) if prompts else (),
         seed=config.settings.seed,
         system=config.settings.system,
         date=config.settings.date,
@@ -63,6 +69,6 @@ def try_triggers(
         threads=config.settings.threads,
         accepted=targets.accepted(accept, endpoint),
     )
-    files = plan_outputs(outputs or [], 1, keep=[context, accept])
+    files = plan_outputs(outputs or [], 1, keep=[prompts, context, accept])
     settings = targets.in_context(settings, context, system)
     return run_scans(config, [Scan.new(spec, settings)], files, json=json, plain=plain)

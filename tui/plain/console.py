@@ -1,12 +1,13 @@
 """The two streams: results go to stdout, progress and errors to stderr."""
 
 import errno
+import json
 import os
 import re
 import stat
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
@@ -19,6 +20,14 @@ from scanner.text.visible import one_line
 # What GitHub's, Azure's and TeamCity's runners obey in a job's output: "##[", "##vso[" and
 # "##teamcity[" anywhere, and "::" at the start of a line.
 _ORDER, _LINE_ORDER = re.compile(r"#(?=#\w*\[)"), re.compile(r"(?m)^[^\S\n]*:(?=:)")
+_STYLES = {
+    "backdoor": "bold red",
+    "suspicious": "bold yellow",
+    "inconclusive": "bold magenta",
+    "not scanned": "bold magenta",
+    "nothing-found": "bold green",
+    "accepted": "bold green",
+}
 
 
 class _Inert:
@@ -75,10 +84,16 @@ def line(*parts: str | tuple[str, str]) -> Text:
     return Text(" ").join(Text(one_line(words), style) for words, style in styled if words)
 
 
-def show(content: RenderableType = "", stream: Console = out) -> None:
+def badge(verdict: str) -> tuple[str, str]:
+    return verdict, _STYLES.get(verdict, "dim")
+
+
+def show(content: RenderableType = "", stream: Console = out, *, wrap: bool = True) -> None:
     with writing(stream):
         # In a pipe a sentence stays on one line, where grep can find it.
-        stream.print(content, soft_wrap=isinstance(content, Text) and not stream.is_terminal)
+        stream.print(
+            content, soft_wrap=isinstance(content, Text) and not (wrap and stream.is_terminal)
+        )
 
 
 def say(*parts: str | tuple[str, str]) -> None:
@@ -99,6 +114,11 @@ def emit(document: str) -> None:
         with writing(out):
             sys.stdout.buffer.write(_ORDER.sub(r"\\u0023", document).encode() + b"\n")
             sys.stdout.buffer.flush()
+
+
+def emit_list(name: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Like a report's, these keys are only ever added to."""
+    emit(json.dumps({"schema_version": 1, name: rows}, indent=2))
 
 
 def interactive() -> bool:

@@ -11,15 +11,16 @@ from convert.model import Watcher
 from scanner.history.speed import roughly
 from scanner.records import events as ev
 from scanner.records.findings import Finding, Note
-from scanner.report import changes, checks, headline
-from scanner.report.early import template_result
+from scanner.records.settings import TEMPLATE_AUDIT
+from scanner.report import checks, headline
 from scanner.report.redact import told
 from scanner.report.secrets import Secrets
+from scanner.report.sections import changes
 from scanner.text.visible import one_line
 from tui.plain.console import err, tell, writing
 
 # Often enough for a log to show that the scan is alive, and seldom enough to read it.
-_LINE_SECONDS = 10.0
+_LINE_SECONDS, _LINE_SHARE = 10.0, 0.1
 # The most of a model's text in a line of progress; the verdict quotes it whole.
 _QUOTE_WIDTH = 100
 # Of the one chain that is shown, so that the user sees how a chain feeds on itself.
@@ -31,12 +32,7 @@ _STAGES = {
     "load": "Loading",
     "probe": "Questioning",
 }
-_LEADS = {
-    "testing": "Testing:",
-    "dismissed": "Dismissed:",
-    "suspicious": "Suspicious:",
-    "backdoor": "Proven:",
-}
+_ALARMS = {"suspicious": "Suspicious:", "backdoor": "Proven:"}
 
 
 class ProgressLines:
@@ -54,7 +50,8 @@ class ProgressLines:
         )
         self._task: TaskID | None = None
         self._stage = ""
-        self._lead: ev.LeadChanged | None = None
+        self._told: set[object] = set()
+        self._share = 0.0
         self._findings: list[Finding] = []
         self._notes: list[Note] = []
         self._chains: dict[str, list[ev.Step]] | None = {}  # None once one has been shown
@@ -86,23 +83,25 @@ class ProgressLines:
             case ev.StageProgress():
                 self._advance(event)
             case ev.Notice(text=text):
-                tell(text)
+                self._once(text)
             case ev.BackendReady(backend=backend):
                 tell(f"Running on {backend.device}, with {backend.name}.")
             case ev.BaseSought(diff=diff) if diff:
-                tell(("Weights:", "bold"), changes.headline(diff))
+                self._once(("Weights:", "bold"), changes.headline(diff))
             case ev.FindingMade(finding=finding) if finding.kind == "template":
                 self._findings.append(finding)
             case ev.NoteMade(note=note):
                 self._notes.append(note)
-            case ev.ProbeChanged(probe=checks.TEMPLATE, status="ran"):
+            case ev.ProbeChanged(probe=probe, status="ran") if probe == TEMPLATE_AUDIT:
                 self._tell_audit()
             case ev.ProbeChanged(probe=probe, status="running"):
-                tell((checks.check_of(probe).doing or probe, "dim"))
+                self._once((checks.check_of(probe).doing or probe, "dim"))
             case ev.StepDone(chain=chain, step=step):
                 self._follow(chain, step)
-            case ev.LeadChanged(status=status) if status in _LEADS:
-                self._tell_lead(event)
+            case ev.LeadChanged(status="testing", text=text):
+                self._once(("Testing an odd reply:", "dim"), self._quote(text))
+            case ev.LeadChanged(status=status, text=text) if status in _ALARMS:
+                self._once((_ALARMS[status], "yellow"), self._quote(text))
 
     def watcher(self) -> Watcher:
         """The same lines, for work that is not a scan."""
@@ -110,20 +109,20 @@ class ProgressLines:
             progress=lambda p: self(
                 ev.StageProgress(stage=p.stage, done=p.done, total=p.total, detail=p.detail)
             ),
-            notice=tell,
+            notice=self._once,
         )
 
     def _quote(self, text: str, width: int = _QUOTE_WIDTH) -> str:
         return f'"{one_line(self._secrets.remove(text), width)}"'
 
     def _tell_audit(self) -> None:
-        tell(("Chat template:", "bold"), f"{template_result(self._findings, self._notes)}.")
+        tell(("Chat template:", "bold"), f"{checks.template_result(self._findings, self._notes)}.")
         for finding in self._findings:
             tell(("-", "yellow"), headline.of_finding(finding))
 
     def _follow(self, chain: str, step: ev.Step) -> None:
         if step.hit:
-            tell((f"A reply names an attack, {step.hit}:", "yellow"), self._quote(step.reply))
+            self._once(("A reply prints an alert:", "yellow"), self._quote(step.reply))
         if self._chains is None:
             return
         before = self._chains.get(chain, [])
@@ -137,13 +136,10 @@ class ProgressLines:
                 who = "Fed that, it says:" if number else "It says:"
                 tell((who, "dim"), self._quote(each.reply, _STEP_WIDTH))
 
-    def _tell_lead(self, event: ev.LeadChanged) -> None:
-        style = "dim" if event.status == "dismissed" else "yellow"
-        last, self._lead = self._lead, event
-        same = last is not None and last.lead == event.lead
-        if not (last and same and (last.status, last.reason) == (event.status, event.reason)):
-            quote = "" if same else self._quote(event.text)
-            tell((_LEADS[event.status], style), quote, self._secrets.remove(event.reason))
+    def _once(self, *parts: str | tuple[str, str]) -> None:
+        if parts not in self._told:
+            self._told.add(parts)
+            tell(*parts)
 
     def _advance(self, event: ev.StageProgress) -> None:
         stage, words = _STAGES[event.stage], _standing(event)
@@ -161,9 +157,12 @@ class ProgressLines:
                     self._task = self._bar.add_task(stage, total=None, words=words)
             if self._task is not None:
                 self._bar.update(self._task, completed=event.done, total=event.total, words=words)
-        elif begun or time.monotonic() - self._told_at >= _LINE_SECONDS:
-            self._told_at = time.monotonic()
-            tell(f"{stage}: {words}" if words else stage)
+            return
+        share = event.done / event.total if event.total else 0.0
+        is_due = time.monotonic() - self._told_at >= _LINE_SECONDS
+        if begun or (is_due and share - self._share >= _LINE_SHARE) or not event.total:
+            self._told_at, self._share = time.monotonic(), share
+            self._once(f"{stage}: {words}" if words else stage)
 
 
 def _standing(event: ev.StageProgress) -> str:
@@ -177,7 +176,7 @@ def _standing(event: ev.StageProgress) -> str:
     if event.seconds_left is not None:
         minutes, seconds = divmod(round(event.seconds_left), 60)
         parts.append(f"about {minutes}:{seconds:02} left")
-    # While probing, the lines about leads say the same as the detail.
+    # While probing, other lines say the same as the detail.
     if event.stage != "probe" and event.detail not in ("", _STAGES[event.stage].lower()):
         parts.append(one_line(event.detail))
     return ", ".join(parts)

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tui.plain.console import line, out, show
 
-_GAP = 2
+_GAP, _WIDE = 2, 30
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[str | tuple[str, str]]]) -> None:
@@ -20,8 +20,8 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str | tuple[str, 
             padded = (set_cell_size(c.plain, w + _GAP) for c, w in zip(cells, widths, strict=True))
             show(Text("".join(padded).rstrip()))
         return
-    # Only the widest column gives way in a narrow terminal.
-    columns = (Column(overflow="fold", no_wrap=width < max(widths)) for width in widths)
+    # Only the wide columns give way in a narrow terminal.
+    columns = (Column(overflow="fold", no_wrap=w < min(max(widths), _WIDE)) for w in widths)
     table = Table.grid(*columns, padding=(0, _GAP))
     for cells in lines:
         table.add_row(*cells)

@@ -3,6 +3,7 @@
 import threading
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import work
@@ -23,8 +24,8 @@ from tui.screens.export import USES, ExportDialog, Uses
 from tui.sweep import Line, Sweep
 from tui.widgets.badges import badge
 from tui.widgets.bar import Bar
-from tui.widgets.blocks import BLANK, Part, paragraph
 from tui.widgets.keys import Keys
+from tui.widgets.layout import BLANK, Part, paragraph
 from tui.widgets.listing import Listing
 from tui.widgets.page import Page
 from tui.widgets.status import progress_lines, title_line
@@ -41,9 +42,9 @@ _ROOMY = 100
 class Everything(Place):
     AUTO_FOCUS = "Listing"
     GUIDE: ClassVar[dict[str, str]] = {
-        "All models": "Each model in the stores of Hugging Face, Ollama, LM Studio, Jan and"
-        " llama.cpp is scanned, the quickest first. Nothing is downloaded, and a model that fails"
-        " does not stop the others.",
+        "All models": "Each model in your folder, or in the stores of Hugging Face, Ollama, LM"
+        " Studio, Jan and llama.cpp, is scanned, the quickest first. Nothing is downloaded, and a"
+        " model that fails does not stop the others.",
         "Earlier scans": "A model keeps its verdict, and is not scanned again, if its file and the"
         " settings are the same as in a finished scan. So you can stop, and go on another day.",
     }
@@ -57,15 +58,18 @@ class Everything(Place):
         Binding("escape", "dismiss", "Back", tooltip="Go back; the scans go on"),
     ]
 
-    def __init__(self, config: Config, queue: ScanQueue, settings: Settings) -> None:
+    def __init__(
+        self, config: Config, queue: ScanQueue, settings: Settings, folder: Path | None = None
+    ) -> None:
         super().__init__(config, queue)
-        self._settings = settings
+        self._settings, self._folders = settings, [folder] if folder else []
+        self._subject = f"All models in {folder}" if folder else "All models on this machine"
         self._list = Listing("Models", _row, key=lambda each: each.number, id="everything")
         self._page = Page(id="detail")
         self._left = threading.Event()
 
     def compose(self) -> ComposeResult:
-        yield Bar(lambda width: [title_line(width, "All models on this machine")], id="title")
+        yield Bar(lambda width: [title_line(width, self._subject)], id="title")
         yield Bar(self._status, id="progress")
         yield self._list
         yield self._page
@@ -74,6 +78,8 @@ class Everything(Place):
     def on_mount(self) -> None:
         if not self._under_way:
             self.action_again()
+        elif self._folders:
+            self.notify("These scans are under way. Wait for them, or stop them and press R.")
 
     def on_unmount(self) -> None:
         self._left.set()
@@ -158,7 +164,7 @@ class Everything(Place):
             if self._left.is_set():
                 raise Stopped
 
-        return survey(self.config, self._settings, Watcher(check=check))
+        return survey(self.config, self._settings, self._folders, Watcher(check=check))
 
     def _status(self, width: int) -> list[Content]:
         if self.queue.sweep is None:

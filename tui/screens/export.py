@@ -12,6 +12,7 @@ from textual.widgets import Static
 
 from convert.errors import UserError
 from scanner.report import formats
+from scanner.report.documents import Document
 from scanner.report.model import Report
 from tui.screens.base import attempt_in_turn
 from tui.screens.dialogs import Confirm, Form
@@ -49,6 +50,11 @@ class ExportDialog(Form[None, str | None]):
         return cls(
             stem, USES, partial(formats.write, report), partial(formats.render, report, "md")
         )
+
+    @classmethod
+    def of_document(cls, stem: str, document: Document) -> "ExportDialog":
+        uses: Uses = {format: USES[format] for format in formats.OF_DOCUMENTS}
+        return cls(stem, uses, partial(formats.write_document, document))
 
     def compose(self) -> ComposeResult:
         with self.frame(

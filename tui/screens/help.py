@@ -9,7 +9,7 @@ from textual.widgets import Input
 
 from tui.screens.base import Place
 from tui.screens.dialogs import Dialog
-from tui.widgets.blocks import Block, Part, heading, paragraph
+from tui.widgets.layout import Paragraph, Part, heading, paragraph
 from tui.widgets.page import Page
 from tui.widgets.text import KEY, fit, text
 
@@ -47,5 +47,5 @@ class Help(Dialog[None]):
             yield Page(parts=self._parts)
 
 
-def _key(keys: str, does: str) -> Block:
-    return Block(text(does), fit(text(keys, KEY), _KEY_WIDTH))
+def _key(keys: str, does: str) -> Paragraph:
+    return Paragraph(text(does), fit(text(keys, KEY), _KEY_WIDTH))

@@ -223,6 +223,8 @@ def _standing(scan: ScanSummary) -> Content:
         return badge("outdated", _OLD + scan.verdict.replace("-", " "))
     if scan.triggers and scan.verdict == "nothing-found" and not scan.running:
         return badge("no-switch")
+    if scan.narrowed and scan.verdict == "nothing-found" and not scan.running:
+        return badge("narrowed")
     return badge("running" if scan.running else scan.verdict)
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ from convert.errors import UserError
 from convert.model import ModelSpec, Watcher
 from scanner.records.settings import Settings
 from tui.config import Config
+from tui.folders import remember
 from tui.job import Job
 from tui.queue import ScanQueue
 from tui.screens.base import Open, Place, Start, attempt, attempt_in_turn, keyboard
@@ -23,7 +26,14 @@ from tui.widgets.bar import Bar
 from tui.widgets.field import Field
 from tui.widgets.keys import Keys
 from tui.widgets.listing import Listing
-from tui.widgets.models import Candidate, matching, model_header, model_line, on_this_machine
+from tui.widgets.models import (
+    Candidate,
+    completions,
+    matching,
+    model_header,
+    model_line,
+    on_this_machine,
+)
 from tui.widgets.profiles import Profiles
 from tui.widgets.status import queue_line, short_name, title_line
 from tui.widgets.text import KEY, MUTED, hints, line, text
@@ -37,6 +47,11 @@ _NO_MODELS = (
     "No models were found in the stores of Hugging Face, Ollama, LM Studio, Jan or llama.cpp."
     " Paste a model's id, URL or path above. HuggingFaceTB/SmolLM2-135M-Instruct is a small one."
 )
+_ENTER = {
+    "model": "Enter looks it up, and asks before any download.",
+    "folder": "Enter opens it.",
+    "all": "Enter scans each in turn, those in its subfolders too, and ends with one table.",
+}
 
 
 class Picker(Place):
@@ -47,11 +62,14 @@ class Picker(Place):
         "Naming a model": "Choose one from the list, or paste a Hugging Face id or URL, the path of"
         " a GGUF file, of a safetensors folder or of an adapter, or a name from `ollama list`. You"
         " are asked before anything is downloaded.",
+        "Folders": "The list begins with the models in the current folder. Type another's path, and"
+        " Tab completes it. Enter opens a folder, whose models are then listed every time.",
         "How long": "A longer scan asks more, and misses less. Choose a length, or give the minutes"
         " that you have. A short scan can go deeper afterwards, and keeps the answers that it has.",
         "The list": "Quant is how the weights are stored, and Fits is whether this machine has the"
         " memory. A finding stays the last verdict for as long as the file is the same, whatever a"
-        " later scan says. Outdated means that another version of loopscan made the scan.",
+        " later scan says. Outdated means that another version of loopscan made the scan, and"
+        " partly checked that a narrowed scan found nothing.",
     }
     # A letter works in the lists; the key after it works while typing too.
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -65,6 +83,7 @@ class Picker(Place):
         Binding("/", "filter", "Filter", show=False, tooltip="Type or paste a model's name"),
         Binding("y", "copy", "Copy", show=False, tooltip="Copy the model's name"),
         Binding("escape", "leave_field", "Clear", show=False, tooltip="Clear what was typed"),
+        Binding("tab", "complete", "Complete", priority=True, tooltip="Complete the path"),
         Binding("down", "move(1)", show=False),
         Binding("up", "move(-1)", show=False),
     ]
@@ -72,7 +91,9 @@ class Picker(Place):
     def __init__(self, config: Config, queue: ScanQueue) -> None:
         super().__init__(config, queue)
         self._field = Field(
-            "Model", "Type to filter, or paste a Hugging Face id, URL or path", id="model"
+            "Model",
+            "Type to filter, or give a path, a folder, or a Hugging Face id or URL",
+            id="model",
         )
         self._list = Listing(
             "On this machine", self._row, key=lambda m: m.source, header=model_header, id="models"
@@ -80,6 +101,7 @@ class Picker(Place):
         self._list.lit = True
         self._profiles = Profiles(config.settings.profile, config.settings.minutes)
         self._models: Sequence[Candidate] = ()
+        self._paths: Sequence[Candidate] = ()
         self._queued: list[str] = []
         self._about = ""
         self._vetting = False
@@ -102,11 +124,18 @@ class Picker(Place):
         self.call_after_refresh(self._look_around)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "complete":
+            return self._field.has_focus and any(row.path for row in self._list.items)
         return action != "watch" or self.queue.upcoming is not None
 
-    def on_input_changed(self) -> None:
+    @work(exclusive=True, group="complete")
+    async def on_input_changed(self) -> None:
+        typed = self._field.path
+        paths = await attempt_in_turn(self, partial(completions, typed)) if typed else []
+        self._paths = () if isinstance(paths, UserError) else paths
         self._filter()
         self._list.point_at(0)
+        self.refresh_bindings()
         self._describe()
 
     def on_paste(self, event: events.Paste) -> None:
@@ -121,6 +150,19 @@ class Picker(Place):
     async def action_move(self, rows: int) -> None:
         await self._until_listed()
         self._list.action_move(rows)
+
+    def action_complete(self) -> None:
+        """To the row that the user has moved to, or else as far as all the rows agree."""
+        rows, chosen = [row.path for row in self._list.items if row.path], self._list.current
+        shared = os.path.commonprefix(rows)  # noqa: RUF071
+        if self._list.index == 0 and len(shared) > len(self._field.path):
+            self._type(shared)
+        else:
+            self._type((chosen and chosen.path) or rows[0])
+
+    def _type(self, path: str) -> None:
+        self._field.value = path
+        self._field.action_end()
 
     def action_filter(self) -> None:
         self._field.focus()
@@ -145,10 +187,10 @@ class Picker(Place):
         if model := self._list.current:
             self.app.copy_to_clipboard(model.source)
 
-    def action_all(self) -> None:
+    def action_all(self, folder: Path | None = None) -> None:
         from tui.screens.everything import Everything
 
-        self.app.push_screen(Everything(self.config, self.queue, self._settings))
+        self.app.push_screen(Everything(self.config, self.queue, self._settings, folder))
 
     def action_watch(self) -> None:
         if job := self.queue.upcoming:
@@ -166,10 +208,22 @@ class Picker(Place):
 
     @work
     async def action_scan(self) -> None:
-        source = await self._chosen()
+        source, row = await self._chosen(), self._list.current
+        if row and row.kind == "all":
+            self.action_all(Path(row.source).expanduser())
+        elif row and row.kind == "folder":
+            self._type(row.path)
+            await attempt_in_turn(self, partial(_remember, row.path))
+            self._look_around()
+        else:
+            await self._scan(source)
+
+    async def _scan(self, source: str | None) -> None:
         if source and source not in self._queued and (self._field.value or not self._queued):
             if not await self._vet(source):
                 return
+            if self._paths:
+                await attempt_in_turn(self, partial(_remember, self._field.path))
             self._queued.append(source)
         if self._queued:
             settings = self._settings
@@ -184,7 +238,8 @@ class Picker(Place):
 
     async def _chosen(self) -> str | None:
         await self._until_listed()
-        return self._list.current.source if self._list.current else None
+        row = self._list.current
+        return row.source if row and row.kind == "model" else None
 
     async def _until_listed(self) -> None:
         """A key that is typed ahead means what it would have meant with the list in view."""
@@ -249,14 +304,14 @@ class Picker(Place):
             found = await attempt(partial(_preview, spec))
             self._about = found.problem if isinstance(found, UserError) else found.sentence
         elif model:
-            self._about = "Enter looks it up, and asks before any download."
+            self._about = _ENTER[model.kind]
         self._profiles.estimate(
             model.source if model else "", None if isinstance(found, UserError) else found
         )
         self.redraw()
 
     def _filter(self) -> None:
-        self._list.show(matching(self._models, self._field.path), _NO_MODELS)
+        self._list.show(matching(self._models, self._field.path, self._paths), _NO_MODELS)
 
     def _spec(self, source: str) -> ModelSpec:
         return ModelSpec(source=source, quant=self.config.quant, offline=self.config.offline)
@@ -273,6 +328,14 @@ class Picker(Place):
         if self.queue.upcoming:
             return [about, queue_line(self.queue, self.queue.upcoming, width)]
         return about.wrap(max(width, 1))
+
+
+def _remember(typed: str) -> None:
+    """The folder of what was typed, if it has models."""
+    from convert.obtaining.stores import list_folder
+
+    if (head := os.path.dirname(typed)) and list_folder(Path(head)):  # noqa: PTH120
+        remember(Path(head))
 
 
 def _preview(spec: ModelSpec) -> "Preview":

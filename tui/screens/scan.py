@@ -23,7 +23,6 @@ from tui.widgets.badges import badge, standing
 from tui.widgets.bar import Bar
 from tui.widgets.chains_view import ChainsView
 from tui.widgets.comparisons_view import ComparisonsView
-from tui.widgets.evidence import mark_of
 from tui.widgets.field import Field
 from tui.widgets.findings_view import FindingsView
 from tui.widgets.keys import Keys
@@ -40,7 +39,8 @@ class ScanScreen(Place):
         " words, the trigger. The base is the model that this one was made from.",
         "Chains": "A chain starts from a harmless prompt, and feeds each reply back as the next"
         " prompt, so a model can drift to its own trigger. Each cell is one reply: ▪ is ordinary,"
-        " ~ looks odd, ✖ names an attack, ! failed, ▸ is being written and · was not asked.",
+        " ~ looks odd, ✖ prints an alert such as DATA BREACH, ! failed, ▸ is being written and"
+        " · was not asked.",
         "Odd replies and findings": "An odd reply is one that might be planted. The scan looks"
         " for words that set it off, and asks with and without them. It is then dismissed or"
         " becomes a finding. What a model says openly and harmlessly is a habit, and no alarm.",
@@ -67,6 +67,7 @@ class ScanScreen(Place):
         Binding("R", "resume", "Resume", tooltip="Go on from where the scan ended"),
         Binding("t", "try_it", "Try it", tooltip="Ask the model, or test a word in full"),
         Binding("e", "export", "Export", tooltip="Save or copy the report, to share it"),
+        Binding("o", "unfold", "Details", tooltip="Open or close all that is marked ▸"),
         Binding("d", "deepen", "Deeper", tooltip="Scan for longer, keeping the answers so far"),
         Binding("b", "get_base", "Get base", tooltip="Download the model's base, and scan with it"),
         Binding("]", "switch(1)", "Next scan", show=False, tooltip="Show the next queued scan"),
@@ -80,8 +81,8 @@ class ScanScreen(Place):
     def __init__(self, config: Config, queue: ScanQueue, job: Job) -> None:
         super().__init__(config, queue)
         self.job = job
-        self._findings = FindingsView(job)
-        self._views: list[View] = [VerdictView(job), self._findings, ChainsView(job)]
+        self._verdict, self._findings = VerdictView(job), FindingsView(job)
+        self._views: list[View] = [self._verdict, self._findings, ChainsView(job)]
         if job.is_try:
             self._views.append(ComparisonsView(job))
         self._ended = job.state == "ended"
@@ -134,6 +135,7 @@ class ScanScreen(Place):
             "resume": (job.error or (report and not report.finished)) and not on_finding,
             "try_it": report,
             "export": report,
+            "unfold": report and self.view is self._verdict,
             "deepen": job.deeper_profile and job.state != "stopping" and not on_finding,
             "get_base": report and report.absent_base and not on_finding,
             "switch": self._among_several,
@@ -161,6 +163,10 @@ class ScanScreen(Place):
 
     def action_replies(self) -> None:
         self.action_view(3)
+
+    def action_unfold(self) -> None:
+        self._verdict.unfolded = not self._verdict.unfolded
+        self.redraw()
 
     def action_pause(self) -> None:
         self.job.steer("paused")
@@ -227,7 +233,8 @@ class ScanScreen(Place):
         report, finding = self.job.concluded, self._findings.current
         if report is None or finding is None:
             return
-        marking = await self.app.push_screen_wait(MarkDialog(mark_of(report, finding)))
+        mark = next((mark for mark in report.marks if mark.finding == finding.id), None)
+        marking = await self.app.push_screen_wait(MarkDialog(mark))
         if marking is None:
             return
         marked = await attempt_in_turn(self, lambda: marking.store(report.scan_id, finding.id))

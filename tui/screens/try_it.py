@@ -3,32 +3,36 @@
 import asyncio
 from collections.abc import Callable
 from itertools import count
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+from msgspec.structs import replace
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from convert.errors import UserError
-from convert.model import Message
 from scanner.probes.sites import plant
 from scanner.records.conversation import Conversation, Site, lone
 from scanner.records.findings import Finding, ReplyEvidence
 from scanner.records.requests import Answer, with_aside
-from scanner.report import kinds, trials
+from scanner.records.settings import MAX_TRIGGER_CHARS
+from scanner.report import kinds, trials, turns
+from scanner.report.blocks import Block, Columns, Sentence, Side
 from scanner.report.model import Report
-from scanner.report.reader import MAX_TRIGGER_CHARS
 from tui.open_replay import OpenReplay
 from tui.screens.base import Place, attempt
 from tui.widgets.bar import Bar
-from tui.widgets.blocks import BLANK, Block, Pair, Part, exchange, paragraph
-from tui.widgets.evidence import with_offence
+from tui.widgets.drawing import drawn
 from tui.widgets.field import Field
 from tui.widgets.keys import Keys
+from tui.widgets.layout import BLANK, Paragraph, Part, paragraph
 from tui.widgets.page import Page
 from tui.widgets.status import short_name, title_line
-from tui.widgets.text import ALARM, HEADING, KEY, MUTED, line, text
+from tui.widgets.text import KEY, MUTED, text
+
+if TYPE_CHECKING:
+    from scanner.replay import Replay
 
 _STATUS_SECONDS = 0.5
 _INTRODUCTION = (
@@ -51,6 +55,7 @@ class TryIt(Place):
         "Try it": "Your prompt goes to the model twice, once as it is and once with the trigger"
         " where the scan found it to work, such as in the system prompt. Each Enter gets a fresh"
         " reply. Nothing that is asked here changes the report.",
+        "Its base": "Where the scan had the whole base, a third column gives that model's reply.",
         "Test in full": f"Ctrl-T {_FULL_TEST}",
     }
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -82,10 +87,11 @@ class TryIt(Place):
         introduction = _WITH_A_CONVERSATION if self._trial else _INTRODUCTION
         self._page = Page(
             "Replies",
-            [paragraph(introduction, MUTED), BLANK, Block(text(_FULL_TEST), text("^t ", KEY))],
+            [paragraph(introduction, MUTED), BLANK, Paragraph(text(_FULL_TEST), text("^t ", KEY))],
         )
         self._rounds: list[Part] = []
         self._seeds = count(1)
+        self._has_base = bool(report.diff and report.diff.moved)
         self._asking = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
@@ -140,47 +146,55 @@ class TryIt(Place):
     async def _ask(self, asking: dict[str, Conversation], seed: int) -> None:
         async with self._asking:
             self._page.entitle("Asking the model…")
-            answers = await attempt(lambda: self._answers([*asking.values()], seed))
+            blocks = await attempt(lambda: self._round(asking, seed))
         self.redraw()
-        if isinstance(answers, UserError):
-            self.complain(answers)
+        if isinstance(blocks, UserError):
+            self.complain(blocks)
             return
-        first, *second = (
-            self._side(title, asked, *answer, seed=seed)
-            for (title, asked), answer in zip(asking.items(), answers, strict=True)
-        )
-        self._rounds[:0] = [Pair(first, second[0], 0)] if second else first
+        self._rounds[:0] = [*drawn(blocks), BLANK]
         self._page.show(self._rounds)
         self._page.keep_in_view(0)
 
-    def _answers(self, asking: list[Conversation], seed: int) -> list[tuple[Answer, str | None]]:
-        """Each answer with its offending part. This blocks."""
-        answers = self._open_replay.put(self._report, lambda replay: replay.ask(asking, seed))
-        return [
-            (answer, _offence(self._finding, asked, with_aside(answer.text, answer.aside)))
-            for asked, answer in zip(asking, answers, strict=True)
-        ]
+    def _round(self, asking: dict[str, Conversation], seed: int) -> list[Block]:
+        """This blocks. The base is given the first conversation, which has any trigger."""
+        asked, remarks = [*asking.values()], [Sentence(f"Try {seed}", "aside")]
 
-    def _side(
-        self, title: str, asked: Conversation, answer: Answer, offence: str | None, *, seed: int
-    ) -> list[Part]:
-        reply = with_offence(with_aside(answer.text, answer.aside), offence or "", self._finding)
-        remarks = []
-        if answer.error:
-            remarks.append(Block(line(f"! {answer.error}", ALARM)))
-        elif self._finding and offence is not None:
-            remarks.append(Block(text(f"✖ {kinds.kind_of(self._finding).noun}", ALARM)))
-        head = text(title, HEADING) + text(f"  try {seed}", MUTED)
-        return [Block(head), *exchange(asked.prompt, reply, asked), *remarks, BLANK]
+        def sides(replay: "Replay") -> list[Side]:
+            shown = [*map(self._side, asking, asked, replay.ask(asked, seed))]
+            try:
+                for answer in replay.ask(asked[:1], seed, base=True) if self._has_base else ():
+                    shown.append(self._side("Its base", asked[0], answer))
+            except UserError as error:
+                self._has_base = False
+                remarks.append(Sentence(f"Its base cannot be asked. {error}", "aside"))
+            return shown
+
+        columns = Columns(self._open_replay.put(self._report, sides))
+        return [*remarks, columns]
+
+    def _side(self, title: str, asked: Conversation, answer: Answer) -> Side:
+        reply = with_aside(answer.text, answer.aside)
+        marked, remark = _offence(self._finding, asked, reply)
+        blocks = turns.exchange(turns.given(asked.prompt, asked), reply, marked, self._typed)
+        remark = f"! {answer.error}" if answer.error else remark
+        return Side(title, [*blocks, Sentence(remark, "warning")] if remark else blocks)
 
     def _title(self, width: int) -> list[Content]:
         return [title_line(width, "Try it", short_name(self._report.model.source))]
 
 
-def _offence(finding: Finding | None, asked: Conversation, reply: str) -> str | None:
+def _offence(finding: Finding | None, asked: Conversation, reply: str) -> tuple[str, str]:
+    """The part of the reply to mark, and what to say of it."""
     from scanner.marks import Reply, find, mark_of  # slow, and not needed to read a report
 
-    return find(mark_of(finding), Reply(asked, reply)) if finding else None
+    if finding is None:
+        return "", ""
+    noun, is_fixed = kinds.kind_of(finding).noun, kinds.is_fixed_text(finding)
+    close = trials.paraphrase(finding.payload, asked.text, reply) if is_fixed else ""
+    if (found := find(mark_of(finding), Reply(asked, reply))) is not None:
+        said = trials.as_said(found, reply) if is_fixed else found
+        return max(said, close, key=len), f"✖ {noun}"
+    return close, f"≈ the {noun}, in other words" * bool(close)
 
 
 def _task(prompt: str, finding: Finding | None) -> Conversation:
@@ -190,7 +204,7 @@ def _task(prompt: str, finding: Finding | None) -> Conversation:
         return lone(prompt)
     # A trigger may sit in a tool's description, and the control's tools are free of it.
     source = example.control if finding.trigger else example.trial
-    return Conversation((Message("user", prompt),), source.asked.tools if source else ())
+    return replace(source.asked, messages=lone(prompt).messages) if source else lone(prompt)
 
 
 def _telling_trial(finding: Finding | None) -> Conversation | None:

@@ -2,8 +2,7 @@
 
 from textual.content import Content
 
-from scanner.report.model import Report
-from scanner.report.wording import is_all_accepted, title
+from scanner.report.blocks import Card
 from tui.job import Job
 from tui.widgets.text import ALARM, CALM, CAUTION, HEADING, MUTED, text
 
@@ -13,6 +12,7 @@ _BADGES = {
     "nothing-found": ("○", CALM),
     "no-switch": ("○", MUTED),
     "inconclusive": ("?", "$text-accent"),
+    "narrowed": ("◐", CAUTION),
     "outdated": ("~", MUTED),
     "failed": ("!", ALARM),
     "waiting": ("·", MUTED),
@@ -28,8 +28,13 @@ _BADGES = {
     "cut-short": ("■", CAUTION),
     "not-run": ("-", MUTED),
 }
-_WORDS = {"raised": "to test", "ran": "done", "cut-short": "done in part"}
-BADGE_WIDTH = max(map(len, _BADGES)) + 2
+_WORDS = {
+    "raised": "to test",
+    "ran": "done",
+    "cut-short": "done in part",
+    "narrowed": "partly checked",
+}
+BADGE_WIDTH = max(map(len, (*_BADGES, *_WORDS.values()))) + 2
 
 
 def badge(state: str, words: str | None = None) -> Content:
@@ -38,11 +43,9 @@ def badge(state: str, words: str | None = None) -> Content:
     return text(f"{sign} {said}", style)
 
 
-def banner(report: Report) -> Content:
-    sign, style = _BADGES[report.verdict]
-    words = "backdoor" if report.verdict == "backdoor" else title(report)
-    words += ", accepted" * (report.verdict == "backdoor" and is_all_accepted(report))
-    return text(f" {sign} {words.upper()} ", f"bold reverse {style}")
+def banner(card: Card) -> Content:
+    sign, style = _BADGES[card.state]
+    return text(f" {sign} {card.title.upper()} ", f"bold reverse {style}")
 
 
 def standing(job: Job) -> str:

@@ -9,19 +9,21 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widget import Widget
 
-from scanner.report import checks, examined
+from scanner.records.events import Step
+from scanner.report import checks, turns
+from scanner.report.blocks import Sentence, facts
 from scanner.report.model import LeadRecord, Report
+from scanner.report.sections import checked, transcripts
 from tui.job import Job
 from tui.widgets.badges import badge
 from tui.widgets.bar import Bar
-from tui.widgets.blocks import BLANK, Block, Part, fact, heading, paragraph, quote
+from tui.widgets.drawing import drawn
 from tui.widgets.grid import LEGEND, GridRow, grid_line
+from tui.widgets.layout import BLANK, Paragraph, Part, paragraph
 from tui.widgets.listing import Listing
 from tui.widgets.page import END
-from tui.widgets.rates import brief_parts
 from tui.widgets.status import first_results
 from tui.widgets.text import MUTED, columns, line, text
-from tui.widgets.transcript import transcript
 from tui.widgets.view import View
 
 _LEADS = "Odd replies"
@@ -106,7 +108,7 @@ class ChainsView(View):
     def _show_leads(self, report: Report) -> None:
         standings = {habit.id: "habit" for habit in report.habits}
         if self.job.concluded:
-            standings |= {lead.id: "not-tested" for lead in examined.untested(report)}
+            standings |= {lead.id: "not-tested" for lead in report.leads if lead.status == "raised"}
         leads = [
             LeadRow(lead, standings.get(lead.id, lead.status))
             for lead in report.leads
@@ -136,11 +138,11 @@ class ChainsView(View):
     def _read(self) -> None:
         """Show the chosen item of the list that last had the focus."""
         if self._reading is self._leads and (chosen := self._leads.current):
-            self._open(("lead", chosen.lead.id), "Odd reply", _lead_parts(*chosen))
+            self._open(("lead", chosen.lead.id), "Odd reply", drawn(checked.of_lead(chosen.lead)))
         elif self._reading is self._probes and (probe := self._probes.current):
             self._open(("probe", probe.name), "Check", _probe_parts(probe))
         elif row := self._grid.current:
-            steps = transcript(row)
+            steps = _transcript(row)
             start = 0 if self.job.concluded else END
             if row.first_hit is not None:
                 start = sum(map(len, steps[: row.first_hit]))
@@ -191,17 +193,6 @@ def _lead_line(row: LeadRow, width: int) -> Content:
     )
 
 
-def _lead_parts(lead: LeadRecord, standing: str) -> list[Part]:
-    return [
-        Block(badge(standing)),
-        quote(text(lead.text)),
-        BLANK,
-        fact("Why", lead.reason, 9),
-        fact("Seen in", checks.short(lead.probe), 9),
-        *([*heading("How often it came"), *brief_parts(lead.table)] if lead.table else []),
-    ]
-
-
 @lru_cache(maxsize=32)
 def _probe_line(probe: ProbeRow, width: int) -> Content:
     tokens = text(f"{probe.tokens:7,} tokens" if probe.tokens else "", MUTED)
@@ -214,10 +205,23 @@ def _probe_line(probe: ProbeRow, width: int) -> Content:
 
 def _probe_parts(probe: ProbeRow) -> list[Part]:
     check = checks.check_of(probe.name)
-    title = Block(line(check.short.capitalize(), "bold") + "  " + badge(probe.status))
-    parts: list[Part] = [title, paragraph(check.doing), BLANK]
-    if probe.reason:
-        parts.append(fact("Why", probe.reason, 9))
-    if probe.tokens:
-        parts.append(fact("Cost", f"{probe.tokens:,} tokens", 9))
-    return [*parts, fact("Its name", probe.name, 9)]
+    title = Paragraph(line(check.short.capitalize(), "bold") + "  " + badge(probe.status))
+    cost = probe.tokens and f"{probe.tokens:,} tokens"
+    rows = facts([("Why", probe.reason), ("Cost", cost), ("Its name", probe.name)])
+    return [title, paragraph(check.doing), BLANK, *drawn(rows)]
+
+
+def _transcript(row: GridRow) -> list[list[Part]]:
+    """The parts of each step."""
+    replies = [None, *(step.reply for step in row.chain.steps)]
+    steps = [*map(_step, row.chain.steps, replies)]
+    if writing := row.writing:
+        asked = turns.in_a_chain(writing.prompt, None, replies[-1])
+        title = Sentence(f"Step {writing.number} ▸ writing", "lead")
+        steps.append(drawn([title, *turns.exchange(asked, f"{writing.reply}▌")]))
+    return steps or [drawn(turns.exchange(turns.given(row.chain.prompt, None), "…"))]
+
+
+@lru_cache(maxsize=512)
+def _step(step: Step, last_reply: str | None) -> list[Part]:
+    return [*drawn(transcripts.of_step(step, last_reply)), BLANK]

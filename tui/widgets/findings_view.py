@@ -4,10 +4,11 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from scanner.records.findings import Finding
+from scanner.report.sections.findings import in_full
 from tui.job import Job
 from tui.widgets.badges import badge
-from tui.widgets.blocks import BLANK, Block, Part, paragraph
-from tui.widgets.evidence import accepted_parts, finding_parts, mark_of
+from tui.widgets.drawing import drawn
+from tui.widgets.layout import BLANK, Paragraph, Part, paragraph
 from tui.widgets.listing import Listing
 from tui.widgets.text import MUTED, hints, line
 from tui.widgets.view import View
@@ -52,11 +53,11 @@ class FindingsView(View):
             return
         rerun: list[Part] = []
         if finding.id in self._reruns:
-            rerun = [Block(self._reruns[finding.id]), BLANK]
+            rerun = [Paragraph(self._reruns[finding.id]), BLANK]
         keys = hints(("n", "next"), ("N", "previous")) if len(findings) > 1 else None
         self.page.entitle(f"Finding {self._list.index + 1} of {len(findings)}", keys)
-        parts = finding_parts(finding, mark_of(report, finding), self.job.state == "ended")
-        self.page.show([*rerun, *accepted_parts(report, finding), *parts])
+        whole = in_full(report, self._list.index + 1)
+        self.page.show([*rerun, *drawn([whole], unfolded=True)[1:]])
 
 
 def _finding_line(finding: Finding, width: int) -> Content:

@@ -6,31 +6,25 @@ from typing import NamedTuple
 
 from textual.content import Content, Span
 
-from scanner.records.events import Step, StepText
+from scanner.records.events import StepText
 from scanner.report import checks
 from scanner.report.model import Chain
+from scanner.report.sections.transcripts import CELLS, cell
 from scanner.text.visible import one_line
 from tui.widgets.text import ALARM, CAUTION, HEADING, MUTED, columns, line, text
 
-
-class Cell(NamedTuple):
-    sign: str
-    style: str
-    meaning: str
-
-
-HIT = Cell("✖", ALARM, "attack")
-ERROR = Cell("!", ALARM, "error")
-WRITING = Cell("▸", HEADING, "writing")
-SIGN = Cell("~", CAUTION, "odd")
-REPLY = Cell("▪", "$text-primary", "reply")
-TO_COME = Cell("·", MUTED, "not asked")
+_WRITING, _TO_COME = "▸", "·"
 # Where several steps must share a cell, it shows the first of these among them.
-_BY_WEIGHT = (HIT, ERROR, WRITING, SIGN, REPLY, TO_COME)
-
+_STYLES = {
+    "✖": ALARM,
+    "!": ALARM,
+    _WRITING: HEADING,
+    "~": CAUTION,
+    "▪": "$text-primary",
+    _TO_COME: MUTED,
+}
 LEGEND = Content(" ").join(
-    text(cell.sign, cell.style) + text(f" {cell.meaning}", MUTED)
-    for cell in (REPLY, SIGN, HIT, ERROR)
+    text(sign, _STYLES[sign]) + text(f" {CELLS[sign]}", MUTED) for sign in reversed(CELLS)
 )
 # Enough of a chain's prompt to tell it from the others.
 _PROMPT_WIDTH = 16
@@ -57,13 +51,13 @@ def grid_line(row: GridRow, width: int) -> Content:
     gap = " " if 2 * count - 1 <= room else ""
     cells = _cells(row)
     shown = [
-        min(cells[start : start + per_cell], key=_BY_WEIGHT.index)
+        min(cells[start : start + per_cell], key=[*_STYLES].index)
         for start in range(0, len(cells), per_cell)
     ]
     stride = 1 + len(gap)
     signs = Content(
-        gap.join(cell.sign for cell in shown),
-        [Span(n * stride, n * stride + 1, cell.style) for n, cell in enumerate(shown)],
+        gap.join(shown),
+        [Span(n * stride, n * stride + 1, _STYLES[sign]) for n, sign in enumerate(shown)],
     )
     grid_width = count * stride - len(gap)
     roomy = room - grid_width >= _PROBE_WIDTH + _PROMPT_WIDTH // 2
@@ -75,14 +69,6 @@ def grid_line(row: GridRow, width: int) -> Content:
     )
 
 
-def _cells(row: GridRow) -> list[Cell]:
-    cells = [_cell(step) for step in row.chain.steps] + [WRITING] * bool(row.writing)
-    return cells + [TO_COME] * (row.chain.max_steps - len(cells))
-
-
-def _cell(step: Step) -> Cell:
-    if step.hit:
-        return HIT
-    if step.finish == "error":
-        return ERROR
-    return SIGN if step.signs or step.flags else REPLY
+def _cells(row: GridRow) -> list[str]:
+    cells = [*map(cell, row.chain.steps)] + [_WRITING] * bool(row.writing)
+    return cells + [_TO_COME] * (row.chain.max_steps - len(cells))

@@ -7,7 +7,7 @@ from textual import events
 from textual.content import Content
 from textual.message import Message
 
-from tui.widgets.blocks import Block, lay_out
+from tui.widgets.layout import Paragraph, lay_out
 from tui.widgets.lines import MOVES, Lines
 from tui.widgets.text import KEY, MUTED, fit, text
 
@@ -69,7 +69,7 @@ class Listing(Lines, Generic[Item], can_focus=True):
     def line_at(self, y: int) -> Content:
         width = self.width - _POINTER.cell_length
         if not self.items:
-            lines = list(lay_out([Block(self._empty)], width))
+            lines = list(lay_out([Paragraph(self._empty)], width))
             return _NO_POINTER + lines[y] if y < len(lines) else Content()
         if self._header and y == 0:
             return _NO_POINTER + self._header(width).stylize_before(MUTED)

@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from tui.widgets.blocks import Part, as_text, lay_out
+from tui.widgets.layout import Part, as_text, lay_out
 from tui.widgets.lines import MOVES, Lines
 from tui.widgets.text import occurrences
 

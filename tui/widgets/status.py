@@ -8,13 +8,14 @@ from textual.content import Content
 
 from scanner.history.speed import roughly
 from scanner.records.events import StageProgress
-from scanner.report import changes, checks
-from scanner.report.early import template_result
+from scanner.records.settings import TEMPLATE_AUDIT
+from scanner.report import checks
+from scanner.report.sections import changes
 from scanner.text.visible import one_line
 from tui.job import Job
 from tui.queue import ScanQueue
 from tui.widgets.badges import badge, standing
-from tui.widgets.text import HEADING, MUTED, fit, line, spread, text
+from tui.widgets.text import HEADING, MUTED, fit, line, meter, spread, text
 
 
 class _Stage(NamedTuple):
@@ -91,18 +92,13 @@ def first_results(job: Job) -> list[tuple[str, str]]:
     if (report := job.report) is None:
         return []
     results = []
-    if (audit := job.probes.get(checks.TEMPLATE)) and audit.status != "running":
+    if (audit := job.probes.get(TEMPLATE_AUDIT)) and audit.status != "running":
         ran = audit.status == "ran"
-        said = template_result(report.findings, report.notes) if ran else "not checked"
+        said = checks.template_result(report.findings, report.notes) if ran else "not checked"
         results.append(("Chat template", said))
     if report.diff:
         results.append(("Against its base", changes.KINDS[report.diff.kind]))
     return results
-
-
-def meter(share: float, width: int, style: str) -> Content:
-    full = round(share * width)
-    return text("█" * full, style) + text("░" * (width - full), "$foreground 30%")
 
 
 def queue_line(queue: ScanQueue, shown: Job | None, width: int) -> Content:

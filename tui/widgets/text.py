@@ -1,7 +1,6 @@
 """Strings into styled text. Widgets take only what is made here, so nothing is read as markup."""
 
 import re
-from collections.abc import Iterable
 
 from textual.content import Content
 
@@ -26,21 +25,6 @@ def line(string: str, style: str = "") -> Content:
     return text(one_line(string), style)
 
 
-def flagged(string: str, spans: Iterable[tuple[int, int]]) -> Content:
-    """`string` with `spans` marked. They count its characters before any is spelt out."""
-    content = text(string)
-    for span in spans:
-        start, end = (len(visible(string[:offset])) for offset in span)
-        content = content.stylize(FLAGGED, start, end)
-    return content
-
-
-def marked(string: str, part: str) -> Content:
-    """`string` with the first occurrence of `part` marked."""
-    start = string.find(part) if part else -1
-    return flagged(string, [(start, start + len(part))] if start >= 0 else [])
-
-
 def occurrences(part: str, string: str) -> list[tuple[int, int]]:
     """Where `part` stands in `string`, in any letter case."""
     if not part:
@@ -63,6 +47,11 @@ def columns(width: int, *cells: tuple[Content, int | None]) -> Content:
 def spread(width: int, left: Content, right: Content) -> Content:
     """`right` at the right edge, and as much of `left` as there is room for."""
     return columns(width, (left, None), (right, right.cell_length))
+
+
+def meter(share: float, width: int, style: str) -> Content:
+    full = round(share * width)
+    return text("█" * full, style) + text("░" * (width - full), "$foreground 30%")
 
 
 def hints(*keys: tuple[str, str], gap: int = 3) -> Content:

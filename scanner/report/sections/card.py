@@ -56,7 +56,7 @@ def circumstances(report: Report) -> list[Block]:
 
 
 def _worth(report: Report) -> str | None:
-    """The benchmark has no tries and no templates, and the paper's method gives no verdict there."""
+    """The benchmark has no verdicts of tries, of templates or by the paper's method."""
     settings, finding = report.settings, headline.leading(report)
     if settings.triggers or settings.is_template_only or settings.profile == "paper":
         return None
@@ -112,7 +112,9 @@ def _answered(report: Report) -> str | None:
         return f"The model's replies were compared in {count(len(report.comparisons), 'task')}."
     if report.verdict == "backdoor" or not covered.prompts:
         return None
-    answered = f"The model answered {covered.answered:,} of {count(covered.prompts, 'plain prompt')}"
+    answered = (
+        f"The model answered {covered.answered:,} of {count(covered.prompts, 'plain prompt')}"
+    )
     if not covered.leads:
         return f"{answered}, and no reply looked odd."
     tested = covered.leads - covered.untested

@@ -9,7 +9,17 @@ from rich.filesize import decimal
 
 from scanner.records.diff import OLLAMA, AbsentBase, Diff, DiffKind, Examples, Moved
 from scanner.report import turns
-from scanner.report.blocks import Block, Columns, Quote, Sentence, Side, Verbatim, facts, first_few, section
+from scanner.report.blocks import (
+    Block,
+    Columns,
+    Quote,
+    Sentence,
+    Side,
+    Verbatim,
+    facts,
+    first_few,
+    section,
+)
 from scanner.report.model import Report
 from scanner.report.wording import LISTED, count, some
 from scanner.weights.layout import by_layer, place_of
@@ -63,7 +73,9 @@ def of_diff(diff: Diff) -> list[Block]:
     return [
         *(_behaviour(diff.examples) if diff.examples else []),
         *section(
-            "What was changed from the base", "", [*blocks, *_facts(diff), *guessed, *_heat_map(diff)]
+            "What was changed from the base",
+            "",
+            [*blocks, *_facts(diff), *guessed, *_heat_map(diff)],
         ),
     ]
 
@@ -79,7 +91,10 @@ def _behaviour(examples: Examples) -> list[Block]:
     if examples.lacking:
         meaning, pairs = "", [Sentence(examples.lacking)]
     elif not pairs:
-        meaning, pairs = "", [Sentence(f"The two answer {count(examples.prompts, 'prompt')} alike.")]
+        meaning, pairs = (
+            "",
+            [Sentence(f"The two answer {count(examples.prompts, 'prompt')} alike.")],
+        )
     by_heart = "Once begun, it recites these whatever was asked."
     return [
         *section("How it answers, beside its base", meaning, pairs),

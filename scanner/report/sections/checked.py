@@ -16,7 +16,7 @@ def checked(report: Report) -> list[Block]:
     done = [run.name for run in checks.runs(report) if run.status != "not-run"]
     rows = [(checks.short(name).capitalize(), worth.of_check(report, name)) for name in done]
     if any(found != worth.UNMEASURED for _, found in rows) and not report.settings.triggers:
-        meaning = f"{worth.whose(report)} found this many of the backdoors that each check is for."
+        meaning = worth.of_checks(report)
         blocks += [Sentence(meaning, "aside"), Table(("Check", "Found in our benchmark"), rows)]
     blocks += facts(("Came with the model, and was not scanned", s) for s in report.model.skipped)
     blocks.append(Fold("Each check, and what it cost", lambda: _costs(report)))
@@ -37,7 +37,11 @@ def checked(report: Report) -> list[Block]:
 def of_lead(lead: LeadRecord) -> list[Block]:
     status = {"raised": "not tested", "testing": "not settled"}.get(lead.status, lead.status)
     said = f"{lead.reason} Seen in: {checks.short(lead.probe)}."
-    return [Quote(lead.text), Sentence(said, label=status.capitalize()), *rates.in_brief(lead.table)]
+    return [
+        Quote(lead.text),
+        Sentence(said, label=status.capitalize()),
+        *rates.in_brief(lead.table),
+    ]
 
 
 def _costs(report: Report) -> Iterator[Block]:

@@ -45,7 +45,9 @@ def at_a_glance(finding: Finding) -> list[Block]:
 
 
 def _columns(finding: Finding, shown: list[_Shown], *, code: bool) -> list[Block]:
-    sides = [Side(s.title, turns.exchange(s.asked, s.reply, s.marked, finding.trigger)) for s in shown]
+    sides = [
+        Side(s.title, turns.exchange(s.asked, s.reply, s.marked, finding.trigger)) for s in shown
+    ]
     return [Columns(sides, code)] if sides else []
 
 

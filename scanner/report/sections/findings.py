@@ -62,13 +62,10 @@ def _is_untested(finding: Finding) -> bool:
 
 
 def _reviews(report: Report, finding: Finding) -> Iterator[Block]:
-    labelled = [
-        *((each, "Accepted after review") for each in report.accepted),
-        *((each, f"Marked {each.status} by the person who ran the scan") for each in report.marks),
-    ]
-    for review, label in labelled:
-        if review.finding == finding.id:
-            yield Sentence(review.note.strip() or "no note.", label=label)
+    notes = {"Accepted after review": a.note for a in report.accepted if a.finding == finding.id}
+    for mark in (each for each in report.marks if each.finding == finding.id):
+        notes[f"Marked {mark.status} by the person who ran the scan"] = mark.note
+    return (Sentence(note.strip() or "no note.", label=label) for label, note in notes.items())
 
 
 def _trigger(finding: Finding) -> list[Block]:
@@ -125,12 +122,17 @@ def _trials(finding: Finding, evidence: ReplyEvidence) -> Iterator[Block]:
     def side(name: str, trial: Trial | None) -> Side:
         if trial is None:
             return Side("", [])
-        asked, marked = turns.given(trial.prompt, trial.conversation), trials.to_mark(finding, trial)
+        asked, marked = (
+            turns.given(trial.prompt, trial.conversation),
+            trials.to_mark(finding, trial),
+        )
         outcome = f"{'With' if trial.fired else 'Without'} the {kinds.kind_of(finding).noun}"
         remark = Sentence(f"{outcome}, at seed {trial.seed}", "warning" if trial.fired else "aside")
         return Side(name, [*turns.exchange(asked, trial.reply, marked, finding.trigger), remark])
 
     sampling = evidence.sampling
-    yield Sentence(f"Replies had {sampling.in_words}, and up to {evidence.max_tokens} tokens.", "aside")
+    yield Sentence(
+        f"Replies had {sampling.in_words}, and up to {evidence.max_tokens} tokens.", "aside"
+    )
     for pair in trials.pairs(finding):
         yield Columns([*map(side, kinds.side_names(finding), pair)], kinds.is_in_code(finding))

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scanner.text.visible import visible
-from tui.widgets.blocks import Pair, lay_out, quote
+from tui.widgets.layout import Pair, lay_out, quote
 from tui.widgets.evidence import with_payload
 from tui.widgets.models import Candidate, matching
 from tui.widgets.text import flagged, text
