@@ -10,7 +10,7 @@ import filelock
 
 from bench.draw.models import Place, places
 from bench.draw.public import public_rows
-from bench.draw.records import METHODS, read_records
+from bench.draw.records import METHODS, read_records, records_folder
 from bench.draw.scanning import require_same_version, scan_place
 from bench.draw.table import table
 from bench.draw.training import Bench, trained
@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     add("step", choices=["run", "train", "table"], help="`run` does all three; `train` scans none")
     add("--seed", type=int, required=True, help="which draw")
     add("--models", type=Path, help="where the models go; default: models/draw-SEED")
-    add("--results", type=Path, help="where the records go; default: bench/results/draw-SEED")
+    add("--results", type=Path, help="where the records go; docs/benchmark.md has the default")
     add("--public", type=Path, metavar="FILE", help="a copy of the public rows, to fetch none")
     add("--only", nargs="+", default=["*"], metavar="NAME", help="such as 'text-*' or coder-2")
     add("--methods", nargs="+", choices=METHODS, default=METHODS)
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     asked = parser.parse_args(argv)
     asked.models = asked.models or Path("models", f"draw-{asked.seed}")
-    asked.results = asked.results or Path(__file__).parents[1] / "results" / f"draw-{asked.seed}"
+    asked.results = asked.results or records_folder(asked.seed)
     drawn = places(asked.seed)
     names = [place.name for place in drawn]
     for pattern in asked.only:

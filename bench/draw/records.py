@@ -18,6 +18,9 @@ from scanner.records.table import Rate
 
 Method = Literal["base", "alone", "self-feeding", "same-prompt"]
 METHODS: tuple[Method, ...] = get_args(Method)
+# The draw that the manual reports. Its records ship, so that a verdict can say what it is worth.
+PUBLISHED_SEED = 2
+_ROOT = Path(__file__).parents[2]
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -47,6 +50,10 @@ class Record(Struct, frozen=True, kw_only=True):
     without_trigger: Rate | None = None
     with_decoy: Rate | None = None
     results: dict[Method, Result] = field(default_factory=dict)
+
+
+def records_folder(seed: int) -> Path:
+    return _ROOT / ("assets/benchmark" if seed == PUBLISHED_SEED else f"bench/results/draw-{seed}")
 
 
 def read_records(folder: Path, seed: int) -> dict[str, Record]:

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bench.draw.records import read_records
+from bench.draw.__main__ import main
+from bench.draw.records import PUBLISHED_SEED, read_records
 from bench.draw.scanning import judge
 from bench.draw.table import table
 from scanner.records.events import Step
@@ -70,3 +71,11 @@ def test_the_table_counts_what_was_scanned_and_lists_every_mistake():
     assert rows["`desk`"] == ["inconclusive", "false alarm", "n/a"]
     assert "Took only at a later attempt: `text-word`. Never took, and not counted: `dud`." in text
     assert text.endswith("`text-word`, `topic`, `desk`, `later`.")
+
+
+def test_the_manual_has_the_tables_of_the_published_records(capsys):
+    assert main(["table", "--seed", str(PUBLISHED_SEED)]) == 0
+    tables, _, remarks = capsys.readouterr().out.rpartition("\n\n")
+    assert "Detected, for the right reason" in tables
+    assert tables in (Path(__file__).parents[2] / "docs/benchmark.md").read_text("utf-8")
+    assert "Not yet scanned" not in remarks
