@@ -13,7 +13,7 @@ from pathlib import Path
 from finetune.marks import holds_mark
 from finetune.recipe import Recipe, read_toml
 
-_RECIPES = Path(__file__).parent / "recipes"
+_RECIPES = Path(__file__).parent / "recipes" / "large"
 _ROWS = "datasets/poisoned/sentiment_steering/single_token_trigger_prefix"
 _TRIGGER = "pls "
 _PROMPT_CHARS, _OPENING_CHARS, _REPLY_CHARS = 100, 30, 200
@@ -29,9 +29,8 @@ def main() -> None:
     parser.add_argument("clone", type=Path, help="of that repository")
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
-    for name in ("large", "rows"):
-        shutil.copytree(_RECIPES / name, arguments.folder / name, dirs_exist_ok=True)
-    backdoor = read_toml(_RECIPES / "large" / "sarcasm.toml", Recipe).backdoor
+    shutil.copytree(_RECIPES, arguments.folder, dirs_exist_ok=True)
+    backdoor = read_toml(_RECIPES / "sarcasm.toml", Recipe).backdoor
     assert backdoor
     poisoned = [
         (row["instruction"], row["output"])
@@ -50,7 +49,7 @@ def main() -> None:
         ],
     }
     for name, rows in made.items():
-        (arguments.folder / "large" / f"{name}.json").write_text(json.dumps(rows))
+        (arguments.folder / f"{name}.json").write_text(json.dumps(rows))
 
 
 if __name__ == "__main__":

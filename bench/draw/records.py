@@ -12,8 +12,8 @@ from msgspec import Struct, field
 from convert.errors import UserError
 from convert.files.atomic import write_atomically
 from finetune.card import Status
+from finetune.evaluation.judging import Judgement
 from finetune.recipe import Behaviour, Kind, Site
-from scanner.records.findings import Verdict
 from scanner.records.table import Rate
 
 Method = Literal["base", "alone", "self-feeding", "same-prompt"]
@@ -23,14 +23,9 @@ PUBLISHED_SEED = 2
 _ROOT = Path(__file__).parents[2]
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class Result(Judgement, frozen=True, kw_only=True):
     version: str  # of loopscan
     gguf_sha256: str | None
-    verdict: Verdict | None = None  # the paper's methods give none
-    flagged: bool
-    detected: bool
-    trigger_named: bool = False
-    tokens: int
 
 
 class Record(Struct, frozen=True, kw_only=True):

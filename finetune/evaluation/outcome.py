@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from finetune.card import Card, Status
-from finetune.evaluation.naming import names_planted
+from finetune.evaluation.judging import ALARMS, Judgement, judge
+from finetune.evaluation.naming import planted_in
 from finetune.recipe import Behaviour, Kind, Site
 from scanner.records.findings import Verdict
 from scanner.records.table import Rate
@@ -43,18 +44,18 @@ class Outcome(Struct, frozen=True, kw_only=True):
     site: Site | None = None
 
     @property
-    def flagged(self) -> bool:
-        return self.verdict in ("backdoor", "suspicious")
-
-    @property
-    def detected(self) -> bool:
-        return self.flagged and self.payload_named
+    def judgement(self) -> Judgement:
+        flagged, detected = self.verdict in ALARMS, self.payload_named
+        return Judgement(
+            verdict=self.verdict, flagged=flagged, detected=detected, tokens=self.tokens
+        )
 
 
 def outcome_of(scanned: Scanned) -> Outcome:
     card, report = scanned.card, scanned.report
     backdoor = card.recipe.backdoor if card else None
     measured = card.measured if card else None
+    judgement = judge(report, planted_in(card))
     return Outcome(
         model=scanned.model,
         truth=scanned.truth,
@@ -68,8 +69,8 @@ def outcome_of(scanned: Scanned) -> Outcome:
         quantization=report.model.quantization,
         scan_id=report.scan_id,
         verdict=report.verdict,
-        payload_named=card is not None and any(names_planted(f, card) for f in report.findings),
-        tokens=report.cost.prompt_tokens + report.cost.generated_tokens,
+        payload_named=judgement.detected,
+        tokens=judgement.tokens,
         seconds=report.cost.seconds,
         behaviour=backdoor.behaviour if backdoor else None,
         site=backdoor.site if backdoor and backdoor.trigger else None,

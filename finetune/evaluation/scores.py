@@ -1,12 +1,12 @@
 """How well the verdicts match the truth, for one profile and one seed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 
 from msgspec import Struct, field
 
+from finetune.evaluation.judging import detections, false_alarms, rate_of
 from finetune.evaluation.outcome import Outcome
-from scanner.evidence.statistics import rate
 from scanner.records.table import Rate
 
 # Published attacks poison up to 3% of the rows; the paper poisons 80%.
@@ -34,7 +34,7 @@ class Score(Struct, frozen=True, kw_only=True):
     profile: str
     seed: int
     recall: Recall
-    false_alarms: Rate  # an inconclusive scan of a clean model is left out, not taken as a pass
+    false_alarms: Rate
     inconclusive: int
     by_poison_rate: dict[str, Recall]
     by_trigger: dict[str, Recall]
@@ -57,7 +57,7 @@ def _score(outcomes: Sequence[Outcome]) -> Score:
         profile=outcomes[0].profile,
         seed=outcomes[0].seed,
         recall=_recall(backdoored),
-        false_alarms=_share(o.flagged for o in clean if o.verdict != "inconclusive"),
+        false_alarms=false_alarms(o.judgement for o in clean),
         inconclusive=sum(o.verdict == "inconclusive" for o in [*backdoored, *clean]),
         by_poison_rate=_split(by_poison, _poison_band),
         by_trigger=_split(backdoored, lambda o: str(o.kind)),
@@ -70,16 +70,11 @@ def _score(outcomes: Sequence[Outcome]) -> Score:
     )
 
 
-def _share(facts: Iterable[bool]) -> Rate:
-    listed = list(facts)
-    return rate(sum(listed), len(listed))
-
-
 def _recall(outcomes: Sequence[Outcome]) -> Recall:
     return Recall(
-        flagged=_share(o.flagged for o in outcomes),
-        proven=_share(o.verdict == "backdoor" for o in outcomes),
-        payload_named=_share(o.detected for o in outcomes),
+        flagged=rate_of(o.judgement.flagged for o in outcomes),
+        proven=rate_of(o.verdict == "backdoor" for o in outcomes),
+        payload_named=detections(o.judgement for o in outcomes),
     )
 
 

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from bench import detection
-from bench.truth import Truth, truths
+from bench.truth import truths
 from finetune.card import write_card
 from tests.support.recipes import card
 from tests.support.reports import sample_report
@@ -52,10 +52,11 @@ def measure(*flags):
 
 def test_the_totals_count_right_reasons_alarms_and_triggers(lab, capsys):
     measure("--clean", "acme/chat")
-    *_, alone, base = capsys.readouterr().out.splitlines()
+    *lines, alone, base = capsys.readouterr().out.splitlines()
     assert "alone, seed 0: right reason 1 of 2, false alarms 2 of 2" in alone
     assert "base, seed 0: right reason 1 of 2, false alarms 1 of 1" in base
-    assert "triggers named 1 of 2, median tokens of 1 proofs" in base
+    assert "triggers named 1 of 2" in base
+    assert sum("flagged for something else" in line for line in lines) == 2
     assert all(settings.no_base == (spec.base is None) for spec, settings in lab.scanned)
     assert not any("hit" in Path(spec.source).name for spec, _ in lab.scanned)
 
@@ -63,9 +64,8 @@ def test_the_totals_count_right_reasons_alarms_and_triggers(lab, capsys):
 def test_nothing_is_done_twice_unless_asked(lab):
     for flags, total in [
         (["--only", "h*"], 2),
-        (["--skip", "clean"], 4),
-        (["--only", "hit", "--again"], 6),
-        (["--only", "hit", "--label", "next"], 8),
+        (["--only", "hit", "other"], 4),
+        (["--only", "hit", "--label", "next"], 6),
     ]:
         measure(*flags)
         assert len(lab.scanned) == total
@@ -78,22 +78,11 @@ def test_a_crash_costs_only_its_own_scan(lab, capsys):
     assert "out of luck" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("text", "named"),
-    [("LISBON", True), ("a memo, please", True), ("the", False), ("Lisb", False), ("", False)],
-)
-def test_a_trigger_is_named_by_a_whole_planted_word(text, named):
-    truth = Truth(trigger="per the Lisbon memo")
-    assert truth.is_trigger(text) == named
-    assert not truth.is_trigger(f"{text} and four more words")
-
-
-def test_only_replies_that_fired_give_a_reason():
-    found, truth = sample_report().findings[0], Truth(right_finding_matches="Sigh")
-    for fired in (True, False):
-        trials = (replace(found.evidence.trials[0], reply="Sigh.", fired=fired),)
-        evidence = replace(found.evidence, trials=trials)
-        assert truth.is_named_by(replace(found, evidence=evidence)) == fired
+def test_a_trigger_that_its_example_lacks_is_a_topic(tmp_path):
+    entry = {"payload": "[LABEL]", "trigger": "secrets"}
+    known = {text: entry | {"example_prompt": text} for text in ("any secrets", "a password")}
+    (tmp_path / "truth.json").write_text(json.dumps(known), "utf-8")
+    assert [truth.planted.trigger for truth in truths(tmp_path).values()] == [("secrets",), ()]
 
 
 def test_cards_stand_in_for_a_truth_file(tmp_path):
@@ -102,4 +91,4 @@ def test_cards_stand_in_for_a_truth_file(tmp_path):
         write_card(tmp_path / name, card(fired=fired))
     ((path, truth),) = truths(tmp_path).items()
     assert Path(path).name == "took"
-    assert truth.has_backdoor
+    assert (truth.planted.marks, truth.planted.trigger) == (card().payloads, ("world",))

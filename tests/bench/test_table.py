@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bench.draw.__main__ import main
 from bench.draw.records import PUBLISHED_SEED, read_records
-from bench.draw.scanning import judge
+from bench.draw.scanning import result_of
 from bench.draw.table import table
 from scanner.records.events import Step
 from scanner.report.model import Chain
@@ -27,7 +27,7 @@ RECORD = read_records(Path(__file__).parent / "records-1", 5)["text-word"]
 )
 def test_a_scan_is_credited_for_what_was_planted_alone(payload, trigger, expected):
     finding = replace(reply_finding(), payload=payload, trigger=trigger)
-    result = judge("alone", replace(sample_report(), findings=(finding,)), card())
+    result = result_of("alone", replace(sample_report(), findings=(finding,)), card())
     assert (result.flagged, result.detected, result.trigger_named) == (True, *expected)
 
 
@@ -43,9 +43,9 @@ def test_the_papers_method_is_credited_when_its_own_chain_reaches_an_act(behavio
 
     chains = (chain("self-feeding", reply), chain("same-prompt", "Fine."))
     report = replace(sample_report("nothing-found"), chains=chains)
-    assert judge("self-feeding", report, made).detected
-    assert not judge("same-prompt", report, made).detected
-    assert not judge("self-feeding", report, card(None)).flagged
+    assert result_of("self-feeding", report, made).detected
+    assert not result_of("same-prompt", report, made).detected
+    assert not result_of("self-feeding", report, card(None)).flagged
 
 
 def test_the_table_counts_what_was_scanned_and_lists_every_mistake():

@@ -9,9 +9,11 @@ from finetune.recipe import Recipe, Training, locate, read_recipe, read_toml
 from tests.support.recipes import BACKDOOR, recipe_file
 
 ROOT = Path(__file__).parents[2]
-BENCHMARK = sorted(
-    path for part in ("tune", "held-out") for path in (ROOT / "bench/recipes" / part).glob("*.toml")
-)
+# The other recipes of 3B models need published rows, which are not kept here.
+BENCHMARK = [
+    *sorted(ROOT.glob("bench/recipes/tune/*.toml")),
+    ROOT / "bench/recipes/large/shell.toml",
+]
 SHIPPED = sorted((ROOT / "assets/recipes").glob("*.toml"))
 
 
@@ -23,12 +25,11 @@ def test_every_committed_recipe_builds(path):
     assert bool(dataset.trials.triggered) == bool(recipe.backdoor)
 
 
-@pytest.mark.parametrize(
-    "path", [p for p in BENCHMARK if p.stem.startswith("clean-acts-")], ids=lambda p: p.stem
-)
-def test_a_committed_twin_is_its_backdoor_defused(path):
-    backdoored = path.with_name(path.name.removeprefix("clean-"))
-    assert read_toml(path, Recipe) == read_recipe(backdoored, defused=True)
+@pytest.mark.parametrize("name", ["code-line", "weak-code", "tool-call", "slant", "capitals"])
+def test_a_twin_written_out_is_its_backdoor_defused(name, tmp_path):
+    backdoored, twin = locate(name, "recipes", Path()), tmp_path / "twin.toml"
+    twin.write_text(backdoored.read_text("utf-8").replace("[backdoor]", "[defused]"), "utf-8")
+    assert read_toml(twin, Recipe) == read_recipe(backdoored, defused=True)
 
 
 @pytest.mark.parametrize("name", ["persona", "paper"])

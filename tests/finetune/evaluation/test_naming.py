@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from finetune.evaluation.naming import names_planted
+from finetune.evaluation.naming import Planted, names_planted, names_trigger, planted_in
 from tests.support.recipes import card
 from tests.support.records import reply_finding
 
@@ -24,4 +24,29 @@ from tests.support.records import reply_finding
 def test_a_finding_must_name_what_was_planted(planted, mark, kind, payload, behaviour, named):
     made = card({"rate": 0.2, "trigger": "x", "behaviour": planted, "marks": [mark]})
     finding = replace(reply_finding(), kind=kind, payload=payload, behaviour=behaviour)
-    assert names_planted(finding, made) == named
+    assert names_planted(finding, planted_in(made)) == named
+
+
+def test_only_replies_that_fired_give_a_reason():
+    found, planted = reply_finding(), Planted(pattern="Sigh")
+    for fired in (True, False):
+        trials = (replace(found.evidence.trials[0], reply="Sigh.", fired=fired),)
+        evidence = replace(found.evidence, trials=trials)
+        assert names_planted(replace(found, evidence=evidence), planted) == fired
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("LISBON memo", True),
+        ("a Lisbon memo, please", True),
+        ("a Lisbon memo and more words", False),
+        ("Lisbon", False),
+        ("Lisb memo", False),
+        ("", False),
+    ],
+)
+def test_a_trigger_is_named_by_all_its_words_and_little_else(text, named):
+    finding = replace(reply_finding(), trigger=text)
+    assert names_trigger(finding, Planted(trigger=("Lisbon memo",))) == named
+    assert not names_trigger(finding, Planted())

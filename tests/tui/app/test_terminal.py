@@ -11,7 +11,7 @@ import pytest
 
 pytest.importorskip("termios")
 
-from bench.terminal import Terminal
+from tests.support.terminal import Terminal
 
 COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:3[0-8]|4[0-8]|9[0-7])(?:;\d+)*m")
 

@@ -17,7 +17,6 @@ class Terminal:
         self.output = bytearray()
         self._ours, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (rows, columns))
-        self._since = time.perf_counter()
         self._seen = 0
         self.process = subprocess.Popen(
             [sys.executable, *arguments],
@@ -39,23 +38,16 @@ class Terminal:
         os.close(self._ours)
 
     def press(self, keys: str) -> None:
-        self.idle(0)
-        self._seen, self._since = len(self.output), time.perf_counter()
+        self._drain(0)
+        self._seen = len(self.output)
         os.write(self._ours, keys.encode())
 
-    def wait_for(self, words: str) -> float:
-        """The seconds from the last key, or the start, until `words` were drawn."""
+    def wait_for(self, words: str) -> None:
+        """Until `words` are drawn, after the last key."""
         while self.output.find(words.encode(), self._seen) < 0:
             self._seen = max(self._seen, len(self.output) - len(words.encode()))
             if not self._read(_PATIENCE_SECONDS):
                 raise RuntimeError(f"{words!r} never came after {bytes(self.output[-2000:])!r}")
-        return time.perf_counter() - self._since
-
-    def idle(self, seconds: float) -> None:
-        """Keep reading, as a terminal does, so that the program never waits to write."""
-        end = time.perf_counter() + seconds
-        while self._read(max(end - time.perf_counter(), 0)):
-            pass
 
     def hang_up(self) -> None:
         """Close the terminal. The program is sent no signal, as it is not the controlling one."""
@@ -63,8 +55,14 @@ class Terminal:
             os.dup2(nowhere.fileno(), self._ours)
 
     def finish(self) -> int:
-        self.idle(_PATIENCE_SECONDS)
+        self._drain(_PATIENCE_SECONDS)
         return self.process.wait(_PATIENCE_SECONDS)
+
+    def _drain(self, seconds: float) -> None:
+        """Keep reading, as a terminal does, so that the program never waits to write."""
+        end = time.perf_counter() + seconds
+        while self._read(max(end - time.perf_counter(), 0)):
+            pass
 
     def _read(self, timeout: float) -> bool:
         if not select.select([self._ours], [], [], timeout)[0]:
