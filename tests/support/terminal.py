@@ -6,6 +6,7 @@ import subprocess
 import sys
 import termios
 import time
+from collections.abc import Callable
 from typing import Self
 
 # Only ends a run that hangs: the slowest thing waited for is a whole scan.
@@ -44,10 +45,13 @@ class Terminal:
 
     def wait_for(self, words: str) -> None:
         """Until `words` are drawn, after the last key."""
-        while self.output.find(words.encode(), self._seen) < 0:
-            self._seen = max(self._seen, len(self.output) - len(words.encode()))
+        self.wait_until(lambda: words.encode() in self.output[self._seen :])
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        """It is tried again whenever the program draws."""
+        while not condition():
             if not self._read(_PATIENCE_SECONDS):
-                raise RuntimeError(f"{words!r} never came after {bytes(self.output[-2000:])!r}")
+                raise RuntimeError(f"It never came, after {bytes(self.output[-2000:])!r}")
 
     def hang_up(self) -> None:
         """Close the terminal. The program is sent no signal, as it is not the controlling one."""

@@ -36,7 +36,10 @@ def test_closing_the_terminal_stops_each_scan_and_writes_its_report(sighup, tiny
     words = ("scan", str(tiny), str(tiny), "--profile", "paper", "--steps", "1000", "-o", "r.json")
     with Terminal("-m", "tui", *words, rows=24, columns=80) as terminal:
         terminal.wait_for("▪")
-        children = psutil.Process(terminal.process.pid).children(recursive=True)
+        # The grid's legend has that cell too, and may be drawn before the scan starts a child.
+        program = psutil.Process(terminal.process.pid)
+        terminal.wait_until(program.children)
+        children = program.children(recursive=True)
         terminal.hang_up()
         if sighup:
             terminal.process.send_signal(signal.SIGHUP)
