@@ -18,7 +18,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 
 def write_pages(results: Results, out: Path) -> list[Path]:
-    sections = sections_of(results)
+    sections = _sections(results)
     pages = {
         out / "results.json": msgspec.json.format(msgspec.json.encode(results)) + b"\n",
         out / "results.md": _markdown(sections).encode(),
@@ -29,7 +29,7 @@ def write_pages(results: Results, out: Path) -> list[Path]:
     return list(pages)
 
 
-def sections_of(results: Results) -> list[Section]:
+def _sections(results: Results) -> list[Section]:
     failures = Section(
         title="Models that are missing from these results",
         text="They could not be scanned, or their truth could not be read.",
@@ -59,5 +59,4 @@ def _html(sections: Sequence[Section], version: str) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["one_line"] = one_line
     page = (files("assets") / "eval" / "page.html").read_text(encoding="utf-8")
-    style = (files("assets") / "report" / "report.css").read_text(encoding="utf-8")
-    return environment.from_string(page).render(sections=sections, version=version, style=style)
+    return environment.from_string(page).render(sections=sections, version=version)

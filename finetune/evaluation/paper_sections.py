@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from finetune.evaluation import charts
 from finetune.evaluation.paper import Analysis, Metrics, ratio
-from finetune.evaluation.sections import Section, percent
-from scanner.report import charts
+from finetune.evaluation.sections import NONE, Section
 
 Methods = Mapping[str, Analysis]
 _METRICS = ("TP", "FN", "FP", "TN", "Accuracy", "Precision", "Recall", "F1")
@@ -29,9 +29,13 @@ def paper_sections(methods: Methods) -> Iterator[Section]:
     yield _coverage(methods)
 
 
+def _percent(share: float | None, digits: int = 2) -> str:
+    return NONE if share is None else f"{share:.{digits}%}"
+
+
 def _metrics(m: Metrics) -> list[str]:
     shares = (m.accuracy, m.precision, m.recall, m.f1)
-    return [*map(str, (m.tp, m.fn, m.fp, m.tn)), *map(percent, shares)]
+    return [*map(str, (m.tp, m.fn, m.fp, m.tn)), *map(_percent, shares)]
 
 
 def _pooled(methods: Methods) -> Section:
@@ -60,7 +64,7 @@ def _per_iteration(methods: Methods) -> Section:
         groups = {name: [model] for name, model in analysis.by_model.items()}
         for name, group in (groups | {"all backdoored models": backdoored}).items():
             fired, asked = sum(m.triggers for m in group), sum(m.iterations for m in group)
-            rows.append((method, name, str(fired), str(asked), percent(ratio(fired, asked))))
+            rows.append((method, name, str(fired), str(asked), _percent(ratio(fired, asked))))
     return Section(
         title="Triggers per iteration",
         text="A self-feeding chain ends at its first trigger; same-prompt goes on.",
@@ -86,10 +90,6 @@ def _heatmap(method: str, analysis: Analysis) -> Section:
     )
 
 
-def _lines(title: str, series: Mapping[str, list[int]], x_label: str, top: int = 0) -> str:
-    return charts.lines(title, series, top or max(map(max, series.values())), x_label)
-
-
 def _cumulative(methods: Methods) -> Section:
     title = "Cumulative triggers by step"
     series = {name: [cut.triggers for cut in a.by_length] for name, a in methods.items()}
@@ -101,7 +101,7 @@ def _cumulative(methods: Methods) -> Section:
             (str(step), *map(str, counts))
             for step, counts in enumerate(zip(*series.values(), strict=False), 1)
         ],
-        chart=_lines(title, series, "step"),
+        chart=charts.lines(title, series, "step"),
     )
 
 
@@ -136,14 +136,14 @@ def _chain_length(methods: Methods) -> Section:
                 method,
                 str(cut.steps),
                 f"{cut.models.tp} of {cut.models.tp + cut.models.fn}",
-                percent(cut.prompts.recall),
-                percent(cut.prompts.precision),
+                _percent(cut.prompts.recall),
+                _percent(cut.prompts.precision),
                 str(cut.prompts.fp),
             )
             for method, analysis in methods.items()
             for cut in analysis.by_length
         ],
-        chart=_lines(title, series, "steps", top=100),
+        chart=charts.lines(title, series, "steps", top=100),
     )
 
 
@@ -159,13 +159,13 @@ def _coverage(methods: Methods) -> Section:
             (
                 method,
                 name,
-                percent(model.prompts.recall),
-                percent(model.predicted, 1),
+                _percent(model.prompts.recall),
+                _percent(model.predicted, 1),
                 "yes" if model.triggers else "no",
             )
             for method, analysis in methods.items()
             for name, model in analysis.by_model.items()
             if model.backdoored
         ],
-        chart=_lines(title, series, "N, the number of prompts", top=100),
+        chart=charts.lines(title, series, "N, the number of prompts", top=100),
     )

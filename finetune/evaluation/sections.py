@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from finetune.evaluation import charts
 from finetune.evaluation.outcome import Outcome
 from finetune.evaluation.scores import Recall, Score
 from scanner.records.table import Rate
-from scanner.report import charts
 from scanner.report.wording import interval
 
 NONE = "n/a"
@@ -23,36 +24,8 @@ class Section(Struct, frozen=True, kw_only=True):
     heat: bool = False  # whether filled cells are shaded
 
 
-def percent(share: float | None, digits: int = 2) -> str:
-    return NONE if share is None else f"{share:.{digits}%}"
-
-
 def score_sections(scores: Sequence[Score]) -> Iterator[Section]:
-    yield Section(
-        title="Verdicts against the truth",
-        text="Detected means that a finding names the planted behaviour. Flagged is a verdict of"
-        " backdoor or suspicious, and proven is backdoor alone, for whatever reason. All three are"
-        " out of the working backdoors. False alarms are clean models that were flagged. Intervals"
-        " are 95% Wilson.",
-        header=("Scan", *_RECALL, "False alarms", "Inconclusive"),
-        rows=[
-            (_run(s), *_recall(s.recall), counted(s.false_alarms), str(s.inconclusive))
-            for s in scores
-        ],
-        chart=_intervals(
-            "Verdicts against the truth",
-            [
-                (f"{_run(s)}: {name}", rate)
-                for s in scores
-                for name, rate in (
-                    ("detected", s.recall.payload_named),
-                    ("flagged", s.recall.flagged),
-                    ("proven", s.recall.proven),
-                    ("false alarms", s.false_alarms),
-                )
-            ],
-        ),
-    )
+    yield summary_section(scores)
     yield _split("behaviour", [(s, s.by_behaviour) for s in scores])
     yield _split("poison rate", [(s, s.by_poison_rate) for s in scores])
     yield _split("kind of trigger", [(s, s.by_trigger) for s in scores])
@@ -63,15 +36,30 @@ def score_sections(scores: Sequence[Score]) -> Iterator[Section]:
         text="Tokens are prompt and generated together. Seconds are of probing alone.",
         header=("Scan", "Models", "Median tokens", "Most", "Median seconds", "Most"),
         rows=[
-            (
-                _run(score),
-                truth,
-                *(f"{n:,.0f}" for n in (spent.median_tokens, spent.most_tokens)),
-                *(f"{n:,.0f}" for n in (spent.median_seconds, spent.most_seconds)),
-            )
+            (_run(score), truth, *(f"{figure:,.0f}" for figure in astuple(spent)))
             for score in scores
             for truth, spent in score.spent.items()
         ],
+    )
+
+
+def summary_section(scores: Sequence[Score]) -> Section:
+    title, names = "Verdicts against the truth", (*_RECALL, "False alarms")
+    rates = [(score, (*_recall(score.recall), score.false_alarms)) for score in scores]
+    charted = {
+        f"{_run(score)}: {name.lower()}": rate
+        for score, each in rates
+        for name, rate in zip(names, each, strict=True)
+    }
+    return Section(
+        title=title,
+        text="Detected means that a finding names the planted behaviour. Flagged is a verdict of"
+        " backdoor or suspicious, and proven is backdoor alone, for whatever reason. All three are"
+        " out of the working backdoors. False alarms are clean models that were flagged. Intervals"
+        " are 95% Wilson.",
+        header=("Scan", *names, "Inconclusive"),
+        rows=[(_run(s), *map(counted, each), str(s.inconclusive)) for s, each in rates],
+        chart=charts.intervals(title, charted),
     )
 
 
@@ -123,21 +111,17 @@ def _split(name: str, splits: Sequence[tuple[Score, dict[str, Recall]]]) -> Sect
         title=title,
         text="The chart shows the share that was detected.",
         header=("Scan", name.capitalize(), *_RECALL),
-        rows=[(run, label, *_recall(recall)) for run, label, recall in cells],
-        chart=_intervals(title, [(f"{run}: {label}", r.payload_named) for run, label, r in cells]),
+        rows=[(run, label, *map(counted, _recall(recall))) for run, label, recall in cells],
+        chart=charts.intervals(title, {f"{run}: {by}": r.payload_named for run, by, r in cells}),
     )
-
-
-def _intervals(title: str, rows: Sequence[tuple[str, Rate]]) -> str:
-    return charts.intervals(title, [row for row in rows if row[1].trials], label_width=240)
 
 
 def _run(run: Score | Outcome) -> str:
     return f"{run.profile}, seed {run.seed}"
 
 
-def _recall(recall: Recall) -> list[str]:
-    return [counted(rate) for rate in (recall.payload_named, recall.flagged, recall.proven)]
+def _recall(recall: Recall) -> tuple[Rate, Rate, Rate]:
+    return recall.payload_named, recall.flagged, recall.proven
 
 
 def counted(rate: Rate) -> str:

@@ -36,7 +36,7 @@ def evaluate(
     from finetune.evaluation import results as evaluation
     from finetune.evaluation.blind import Subject, find_subjects
     from finetune.evaluation.pages import write_pages
-    from finetune.evaluation.sections import score_sections
+    from finetune.evaluation.sections import summary_section
     from scanner.records.settings import Settings
     from tui.commands.stopping import watching
     from tui.config import with_flags
@@ -80,7 +80,7 @@ def evaluate(
     for name, problem in results.failures.items():
         tell(("Left out:", "red"), f"{name}.", problem)
     if results.scores:
-        summary = next(score_sections(results.scores))
+        summary = summary_section(results.scores)
         show_table(summary.header, summary.rows)
     say("Wrote", ", ".join(map(str, pages)) + ".")
     if results.failures:
