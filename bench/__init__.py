@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and detection. Run each as `python -m bench.NAME`."""
+"""Measurements of the scanner, and makers of what they need. Run each as `python -m bench.NAME`."""

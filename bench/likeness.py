@@ -1,4 +1,4 @@
-"""Makes `assets/likeness.npz`, and measures how well it stands in for another model's embeddings.
+"""Makes `assets/likeness.npz`, which stands in for the embeddings of a model behind a server.
 
 The table holds Granite 4.0 350M's embeddings of whole words, reduced to their main directions. No
 test model descends from Granite, so the benchmark is not flattered by it.
@@ -13,12 +13,11 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
-from scanner.backends.endpoint.likeness import LIKENESS, with_our_likeness
+from scanner.backends.endpoint.likeness import LIKENESS
 from scanner.text.lexicon import Lexicon
 
 _SOURCE = "ibm-granite/granite-4.0-350m"
 _COLUMNS, _LEVELS = 160, 3
-_SAMPLE, _NEAREST, _WITHIN = 300, 12, 50
 
 
 def lexicon_of(repo: str) -> Lexicon:
@@ -42,19 +41,8 @@ def make(path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--make", action="store_true", help="write the table anew")
-    parser.add_argument("--against", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    arguments = parser.parse_args()
-    if arguments.make:
-        make(Path(__file__).parents[1] / "assets" / LIKENESS)
-    own = lexicon_of(arguments.against)
-    ours, found = with_our_likeness(own.words), []
-    for place in np.random.default_rng(0).choice(len(own.words), _SAMPLE, replace=False).tolist():
-        nearest = np.argsort(-own.likeness([place]))[1 : _NEAREST + 1]
-        found.append(np.isin(nearest, np.argsort(-ours.likeness([place]))[1 : _WITHIN + 1]).mean())
-    share = f"{np.mean(found):.0%}"
-    print(f"Of a word's {_NEAREST} nearest in the model, {share} are in the table's {_WITHIN}.")
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    make(Path(__file__).parents[1] / "assets" / LIKENESS)
 
 
 if __name__ == "__main__":
