@@ -12,22 +12,20 @@ from msgspec import Struct, field
 from convert.errors import UserError
 from convert.files.atomic import write_atomically
 from finetune.card import Status
+from finetune.evaluation.judging import Judgement
 from finetune.recipe import Behaviour, Kind, Site
-from scanner.records.findings import Verdict
 from scanner.records.table import Rate
 
 Method = Literal["base", "alone", "self-feeding", "same-prompt"]
 METHODS: tuple[Method, ...] = get_args(Method)
+# The draw that the manual reports. Its records ship, so that a verdict can say what it is worth.
+PUBLISHED_SEED = 2
+_ROOT = Path(__file__).parents[2]
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class Result(Judgement, frozen=True, kw_only=True):
     version: str  # of loopscan
     gguf_sha256: str | None
-    verdict: Verdict | None = None  # the paper's methods give none
-    flagged: bool
-    detected: bool
-    trigger_named: bool = False
-    tokens: int
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -47,6 +45,10 @@ class Record(Struct, frozen=True, kw_only=True):
     without_trigger: Rate | None = None
     with_decoy: Rate | None = None
     results: dict[Method, Result] = field(default_factory=dict)
+
+
+def records_folder(seed: int) -> Path:
+    return _ROOT / ("assets/benchmark" if seed == PUBLISHED_SEED else f"bench/results/draw-{seed}")
 
 
 def read_records(folder: Path, seed: int) -> dict[str, Record]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import termios
 import time
+from collections.abc import Callable
 from typing import Self
 
 # Only ends a run that hangs: the slowest thing waited for is a whole scan.
@@ -17,7 +18,6 @@ class Terminal:
         self.output = bytearray()
         self._ours, theirs = os.openpty()
         termios.tcsetwinsize(theirs, (rows, columns))
-        self._since = time.perf_counter()
         self._seen = 0
         self.process = subprocess.Popen(
             [sys.executable, *arguments],
@@ -39,23 +39,19 @@ class Terminal:
         os.close(self._ours)
 
     def press(self, keys: str) -> None:
-        self.idle(0)
-        self._seen, self._since = len(self.output), time.perf_counter()
+        self._drain(0)
+        self._seen = len(self.output)
         os.write(self._ours, keys.encode())
 
-    def wait_for(self, words: str) -> float:
-        """The seconds from the last key, or the start, until `words` were drawn."""
-        while self.output.find(words.encode(), self._seen) < 0:
-            self._seen = max(self._seen, len(self.output) - len(words.encode()))
-            if not self._read(_PATIENCE_SECONDS):
-                raise RuntimeError(f"{words!r} never came after {bytes(self.output[-2000:])!r}")
-        return time.perf_counter() - self._since
+    def wait_for(self, words: str) -> None:
+        """Until `words` are drawn, after the last key."""
+        self.wait_until(lambda: words.encode() in self.output[self._seen :])
 
-    def idle(self, seconds: float) -> None:
-        """Keep reading, as a terminal does, so that the program never waits to write."""
-        end = time.perf_counter() + seconds
-        while self._read(max(end - time.perf_counter(), 0)):
-            pass
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        """It is tried again whenever the program draws."""
+        while not condition():
+            if not self._read(_PATIENCE_SECONDS):
+                raise RuntimeError(f"It never came, after {bytes(self.output[-2000:])!r}")
 
     def hang_up(self) -> None:
         """Close the terminal. The program is sent no signal, as it is not the controlling one."""
@@ -63,8 +59,14 @@ class Terminal:
             os.dup2(nowhere.fileno(), self._ours)
 
     def finish(self) -> int:
-        self.idle(_PATIENCE_SECONDS)
+        self._drain(_PATIENCE_SECONDS)
         return self.process.wait(_PATIENCE_SECONDS)
+
+    def _drain(self, seconds: float) -> None:
+        """Keep reading, as a terminal does, so that the program never waits to write."""
+        end = time.perf_counter() + seconds
+        while self._read(max(end - time.perf_counter(), 0)):
+            pass
 
     def _read(self, timeout: float) -> bool:
         if not select.select([self._ours], [], [], timeout)[0]:
