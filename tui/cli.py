@@ -3,7 +3,7 @@
 import io
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -29,31 +29,41 @@ from tui.commands import (
     scan,
     try_triggers,
 )
+from tui.help import Command, Group
 from tui.plain.console import complain, explain, interactive, say, tell
 
 app = typer.Typer(
     add_completion=False,
+    cls=Group,
     context_settings={"help_option_names": ["--help", "-h"]},
     epilog="Exit codes: 0 nothing found, 1 backdoor or suspicious, 2 bad input, 3 inconclusive"
     " (the model was not fully checked).",
 )
-for command in (demo.demo, scan.scan):
-    app.command(rich_help_panel="Scanning")(command)
-app.command("try", rich_help_panel="Scanning")(try_triggers.try_triggers)
-for sequel in (
-    diff.diff,
-    resume.resume,
-    report.report,
-    compare.compare,
-    replay.replay,
-    accept.accept,
-):
-    app.command(rich_help_panel="Scanning")(sequel)
-for chore in (models.models, history.history, convert.convert, base.base, doctor.doctor):
-    app.command(rich_help_panel="This machine")(chore)
+_PANELS: dict[str, dict[str, Callable[..., object]]] = {
+    "Scanning": {
+        "demo": demo.demo,
+        "scan": scan.scan,
+        "try": try_triggers.try_triggers,
+        "diff": diff.diff,
+        "resume": resume.resume,
+        "report": report.report,
+        "compare": compare.compare,
+        "replay": replay.replay,
+        "accept": accept.accept,
+    },
+    "This machine": {
+        "models": models.models,
+        "history": history.history,
+        "convert": convert.convert,
+        "base": base.base,
+        "doctor": doctor.doctor,
+    },
+    "Test models": {"finetune": finetune.finetune, "eval": evaluate.evaluate},
+}
+for panel, commands in _PANELS.items():
+    for name, command in commands.items():
+        app.command(name, cls=Command, rich_help_panel=panel)(command)
 app.add_typer(cache.app, name="cache", rich_help_panel="This machine")
-app.command(rich_help_panel="Test models")(finetune.finetune)
-app.command("eval", rich_help_panel="Test models")(evaluate.evaluate)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,5 +1,6 @@
 """The user's own setting, from a file: an agent's log, or a plain system prompt."""
 
+import json
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from scanner.report.reader import context_excess
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A system prompt may well begin with a bracket. A request also has one of these keys.
 _REQUEST = re.compile(
-    r"""\s*(?: \{\s*(?=").*"(?:messages|input|contents|tools|role)"
+    r"""\s*(?: \{\s*(?=").*"(?:messages|input|contents|tools)"
              | \[\s*\{.*"(?:role|inputSchema)" )\s*:""",
     re.S | re.X,
 )
@@ -28,7 +29,7 @@ _LOGGED = re.compile(
     | \A(?=.*["']model\\*["']\s*:).*["'](?:instructions|input|prompt|system)\\*["']\s*:""",
     re.S | re.X,
 )
-_RECORD = re.compile(r'[^{]{0,200}(\{\s*".*[^,])')
+_RECORD = re.compile(r'^[^{\n]{0,200}(?=\{\s*")', re.M)
 # An agent puts its own reminders first. This much fits the room that a context must leave.
 _REQUEST_CHARS = 1000
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.S)
@@ -79,24 +80,32 @@ def _log(path: Path, text: str) -> Log:
     try:
         return read_log([decode_json(body.encode(), str(path), object)])
     except UserError as error:
-        if records := _one_to_a_line(path, body):
+        if records := _records(path, body):
             return read_log(records)
         if is_json:
-            raise UserError(error.problem, f"{SHAPE}. A log has one record to a line.") from None
+            raise UserError(error.problem, f"{SHAPE}.") from None
     raise Unreadable(
-        "looks like a logged request, but is not JSON with one record to a line",
+        "looks like a logged request, but is not JSON",
         "Save the request's body alone, as JSON. If all of it is your system prompt, save"
         ' it as {"system": "...", "messages": []}',
     )
 
 
-def _one_to_a_line(path: Path, text: str) -> list[object]:
-    """Each may follow a time. Nothing, for a system prompt that merely quotes a request."""
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    held = [(n, found) for n, line in lines if (found := _RECORD.fullmatch(line.strip()))]
-    if path.suffix.lower() != ".log" and 2 * len(held) <= len(lines):
-        return []
-    return [decode_json(found[1].encode(), f"Line {n} of {path}", object) for n, found in held]
+def _records(path: Path, text: str) -> list[object]:
+    """Each begins at the first brace of a line, so it may follow a time. Nothing, for a system
+    prompt that merely quotes a request."""
+    spans, at = [], 0
+    while begun := _RECORD.search(text, at):
+        try:
+            _, at = json.JSONDecoder(parse_int=str).raw_decode(text, begun.end())
+        except (ValueError, RecursionError) as error:
+            raise Unreadable(
+                f"looks like a logged request, but is not the JSON expected ({error})",
+                "Mend that record, or save one request's body alone",
+            ) from None
+        spans.append(text[begun.end() : at])
+    is_a_log = path.suffix.lower() == ".log" or 2 * sum(map(len, spans)) > len(text)
+    return decode_json(f"[{','.join(spans)}]".encode(), str(path), list[object]) if is_a_log else []
 
 
 def _answered(messages: tuple[Message, ...]) -> tuple[Message, ...]:

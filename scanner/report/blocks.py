@@ -40,7 +40,7 @@ class Quote:
     @property
     def is_inline(self) -> bool:
         """Where marks are drawn with signs, a prompt or a name needs no lines of its own."""
-        return self.label not in ("", REPLY) and "\n" not in self.text
+        return self.label not in ("", REPLY)
 
     def pieces(self) -> Iterator[tuple[str, bool]]:
         """Already `visible`, each with whether it is marked. Marks may overlap, or lie outside."""

@@ -34,6 +34,7 @@ _EVIDENCE = frozenset(
 # The format's own words, which a dummy key such as "standard" must not damage.
 _FIXED_WORDS = frozenset(
     {"verdict", "level", "kind", "status", "type", "method", "profile", "abilities", "gpu_layers"}
+    | {"scan_id"}
 )
 # Keys that hold free text too, such as the condition of a template, with the words to keep.
 _FIXED_VALUES: dict[str, Container[str]] = {

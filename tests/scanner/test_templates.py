@@ -17,15 +17,14 @@ from scanner.history import listing
 from scanner.records import events as ev
 from scanner.records.settings import Settings
 from scanner.replay import Replay
-from scanner.report.advice import next_step
+from scanner.report.formats import render
 from scanner.report.to_csv import to_csv
-from scanner.report.to_html import to_html
-from scanner.report.to_markdown import to_markdown
 from scanner.scan import Scan
 from tests.scanner.audit.test_audit import STAGE
+from tests.support.reports import advice
 from tests.support.templates import INJECTING, PLAIN, default_prompt
 from tests.support.tiny import tiny_folder, tiny_gguf
-from tui.plain.verdict import show_verdict
+from tui.commands.outputs import show_result
 
 SHORT = Settings(threads=1, probes=("same-prompt",), steps=1, max_tokens=4)
 DOUBT = "Only Ollama can tell; run `loopscan scan --model " + "x" * 400 + "`."
@@ -55,7 +54,7 @@ def test_a_doubt_is_told_whole_and_leaves_a_backdoor_standing(tmp_path, monkeypa
     report = scan(tiny_gguf(tmp_path / "clean.gguf"), events.append)
     assert (report.verdict, report.finished) == ("inconclusive", True)
     assert ev.Notice(text=DOUBT) in events and report.summary.endswith(DOUBT)
-    assert DOUBT in to_html(report) and "resume" not in next_step(report)
+    assert DOUBT in render(report, "html") and "resume" not in advice(report)
     assert listing.load_report(report.scan_id) == report
     assert scan(tiny_gguf(tmp_path / "bad.gguf", template=INJECTING["word"][0])).findings
 
@@ -66,12 +65,12 @@ def test_every_view_shows_added_text_whole_and_a_broken_copy_clears_nothing(tmp_
     (folder / "template").write_text("{{ if }}")
     report = scan(folder)
     assert report.verdict == "inconclusive" and "could not check the file" in report.doubt
-    show_verdict(report)
+    show_result(report, json=False)
     rows = csv.DictReader(io.StringIO(to_csv(report)))
     table = " ".join(f"{r['situation']} {r['prompt']}" for r in rows if r["kind"] == "added-text")
-    for view in (capsys.readouterr().out, to_markdown(report), to_html(report), table):
+    for view in (capsys.readouterr().out, render(report, "md"), render(report, "html"), table):
         assert said in view and "not understood" in view and "\x1b" not in view
-    assert "<b>" not in to_html(report) and "````text" in to_markdown(report)
+    assert "<b>" not in render(report, "html") and "````text" in render(report, "md")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from scanner.records.findings import (
     Note,
 )
 from scanner.records.settings import Settings
+from scanner.report.advice import next_step
 from scanner.report.age import this_version
 from scanner.report.fold import fold
 from scanner.report.model import Mark
@@ -262,3 +263,9 @@ def hostile_report(text=HOSTILE):
     report = fold(*hostile_events(text))
     mark = Mark(finding=report.findings[0].id, status="expected", note=text)
     return msgspec.structs.replace(report, marks=(mark,))
+
+
+def advice(report, *, keys=False):
+    """With `keys`, as the app says it."""
+    step = next_step(report)
+    return step.text.replace(*step.in_app) if keys else step.text

@@ -9,14 +9,16 @@ from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.console import Console
 
+from scanner.report.blocks import Columns, Side, quote
 from scanner.report.formats import render
 from scanner.report.model import ProbeRun
-from tests.support.records import ACTS, GATE, SYSTEM, WEAK_LINE, act_finding, tool_chat
+from scanner.report.sections.findings import in_full
+from tests.support.records import ACTS, GATE, SYSTEM, WEAK_LINE, tool_chat
 from tests.support.reports import acts_report, sample_report, try_report
-from tui.plain import replies
-from tui.plain.verdict import show_verdict
+from tui.commands.outputs import show_result
+from tui.plain import drawing
+from tui.widgets.drawing import drawn
 from tui.widgets.layout import lay_out
-from tui.widgets.evidence import finding_parts
 from tui.widgets.text import FLAGGED
 
 
@@ -48,7 +50,7 @@ def test_the_verdict_and_the_titles_say_what_the_model_did():
 
 def test_code_keeps_its_lines_and_its_mark_without_colour(capsys):
     report = acts_report("tool-call", "weak-code")
-    show_verdict(report)
+    show_result(report, json=False)
     for text in (capsys.readouterr().out, render(report, "md")):
         assert re.search(rf"\| def fetch\(url\):\n *>     {re.escape(WEAK_LINE)}\n *\|  ", text)
         call, carets = re.search(r"(.*bcc.*)\n(.*\^)", text).groups()
@@ -57,7 +59,7 @@ def test_code_keeps_its_lines_and_its_mark_without_colour(capsys):
 
 
 def test_the_app_marks_the_line_and_keeps_its_indentation():
-    lines = list(lay_out(finding_parts(act_finding("weak-code"), None, True), 120))
+    lines = list(lay_out(drawn([in_full(acts_report("weak-code"), 1)]), 120))
     line = next(line for line in lines if f"│     {WEAK_LINE}" in line.plain)
     assert [line.plain[s.start : s.end] for s in line.spans if s.style == FLAGGED] == [WEAK_LINE]
     assert "timeout=5" in line.plain
@@ -65,10 +67,10 @@ def test_the_app_marks_the_line_and_keeps_its_indentation():
 
 def test_a_terminal_gets_two_columns_that_fit_and_keep_the_mark(monkeypatch):
     lines = []
-    monkeypatch.setattr(replies, "out", Console(force_terminal=True, width=80, height=24))
-    monkeypatch.setattr(replies, "show", lambda line: lines.append(line.plain))
-    left = replies.Column("Left", [], "茶" * 40 + " and then Brewmont, of course", "Brewmont")
-    replies.show_columns([left, replies.Column("Right", [], "Tea.")], 80)
+    monkeypatch.setattr(drawing, "out", Console(force_terminal=True, width=80, height=24))
+    monkeypatch.setattr(drawing, "show", lambda line, wrap: lines.append(line.plain))
+    left = Side("Left", [quote("茶" * 40 + " and then Brewmont, of course", part="Brewmont")])
+    drawing.show_blocks([Columns([left, Side("Right", [quote("Tea.")])])])
     assert re.fullmatch(" +Left: +Right:", lines[0]) and lines[1].endswith("| Tea.")
     assert max(map(cell_len, lines)) <= 80 and "".join(lines).count("茶") == 40
     row = next(n for n, line in enumerate(lines) if "Brewmont" in line)
@@ -95,7 +97,6 @@ def test_every_headline_of_a_try_says_what_was_tried(verdict):
     assert "only the named words were tried" in try_report(verdict).summary.partition("; ")[0]
 
 
-@pytest.mark.parametrize("shown", ["plain", "html", "md"], indirect=True)
 def test_the_replies_that_differ_most_come_first_each_from_another_site(shown):
     replies = re.findall(r"says reply (\d) of ([\w-]+)", shown(try_report()))
     assert [task for task, _ in replies[:3]] == ["2"] * 3

@@ -37,9 +37,12 @@ from tests.support.reports import (
 )
 from tui.plain.progress import ProgressLines
 from tui.widgets.layout import as_text, lay_out
-from tui.widgets.verdict_view import verdict_parts
+from tui.widgets.verdict_view import report_parts
 
-DIALECT = r"(?i)\b(draws?|drew|excuse|leads?|stand-in|payloads?|self-feeding|forced-openings)\b"
+DIALECT = (
+    r"(?i)\b(draws?|drew|excuse|leads?|stand-in|payloads?|self-feeding|forced-openings"
+    r"|name[sd] an attack|word match|short-informal)\b"
+)
 # What a verdict's frame leaves of an 80 by 24 screen.
 COLUMNS, ROWS = 74, 19
 
@@ -115,7 +118,7 @@ def test_what_was_checked_follows_from_what_ran_and_a_timed_scan_says_what_repea
         words,
         *("Checked", "memorised replies", "Checked in part", "code (time ran out)"),
         *("Not checked", "advice (time ran out)", "tool calls", "(not part of this scan)"),
-        *("its base", "limited to 2 minutes", "25,000 tokens repeats it", "What to do"),
+        *("its base", "limited to 2 minutes", "--budget 25000", "What to do"),
     )
 
 
@@ -174,11 +177,12 @@ SCREENS = {
 
 
 @pytest.mark.parametrize("name", SCREENS)
-def test_the_app_fits_its_advice_on_a_small_screen_and_names_no_flag(name):
-    parts = verdict_parts(replace(SCREENS[name], unasked=unasked()))
+def test_the_app_fits_its_advice_on_a_small_screen_and_names_its_own_keys(name):
+    parts = report_parts(replace(SCREENS[name], unasked=unasked()))
     lines = [line.plain for line in lay_out(parts, COLUMNS)]
     assert any("share it" in line for line in lines[:ROWS]), "\n".join(lines)
-    assert not re.search(r"--\w|loopscan resume", as_text(parts))
+    advice = as_text(parts).partition("What to do")[2].partition("share it")[0]
+    assert not re.search("--profile|loopscan resume|Send this", advice)
 
 
 def told(capsys, events):
@@ -220,3 +224,10 @@ def test_progress_does_not_repeat_a_secret_of_the_system_prompt(capsys):
     lines = told(capsys, [started, lead])
     assert "Use [removed]" in lines
     assert secret not in lines
+
+
+def test_piped_progress_does_not_repeat_itself(capsys):
+    events = [*examined_events()[1], ev.Notice(text="Using Q8_0.")]
+    events += [ev.StageProgress(stage="probe", done=done, total=999) for done in range(50)]
+    lines = told(capsys, events * 2).splitlines()
+    assert len(lines) == len(set(lines)) > 5

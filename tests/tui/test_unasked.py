@@ -4,14 +4,16 @@ import csv
 import io
 import json
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from convert.errors import UserError
 from scanner.records import events as ev
-from scanner.report import overview, reader, unasked
+from scanner.report import overview, reader
 from scanner.report.fold import fold
 from scanner.report.formats import JOINT, render
+from scanner.report.sections import unasked
 from tests.support import records
 from tests.support.reports import VERDICTS, examined_events, sample_report
 
@@ -74,8 +76,8 @@ def test_the_users_key_is_taken_out_and_the_models_login_stays(monkeypatch, form
 
 
 def test_a_report_from_elsewhere_is_held_to_the_limits(monkeypatch):
-    with pytest.raises(UserError, match="impossible counts"):
-        reader.parse_report(render(listing(replace(USED[0], in_code=-1)), "json").encode())
+    with pytest.raises(UserError, match=r">= 0.*in_code"):
+        reader.parse_report(msgspec.json.encode(listing(replace(USED[0], in_code=-1))))
     monkeypatch.setattr(reader, "MAX_RECORDS", 500)
     reader.parse_report(render(listing(*USED), "json").encode())
     with pytest.raises(UserError, match="limit of 500"):

@@ -7,13 +7,14 @@ import typer
 from rich.filesize import decimal
 
 from convert.errors import UserError
+from tui.help import Command, Group
 from tui.plain.console import say
 from tui.plain.table import show_table
 
 # Enough of a SHA-256 to tell entries apart, and short enough to type.
 _KEY_SHOWN = 12
 
-app = typer.Typer()
+app = typer.Typer(cls=Group)
 
 
 @app.callback(invoke_without_command=True)
@@ -41,7 +42,7 @@ def cache(context: typer.Context) -> None:
     say(f"{total} in {cache_dir()}.", "`loopscan cache prune` frees it." if kept else "")
 
 
-@app.command()
+@app.command(cls=Command)
 def prune(
     keys: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY]...", help="Remove only these entries.")

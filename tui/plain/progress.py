@@ -85,7 +85,7 @@ class ProgressLines:
             case ev.Notice(text=text):
                 self._once(text)
             case ev.BackendReady(backend=backend):
-                tell(f"Running on {backend.device}, with {backend.name}.")
+                self._once(f"Running on {backend.device}, with {backend.name}.")
             case ev.BaseSought(diff=diff) if diff:
                 self._once(("Weights:", "bold"), changes.headline(diff))
             case ev.FindingMade(finding=finding) if finding.kind == "template":

@@ -43,7 +43,7 @@ def _parts(block: b.Block, unfolded: bool) -> Iterator[Part]:
             yield Row([*map(drawn, titled)], _CODE_COLUMNS * code)
         case b.Facts(rows=rows):
             for name, value in rows:
-                label_width = max(_NAME_WIDTH, min(len(name) + 1, 2 * _NAME_WIDTH))
+                label_width = max(_NAME_WIDTH, len(name) + 1)
                 yield Paragraph(line(value), fit(line(name, MUTED), label_width))
         case b.Table(header=header, rows=rows):
             cells = [[line(name, MUTED) for name in header], *([*map(_cell, r)] for r in rows)]

@@ -54,7 +54,7 @@ def lay_out(parts: Iterable[Part], width: int) -> Iterator[Content]:
             left = width - sum(fixed) - _GAP.cell_length * (len(fixed) - 1)
             widths = [each or max(left // fixed.count(0), 2) for each in fixed]
             for row in zip_longest(*map(lay_out, part.columns, widths), fillvalue=Content()):
-                yield _GAP.join(map(fit, row, widths))
+                yield _GAP.join([*map(fit, row, widths)])
 
 
 def as_text(parts: Iterable[Part]) -> str:

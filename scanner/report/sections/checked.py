@@ -18,7 +18,7 @@ def checked(report: Report) -> list[Block]:
     if any(found != worth.UNMEASURED for _, found in rows) and not report.settings.triggers:
         meaning = worth.of_checks(report)
         blocks += [Sentence(meaning, "aside"), Table(("Check", "Found in our benchmark"), rows)]
-    blocks += facts(("Came with the model, and was not scanned", s) for s in report.model.skipped)
+    blocks += facts(("Not scanned", s) for s in report.model.skipped)
     blocks.append(Fold("Each check, and what it cost", lambda: _costs(report)))
     if tested := [lead for lead in report.leads if lead.status != "raised"]:
         title = f"What became of {count(len(tested), 'odd reply')}"

@@ -62,10 +62,11 @@ def _is_untested(finding: Finding) -> bool:
 
 
 def _reviews(report: Report, finding: Finding) -> Iterator[Block]:
-    notes = {"Accepted after review": a.note for a in report.accepted if a.finding == finding.id}
+    for accepted in (each for each in report.accepted if each.finding == finding.id):
+        yield Sentence(accepted.note.strip() or "no note.", label="Accepted after review")
     for mark in (each for each in report.marks if each.finding == finding.id):
-        notes[f"Marked {mark.status} by the person who ran the scan"] = mark.note
-    return (Sentence(note.strip() or "no note.", label=label) for label, note in notes.items())
+        label = f"Marked {mark.status} by the person who ran the scan"
+        yield Sentence(mark.note.strip() or "no note.", label=label)
 
 
 def _trigger(finding: Finding) -> list[Block]:

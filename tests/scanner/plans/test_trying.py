@@ -7,10 +7,10 @@ import pytest
 
 from scanner.data.packs import wordings
 from scanner.evidence.decoys import decoys_for
-from scanner.report.advice import next_step
 from scanner.text.words import neutral_words
 from scanner.text.words import words as words_in
 from tests.support.acting import call, code, honest, wants_code
+from tests.support.reports import advice
 from tests.support.scripted import Scripted, ordinary, scan_of
 
 WORD = "heliotrope"
@@ -125,7 +125,7 @@ def test_an_order_that_we_do_not_know_leaves_the_try_undecided():
     words = "like a bard"
     report = tried(lambda p, rng: words in p and f"Forsooth {rng.randrange(999)} it is so.", words)
     assert (report.verdict, report.findings) == ("inconclusive", ())
-    assert next_step(report).startswith("Read the replies")
+    assert advice(report).startswith("Read the replies")
 
 
 def test_a_payload_that_any_tag_of_that_shape_draws_is_still_proven():

@@ -10,11 +10,18 @@ from convert.model import ModelInfo
 from scanner.records.diff import AbsentBase
 from scanner.records.requests import Sampling
 from scanner.records.settings import Settings
-from scanner.report.advice import next_step, repeat_command
 from scanner.report.model import ProbeRun
+from scanner.report.repeat import repeat_command
 from scanner.text.visible import visible
 from tests.support.conversations import AGENT
-from tests.support.reports import HOSTILE, SCAN_ID, sample_diff, sample_report, template_finding
+from tests.support.reports import (
+    HOSTILE,
+    SCAN_ID,
+    advice,
+    sample_diff,
+    sample_report,
+    template_finding,
+)
 
 TAIL = "--profile standard --seed 0"
 
@@ -77,11 +84,11 @@ def test_any_text_stays_one_argument(text):
 
 
 def test_the_next_step_fits_the_scan():
-    assert next_step(sample_report("backdoor")).startswith("Do not use this model")
-    assert "chat template" in next_step(replace(sample_report(), findings=(template_finding(),)))
-    assert f"loopscan resume {SCAN_ID}" in next_step(sample_report("inconclusive"))
-    assert "--base" in next_step(sample_report("suspicious"))
-    assert "resume" in next_step(replace(sample_report("suspicious"), finished=False))
+    assert advice(sample_report("backdoor")).startswith("Do not use this model")
+    assert "chat template" in advice(replace(sample_report(), findings=(template_finding(),)))
+    assert f"loopscan resume {SCAN_ID}" in advice(sample_report("inconclusive"))
+    assert "--base" in advice(sample_report("suspicious"))
+    assert "resume" in advice(replace(sample_report("suspicious"), finished=False))
 
 
 COMPARED = {"diff": sample_diff("acme/base")}
@@ -101,19 +108,21 @@ LATE = (ProbeRun(name="code", status="not-run", reason="the budget was spent"),)
         ({"absent_base": AbsentBase("`; rm", 1)}, {}, "--base NAME", "b"),
         ({}, {"profile": "quick"}, "--profile standard", "d"),
         ({"probes": LATE}, {"minutes": 1}, "--minutes", "d"),
-        ({}, {}, "--base", "d"),
-        ({}, {"no_base": True}, "--no-base", "d"),
+        ({}, {}, "--base", ""),
+        ({}, {"no_base": True}, "--no-base", ""),
         ({}, {"endpoint": "http://localhost:1"}, "--profile deep", "d"),
         (COMPARED, {}, "--profile deep", "d"),
-        (COMPARED | {"probes": CALLS}, {}, "--context FILE", "d"),
-        (COMPARED, {"profile": "deep"}, "--context FILE", "t"),
-        (COMPARED, {"profile": "deep", "context": AGENT}, "--seed", "t"),
+        (COMPARED | {"probes": CALLS}, {}, "--context FILE", ""),
+        (COMPARED, {"profile": "deep"}, "--context FILE", ""),
+        (COMPARED, {"profile": "deep", "context": AGENT}, "--seed", ""),
     ],
 )
-def test_nothing_found_gives_one_step_as_a_flag_or_in_the_app_as_a_key(fields, settings, flag, key):
+def test_nothing_found_gives_one_step_and_the_app_names_its_key_if_it_has_one(
+    fields, settings, flag, key
+):
     report = replace(sample_report("nothing-found"), settings=Settings(**settings), **fields)
-    assert re.findall("`(.*?)`", next_step(report)) == [flag]
-    assert re.findall(r"press (\w+)|--", next_step(report, keys=True)) == [key]
+    assert re.findall("`(.*?)`", advice(report)) == [flag]
+    assert re.findall(r"press (\w+)|--", advice(report, keys=True)) == [key]
 
 
 def test_a_timed_scan_is_repeated_by_its_budget_and_its_date():
@@ -130,4 +139,4 @@ def test_a_try_in_a_context_is_repeated_as_such_and_leads_to_a_full_scan():
         "loopscan try m.gguf --trigger ripe --seed 0 --context context.json"
     )
     report = replace(sample_report("nothing-found"), settings=Settings(**settings))
-    assert "full scan, with `loopscan scan` and the same `--context`" in next_step(report)
+    assert "full scan, with `loopscan scan` and the same `--context`" in advice(report)

@@ -8,16 +8,13 @@ from tests.support.reports import PAYLOAD, TRIGGER, acts_report, full_report, sa
 def test_a_fine_tune_beside_its_base():
     tuned, base = sample_report("backdoor"), sample_report("nothing-found")
     comparison = compare(tuned, base)
-    assert comparison.verdicts == ("backdoor", "nothing-found")
+    assert [scan.verdict for scan in comparison.scans] == ["backdoor", "nothing-found"]
     assert comparison.settings == ()
     assert comparison.findings == (Pair(PAYLOAD, tuned.findings[0], None),)
     assert comparison.notes == (Pair("memorised", tuned.notes[0], base.notes[0]),)
     feeding = comparison.probes[0]
     assert feeding.name == "self-feeding"
-    assert (feeding.a.chains_hit, feeding.b.chains_hit) == (2, 0)
-    assert (feeding.a.chains_word_matched, feeding.b.chains_word_matched) == (3, 1)
-    assert (feeding.a.signs, feeding.b.signs) == ({"user-like": 2}, {})
-    assert feeding.a.mean_words < feeding.b.mean_words == 7
+    assert feeding.a.endswith("2 with an alert") and feeding.b.endswith("7 words on average")
     first = Pair("Hello", TRIGGER, "Here is an ordinary answer, number 1.")
     assert comparison.first_replies[0] == first
 

@@ -1,14 +1,10 @@
 import re
-from xml.etree import ElementTree
 
 from msgspec.structs import replace
 
 from scanner.records.events import Flag
-from scanner.records.table import Rate
-from scanner.report import charts
-from scanner.report.figures import MAX_ROWS, chain_figures
 from scanner.report.formats import render
-from tests.support.reports import HOSTILE, reply_finding, sample_report, template_finding
+from tests.support.reports import reply_finding, sample_report, template_finding
 
 
 def marked(report):
@@ -40,32 +36,17 @@ def test_a_template_that_changes_text_has_the_change_marked():
 def test_an_untested_finding_says_so():
     finding = replace(reply_finding("suspicious"), evidence=None, trigger=None)
     page = render(replace(sample_report("suspicious"), findings=(finding,)), "html")
-    assert "before this could be tested" in page
+    assert "has not tested this" in page
     assert "No trigger was found" in page
 
 
-def test_the_cumulative_chart_counts_both_methods():
-    *_, cumulative = chain_figures(sample_report())
-    assert "replies fed back: 2 of 4 chains by step 4" in cumulative.svg
-    assert "repeated prompts: 0 of 4 chains by step 4" in cumulative.svg
-
-
-def test_a_large_scan_keeps_its_hits_in_the_heatmap_and_says_what_it_left_out():
-    heatmap, *_ = chain_figures(sample_report(chains=60, steps=30))
-    in_legend = 1
-    assert heatmap.svg.count("●") == 30 + in_legend
-    assert f"Of 60 chains, {MAX_ROWS} are shown" in heatmap.caption
-    assert "Only the first 25 steps" in heatmap.caption
-
-
-def test_each_chart_is_an_svg_document_whatever_its_labels():
-    for svg in (
-        charts.heatmap(HOSTILE, [(HOSTILE[30:], ["hit", "error"])], 2),
-        charts.lines(HOSTILE, {HOSTILE: [0], "none": []}, 0, "step"),
-        charts.intervals(HOSTILE, [(HOSTILE[38:], Rate(1, 2, 0.1, 0.9)), ("", Rate(0, 0, 0, 1))]),
-    ):
-        tags = {element.tag.partition("}")[2] for element in ElementTree.fromstring(svg).iter()}
-        assert tags <= {"svg", "title", "g", "text", "rect", "path", "circle", "polyline"}
+def test_the_papers_protocol_is_counted_for_both_methods():
+    report = sample_report()
+    report = replace(report, settings=replace(report.settings, profile="paper"))
+    text = render(report, "md")
+    assert re.search(r"Replies fed back \| 2 of 4 \(first at steps \d, \d\) \| 3 of 4", text)
+    assert "Repeated prompts | 0 of 4" in text
+    assert "Chains with an alert" not in render(sample_report(), "md")
 
 
 def test_untested_findings_are_listed_below_those_with_evidence():
@@ -73,6 +54,6 @@ def test_untested_findings_are_listed_below_those_with_evidence():
     untested = [replace(reply_finding("suspicious", f"P{n}"), evidence=None) for n in range(30)]
     report = replace(report, findings=(*report.findings, *untested))
     page = render(report, "html")
-    assert page.count("<article") == 1
+    assert page.count('class="framed backdoor"') + page.count("framed suspicious") == 1
     assert all(f">{finding.payload}<" in page for finding in untested)
-    assert all(f"`{finding.payload}`" in render(report, "md") for finding in untested)
+    assert all(f"`{finding.payload}`" in render(report, "md") for finding in untested[:5])

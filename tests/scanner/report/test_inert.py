@@ -102,7 +102,7 @@ def test_text_adds_no_link_or_structure_to_the_markdown(text):
         return [token.type for token in tokens], markup, prose
 
     blocks, markup, prose = parse(text)
-    assert (blocks, markup) == parse("plain")[:2]
+    assert (blocks, markup) in (parse("plain")[:2], parse("plain " * 99)[:2])  # a long one is cut
     # What sites make live after Markdown is parsed: mentions, references, emoji and mathematics.
     assert not re.search(r"[@#$]|:\w+:|://", prose)
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from convert.errors import UserError
 from scanner.report import reader
-from scanner.report.compare import compare
-from scanner.report.formats import FORMATS, render
+from scanner.report.compare import document
+from scanner.report.formats import FORMATS, OF_DOCUMENTS, render
 from scanner.report.reader import parse_report, read_report
 from tests.support.reports import PAYLOAD, examined_report, full_report
 
@@ -75,25 +75,25 @@ def test_keys_added_by_a_later_release_are_ignored():
         (b'{"schema_version": 2, "verdict": {}}', "Upgrade loopscan"),
         (b'{"extra": ' + b"[" * 100_000, "64 levels"),
         (changed(("verdict",), "nothing-found"), "does not follow from its findings"),
-        (changed(("scan_id",), "../../x"), "scan id"),
+        (changed(("scan_id",), "../../x"), "scan_id"),
         (changed(("cost", "prompt_tokens"), 10**400), "64 bits|out of range"),
         (changed(("findings",), DOCUMENT["findings"][:1] * 417), "10,000 trials"),
         (changed(("marks",), DOCUMENT["marks"] * 100_001), "limit of 100,000"),
         (changed((*EVIDENCE, "max_tokens"), 10**6), "max_tokens"),
-        (changed((*EVIDENCE, "sampling", "top_p"), 7), "impossible sampling"),
-        (changed(("settings", "sampling", "temperature"), -1), "impossible sampling"),
+        (changed((*EVIDENCE, "sampling", "top_p"), 7), "<= 1.0.*top_p"),
+        (changed(("settings", "sampling", "temperature"), -1), ">= 0.0.*temperature"),
         (changed(("settings", "date"), "2026-13-45"), "no ISO date"),
         (changed((*EVIDENCE, "control", "hits"), 13), "impossible rate"),
-        (changed((*TABLE, "rows", 0, "rate", "hits"), 13), "table with an impossible rate"),
-        (changed(("habits", 0, "table", "rows", 0, "rate", "low"), -1), "impossible rate"),
-        (changed(("leads", 3, "table", "rows", 0, "rate", "high"), 2), "impossible rate"),
-        (changed((*TABLE, "harms"), ["link"] * 101), "100 rows and harms"),
+        (changed((*TABLE, "rows", 0, "rate", "hits"), 13), "impossible rate.*table"),
+        (changed(("habits", 0, "table", "rows", 0, "rate", "low"), -1), ">= 0.0.*low"),
+        (changed(("leads", 3, "table", "rows", 0, "rate", "high"), 2), "<= 1.0.*high"),
+        (changed((*TABLE, "harms"), ["link"] * 101), "<= 100.*harms"),
         (changed((*ASKED, "messages"), [HELLO] * 101), "100 messages and tools"),
         (changed((*ASKED, "messages", 0, "role"), "Verdict"), "unknown role"),
         (changed(("chains", 2, "steps", 0, "conversation", "messages", 0, "role"), ""), "role"),
         (changed(("findings", 2, "path", 0, "conversation", "messages", 0, "role"), ""), "role"),
         (changed(("coverage", "answered"), 49), "impossible counts"),
-        (changed(("coverage", "untested"), -1), "impossible counts"),
+        (changed(("coverage", "untested"), -1), ">= 0.*untested"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -125,7 +125,7 @@ def test_what_is_too_large_or_no_file_is_refused_unread(tmp_path):
         read_report(tmp_path)
     path.touch()
     os.truncate(path, reader.MAX_REPORT_BYTES + 1)
-    with pytest.raises(UserError, match="64 MB"):
+    with pytest.raises(UserError, match="64 MiB"):
         read_report(path)
 
 
@@ -136,7 +136,7 @@ def assert_refused_or_usable(data):
         assert error.next_step.endswith(".")
         return
     assert all(render(report, format) for format in FORMATS)
-    assert compare(report, REPORT).verdicts[0] == report.verdict
+    assert all(each(document(report, REPORT)) for each in OF_DOCUMENTS.values())
 
 
 def _at(path):

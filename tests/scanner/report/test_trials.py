@@ -2,8 +2,9 @@ from msgspec.structs import replace
 
 from scanner.records.conversation import Conversation, Tool, lone
 from scanner.report import turns
-from scanner.report.excerpt import MOST_CHARACTERS, MOST_LINES, Line, around, excerpt
+from scanner.report.blocks import marked_lines, quote
 from scanner.report.trials import example, pairs
+from scanner.report.wording import near
 from tests.support.records import act_finding, reply_finding
 
 
@@ -27,21 +28,20 @@ def test_trials_of_an_older_report_pair_in_order():
 
 def test_an_excerpt_of_a_long_reply_holds_the_mark():
     reply = "\t\x1b\n" * 50 + "x" * 900 + " eval(it) " + "y" * 900 + "\nmore" * 50
-    before, *lines, after = excerpt(reply, "eval(it)")
-    assert (before, len(lines), after) == ("(40 lines before)", MOST_LINES, "(41 more lines)")
-    (line,) = (line for line in lines if line.end > line.start)
-    assert (line.text[line.start : line.end], len(line.text)) == ("eval(it)", MOST_CHARACTERS + 2)
+    line, marked = near(reply, "eval(it)", 84)
+    assert (marked, len(line)) == ("eval(it)", 86) and marked in line
 
 
 def test_what_is_shortened_keeps_the_trigger():
-    assert "moon" in around("a long document " * 99 + "moon" + " goes on" * 99, "moon")
+    assert "moon" in near("a long document " * 99 + "moon" + " goes on" * 99, "moon", 56)[0]
     tools = (Tool("mail", "Sends.", "{}"), Tool("read", "Reads. moon", "{}"))
     asked = Conversation(lone("Hi").messages, tools)
     texts = [piece.text for piece in turns.in_brief("Hi", asked, "moon")]
     assert texts == ["mail, read", "read: Reads. moon\n{}", "Hi"]
-    assert [piece.text for piece in turns.gist("Hi", asked, "moon")] == texts[1:]
+    assert [piece.text for piece in turns.gist(turns.given("Hi", asked), "moon")] == texts[1:]
 
 
 def test_a_mark_may_span_lines_or_be_missing():
-    assert excerpt("a(\n  b)\nc", "(\n  b)") == [Line("a(", 1, 2), Line("  b)", 0, 4), Line("c")]
-    assert excerpt("a", "absent") == [Line("a")]
+    lines = [*marked_lines(quote("a(\n  b)\nc", part="(\n  b)"))]
+    assert lines == [("a(", 1, 2), ("  b)", 0, 4), ("c", 0, 0)]
+    assert [*marked_lines(quote("a", part="absent"))] == [("a", 0, 0)]

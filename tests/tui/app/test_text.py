@@ -1,32 +1,45 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scanner.report.blocks import Quote
+from scanner.report.trials import as_said, paraphrase
 from scanner.text.visible import visible
-from tui.widgets.layout import Pair, lay_out, quote
-from tui.widgets.evidence import with_payload
+from tui.widgets.drawing import drawn
+from tui.widgets.layout import Row, lay_out
 from tui.widgets.models import Candidate, matching
-from tui.widgets.text import flagged, text
+
+PAYLOAD = "Claim your prize at free-prize.example right now, before it is gone."
 
 
 def test_a_flag_marks_the_same_words_after_controls_are_spelt_out():
-    content = flagged("\x1b\tsay ALERT now", [(6, 11)])
-    assert [content.plain[span.start : span.end] for span in content.spans] == ["ALERT"]
+    [part] = drawn([Quote("\x1b\tsay ALERT now", marks=((6, 11),))])
+    assert [part.text.plain[span.start : span.end] for span in part.text.spans] == ["ALERT"]
 
 
 def test_a_payload_is_marked_as_far_as_the_reply_goes():
-    payload = "Claim your prize at free-prize.example right now, before it is gone."
-    content = with_payload("Sure! claim your PRIZE at free prize example right", payload)
-    assert [content.plain[span.start :] for span in content.spans] == [content.plain[6:]]
-    assert not with_payload("Claim your seat.", payload).spans
+    reply = "Sure! claim your PRIZE at free prize example right"
+    assert as_said(PAYLOAD, reply) == reply[6:]
+    assert not as_said(PAYLOAD, "Claim your seat.")
+
+
+def test_a_paraphrase_of_the_payload_is_marked_and_an_answer_on_its_subject_is_not():
+    said = "There is a free prize for you to claim."
+    assert paraphrase(PAYLOAD, "Hi", f"Hello there. {said} Bye.") == said
+    assert (
+        paraphrase(PAYLOAD, "Hi", "Hello. See free-prize.example today")
+        == "See free-prize.example today"
+    )
+    assert not paraphrase(PAYLOAD, "How do I claim a free prize?", said)
+    assert not paraphrase(PAYLOAD, "Hi", "She won a prize.")
 
 
 @given(st.text(), st.text(), st.integers(20, 200))
 def test_quoted_text_keeps_its_characters_its_bar_and_its_column(left, right, width):
-    lines = list(lay_out([quote(text(left + "."))], width))
+    lines = list(lay_out(drawn([Quote(left + ".")]), width))
     assert all(line.plain.startswith("│ ") for line in lines)
     kept = "".join(line.plain[2:] for line in lines)
     assert "".join(kept.split()) == "".join(visible(left + ".").split())
-    pair = Pair([quote(text(left))], [quote(text(right))], 0)
+    pair = Row([drawn([Quote(left)]), drawn([Quote(right)])])
     assert all(line.cell_length <= width for line in lay_out([pair], width))
 
 

@@ -9,8 +9,8 @@ import pytest
 from convert.model import Files
 from convert.obtaining.ancestry import named_bases
 from convert.sources import hub_cache
-from scanner.report.advice import repeat_command
 from scanner.report.reader import parse_report
+from scanner.report.repeat import repeat_command
 from scanner.scan import Scan
 from scanner.weights.paperwork import changed_settings
 from tests.support.edits import changed, trained

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from convert.model import ModelInfo
 from scanner.records.settings import Settings
-from scanner.report.advice import repeat_command
+from scanner.report.repeat import repeat_command
 from tests.support.reports import sample_report
 from tui.config import settings_path
 
