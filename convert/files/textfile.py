@@ -1,12 +1,14 @@
 """The text of a file, up to a limit."""
 
 import stat
+from itertools import islice
 from pathlib import Path
 
 from convert.errors import UserError
 
 # Room for ten thousand prompts of a paragraph each.
 MAX_BYTES = 4 * 2**20
+_CHUNK_BYTES = 2**16
 
 
 def read_text(
@@ -22,7 +24,9 @@ def read_text(
         if plain and not stat.S_ISREG(path.stat().st_mode):
             raise UserError(f"{subject} is not a plain file.", advice or "Name a file.")
         with path.open("rb") as file:
-            data = file.read(limit + 1)  # a pipe has no size to check
+            # A pipe has no size to check, and one read would take memory for the whole limit.
+            chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
+            data = b"".join(islice(chunks, limit // _CHUNK_BYTES + 1))
         if len(data) > limit:
             problem = f"{subject} is larger than {limit / 2**20:g} MiB."
             raise UserError(problem, advice or "Make it smaller.")
