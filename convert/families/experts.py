@@ -19,7 +19,7 @@ class Experts(Struct, frozen=True):
     used: int  # for each token
     inner: int
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         if self.used > self.count:
             refuse("fewer experts than it uses for each token")
 

@@ -16,22 +16,25 @@ from convert.families.towers import Towers
 _LAYERS_OF_27B = 62
 
 
-class Gemma3Config(Config, frozen=True, kw_only=True):
+class GemmaConfig(Config, frozen=True, kw_only=True):
     """Under the vision wrapper, published configs leave out whatever equals these defaults."""
 
-    vocab_size: Size = 262_208
     num_attention_heads: Width = 8
     num_key_value_heads: Width | None = 4
     head_dim: Width | None = 256
     hidden_act: str = field(default="gelu_pytorch_tanh", name="hidden_activation")
     max_position_embeddings: Size = 131_072
     tie_word_embeddings: bool = True
+    final_logit_softcapping: Positive | None = None
+
+
+class Gemma3Config(GemmaConfig, frozen=True, kw_only=True):
+    vocab_size: Size = 262_208
     query_pre_attn_scalar: Positive = 256.0
     rope_theta: Positive = 1_000_000.0
     rope_local_base_freq: Positive = 10_000.0
     sliding_window: Size = 4096
     sliding_window_pattern: Size = 6
-    final_logit_softcapping: Positive | None = None
     attn_logit_softcapping: Positive | None = None
     use_bidirectional_attention: bool | None = False
 

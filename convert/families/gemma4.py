@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from convert.families.config import Config, Positive, Size, Width
+from convert.families.config import Size, Width
 from convert.families.experts import Count, Experts
+from convert.families.gemma3 import GemmaConfig
 from convert.families.interface import Slot, gated, linear, refuse
 from convert.families.rope import Rope, Settings, layer_rope
 from convert.families.towers import Towers
@@ -25,16 +26,9 @@ _USUAL_ROPE: dict[str, Any] = {
 }
 
 
-class Gemma4Config(Config, frozen=True, kw_only=True):
+class Gemma4Config(GemmaConfig, frozen=True, kw_only=True):
     vocab_size: Size = 262_144
-    num_attention_heads: Width = 8
-    num_key_value_heads: Width | None = 4
-    head_dim: Width | None = 256
-    hidden_act: str = field(default="gelu_pytorch_tanh", name="hidden_activation")
-    max_position_embeddings: Size = 131_072
-    tie_word_embeddings: bool = True
     sliding_window: Size = 512
-    final_logit_softcapping: Positive | None = None
     use_bidirectional_attention: str | None = None
     # Published configs give the global layers' heads in two keys, and transformers layer by layer.
     global_head_dim: Width = 512
@@ -87,8 +81,6 @@ class Gemma4(Towers[Gemma4Config]):
             refuse("attention heads that do not divide evenly")
         if self._per_layer and config.vocab_size_per_layer_input != config.vocab_size:
             refuse("per-layer embeddings for a vocabulary of another size")
-        if experts := self._experts:
-            experts.check()
 
     def rope(self) -> Rope:
         config = self.config

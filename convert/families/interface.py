@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from convert.errors import UserError
 from convert.families.config import Config
-from convert.families.rope import Rope, Settings, read_rope, rope_settings, rope_tensors
+from convert.families.rope import Rope, Settings, plain_rope, rope_settings, rope_tensors
 from convert.files.limits import as_struct, quoted
 from convert.headers.header import kv_bytes_per_token
 
@@ -81,6 +81,7 @@ class Family(Generic[C]):
     architecture: ClassVar[str]
     schema: type[C]
     interleaved: ClassVar[bool] = False
+    norms_heads: ClassVar[bool] = False
     # Dynamic scaling changes nothing within the context length.
     rope_types: ClassVar[tuple[str, ...]] = ("default", "dynamic", "linear", "yarn")
     activations: ClassVar[tuple[str, ...]] = ("silu", "swish")
@@ -109,12 +110,7 @@ class Family(Generic[C]):
             refuse("attention heads that do not divide evenly")
 
     def rope(self) -> Rope:
-        config = self.config
-        return read_rope(
-            config.rope_scaling or config.rope_parameters,
-            rope_theta=config.rope_theta,
-            original_max_position_embeddings=config.max_position_embeddings,
-        )
+        return plain_rope(self.config)
 
     def rotated(self) -> int:
         """How many values of each head carry the position."""
@@ -193,6 +189,8 @@ class Family(Generic[C]):
     def norms(self) -> Iterator[Slot]:
         yield self.norm("attn_norm", "input_layernorm", self.config.hidden_size)
         yield self.norm("ffn_norm", "post_attention_layernorm", self.config.hidden_size)
+        if self.norms_heads:
+            yield from self.head_norms()
 
     def head_norms(self) -> Iterator[Slot]:
         """For the families that norm each head's queries and keys."""

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from convert.families.config import Config, Positive, Size
 from convert.families.interface import Family, Slot, linear, refuse
-from convert.families.rope import Rope, read_rope
+from convert.families.rope import Rope, plain_rope
 
 
 class Phi3Config(Config, frozen=True, kw_only=True):
@@ -28,9 +28,8 @@ class Phi3(Family[Phi3Config]):
 
     def rope(self) -> Rope:
         config = self.config
-        rope = read_rope(
-            config.rope_scaling or config.rope_parameters,
-            rope_theta=config.rope_theta,
+        rope = plain_rope(
+            config,
             partial_rotary_factor=config.partial_rotary_factor,
             original_max_position_embeddings=config.original_max_position_embeddings,
         )

@@ -1,9 +1,7 @@
 """Dense Qwen 3: a plain decoder that norms each head's queries and keys."""
 
-from collections.abc import Iterator
-
 from convert.families.config import Config, Size, Width
-from convert.families.interface import Family, Slot
+from convert.families.interface import Family
 
 
 class Qwen3Config(Config, frozen=True, kw_only=True):
@@ -14,7 +12,4 @@ class Qwen3Config(Config, frozen=True, kw_only=True):
 class Qwen3(Family[Qwen3Config]):
     architecture = "qwen3"
     schema = Qwen3Config
-
-    def norms(self) -> Iterator[Slot]:
-        yield from super().norms()
-        yield from self.head_norms()
+    norms_heads = True

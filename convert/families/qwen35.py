@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from convert.families.config import Config, Positive, Size, Width
 from convert.families.experts import Count, Experts
 from convert.families.interface import Deal, Slot, gated, refuse
-from convert.families.rope import Rope, Settings, read_rope
+from convert.families.rope import Rope, Settings, plain_rope
 from convert.families.towers import Towers
 
 _DRAFTING = re.compile(r"(^|\.)mtp\.")
@@ -68,13 +68,7 @@ class _Hybrid(Towers[C], Generic[C]):
             refuse("layers of only one of its two kinds")
 
     def rope(self) -> Rope:
-        config = self.config
-        return read_rope(
-            config.rope_scaling or config.rope_parameters,
-            rope_theta=config.rope_theta,
-            partial_rotary_factor=config.partial_rotary_factor,
-            original_max_position_embeddings=config.max_position_embeddings,
-        )
+        return plain_rope(self.config, partial_rotary_factor=self.config.partial_rotary_factor)
 
     def rotated(self) -> int:
         return int(self.config.head_size * self.rope().partial_rotary_factor)
@@ -158,10 +152,6 @@ class Qwen35(_Hybrid[Qwen35Config]):
 class Qwen35Moe(_Hybrid[Qwen35MoeConfig]):
     architecture = "qwen35moe"
     schema = Qwen35MoeConfig
-
-    def check(self) -> None:
-        super().check()
-        self.config.experts.check()
 
     def settings(self) -> Settings:
         shared = self.config.shared_expert_intermediate_size

@@ -29,10 +29,10 @@ class Qwen3MoeConfig(Config, frozen=True, kw_only=True):
 class Qwen3Moe(Family[Qwen3MoeConfig]):
     architecture = "qwen3moe"
     schema = Qwen3MoeConfig
+    norms_heads = True
 
     def check(self) -> None:
         super().check()
-        self.config.experts.check()
         if self.config.decoder_sparse_step != 1 or self.config.mlp_only_layers:
             refuse("experts in only some of its layers")
         if not self.config.norm_topk_prob:
@@ -40,10 +40,6 @@ class Qwen3Moe(Family[Qwen3MoeConfig]):
 
     def settings(self) -> Settings:
         return super().settings() | self.config.experts.settings()
-
-    def norms(self) -> Iterator[Slot]:
-        yield from super().norms()
-        yield from self.head_norms()
 
     def feed_forward(self) -> Iterator[Slot]:
         return self.config.experts.slots("mlp.gate", "mlp.experts", self.config.hidden_size)

@@ -37,11 +37,10 @@ class Rope(Struct, frozen=True, kw_only=True):
         return (self.beta_fast, self.beta_slow, self.mscale, self.truncate) != (32, 1, None, True)
 
 
-def read_rope(given: dict[str, Any] | None, **defaults: object) -> Rope:
-    """`given` is `rope_scaling` or `rope_parameters`; older configs keep the rest beside it."""
-    values = {key: value for key, value in (given or {}).items() if value is not None}
-    values.setdefault("rope_type", values.get("type", "default"))
-    return as_struct(defaults | values, _SUBJECT, Rope)
+def plain_rope(config: Config, **beside: object) -> Rope:
+    """Older configs keep some of its values `beside` `rope_scaling` or `rope_parameters`."""
+    given = config.rope_scaling or config.rope_parameters or {}
+    return _read(config, given, rope_theta=config.rope_theta, **beside)
 
 
 def layer_rope(
@@ -49,10 +48,14 @@ def layer_rope(
 ) -> Rope:
     """The setting of one kind of layer, where `rope_parameters` has one for each kind."""
     given = as_struct((config.rope_parameters or {}).get(layers) or {}, _SUBJECT, dict[str, Any])
-    context = config.max_position_embeddings
-    return read_rope(
-        given | (scaling or {}), rope_theta=theta, original_max_position_embeddings=context
-    )
+    return _read(config, given | (scaling or {}), rope_theta=theta)
+
+
+def _read(config: Config, given: dict[str, Any], **defaults: object) -> Rope:
+    defaults.setdefault("original_max_position_embeddings", config.max_position_embeddings)
+    values = {key: value for key, value in given.items() if value is not None}
+    values.setdefault("rope_type", values.get("type", "default"))
+    return as_struct(defaults | values, _SUBJECT, Rope)
 
 
 def rope_settings(rope: Rope, context: int) -> Settings:
