@@ -16,7 +16,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-import msgspec
 import psutil
 
 from convert.children.frames import Frame, read_frame, write_frame
@@ -115,8 +114,8 @@ class Child:
             self._inbox.put(None)
             raise ChildError(self._cause())
         if frame.kind == "refusal":
-            raise UserError(*msgspec.msgpack.decode(frame.body, type=tuple[str, str]))
-        return msgspec.msgpack.decode(frame.body, type=kind)
+            raise UserError(*frame.decoded(tuple[str, str]))
+        return frame.decoded(kind)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -153,7 +152,7 @@ class Child:
                 if frame.kind != "started":
                     self._inbox.put(frame)
                 elif self._memory_cap:
-                    pid = msgspec.msgpack.decode(frame.body, type=int)
+                    pid = frame.decoded(int)
                     threading.Thread(target=self._keep_cap, args=(pid,), daemon=True).start()
         self._inbox.put(None)
 

@@ -11,8 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from convert.children.frames import Frame, Kind, read_frame, write_frame
 from convert.errors import UserError
 
@@ -38,7 +36,7 @@ class Parent:
 
     def receive(self, kind: Any) -> Any:
         """Wait for the next message, decoded as the type `kind`."""
-        return msgspec.msgpack.decode(self._inbox.get().body, type=kind)
+        return self._inbox.get().decoded(kind)
 
     def send(self, message: object) -> None:
         self._write("message", message)

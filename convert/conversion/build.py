@@ -14,7 +14,6 @@ from convert.families import family_of
 from convert.families.interface import USE_A_GGUF, Unsupported
 from convert.files.layout import MLX_WEIGHTS, adapter_weights
 from convert.files.layout import SIDE_FILES as SIDE_FILES
-from convert.files.layout import weight_files as weight_files
 from convert.model import Progress, Quant, Watcher
 from convert.weights.adapter_config import read_adapter_config
 from convert.weights.mlx import read_mlx_config
@@ -48,30 +47,35 @@ class Shape(Struct, frozen=True, kw_only=True):
 Part = Literal["lora", "patched", "whole"]
 
 
-# The jobs of the child. Paths are absolute, and bytes, since a file's name need not be Unicode.
+# The jobs of the child.
 class Convert(Struct, frozen=True, tag=True):
-    model: bytes | None  # None if its 16-bit file is there already
-    adapter: bytes | None
-    out: bytes
+    model: Path | None  # None if its 16-bit file is there already
+    adapter: Path | None
+    out: Path
     quant: Quant
 
 
 class OntoGguf(Struct, frozen=True, tag=True):
-    base: list[bytes]
-    adapter: bytes
-    out: bytes
+    base: list[Path]
+    adapter: Path
+    out: Path
     part: Part
 
 
 class BasePart(Struct, frozen=True, tag=True):
-    model: bytes
+    model: Path
     name: str
-    out: bytes
+    out: Path
 
 
 class IsMerged(Struct, frozen=True, tag=True):
-    base: bytes
-    adapter: bytes
+    """Whether the weights in an adapter's own folder hold it already."""
+
+    base: Path
+    adapter: Path
+
+
+Job = Convert | OntoGguf | BasePart | IsMerged
 
 
 def check_config(config: dict[str, Any]) -> Shape:
@@ -98,22 +102,7 @@ def build_gguf(
     model: Path | None, adapter: Path | None, out: Path, quant: Quant, watcher: Watcher
 ) -> None:
     """Write `out`, or leave nothing. Quantizing needs room for an F16 copy beside it."""
-    folders = [_absolute(folder) if folder else None for folder in (model, adapter)]
-    _build(Convert(folders[0], folders[1], _absolute(out), quant), out, watcher)
-
-
-def build_onto(base: list[Path], adapter: Path, out: Path, part: Part, watcher: Watcher) -> None:
-    parts = [_absolute(path) for path in base]
-    _build(OntoGguf(parts, _absolute(adapter), _absolute(out), part), out, watcher)
-
-
-def build_part(model: Path, name: str, out: Path, watcher: Watcher) -> None:
-    _build(BasePart(_absolute(model), name, _absolute(out)), out, watcher)
-
-
-def is_merged(base: Path, adapter: Path, watcher: Watcher) -> bool:
-    """Whether the weights in an adapter's own folder hold it already."""
-    return _follow(IsMerged(_absolute(base), _absolute(adapter)), watcher)
+    run(Convert(model, adapter, out, quant), watcher)
 
 
 def intermediate_of(out: Path) -> Path:
@@ -126,19 +115,17 @@ def discard(out: Path) -> None:
             path.unlink()
 
 
-def _absolute(path: Path) -> bytes:
-    return bytes(path.absolute())
-
-
-def _build(job: Convert | OntoGguf | BasePart, out: Path, watcher: Watcher) -> None:
+def run(job: Job, watcher: Watcher) -> bool:
+    """A job that fails leaves no file."""
     try:
-        _follow(job, watcher)
+        return _follow(job, watcher)
     except BaseException:
-        discard(out)
+        if not isinstance(job, IsMerged):
+            discard(job.out)
         raise
 
 
-def _follow(job: Convert | OntoGguf | BasePart | IsMerged, watcher: Watcher) -> bool:
+def _follow(job: Job, watcher: Watcher) -> bool:
     try:
         with Child(
             "convert.conversion.worker:run",

@@ -10,7 +10,7 @@ from convert.conversion import part
 from convert.conversion.names import add_once, refuse_stray, usual_names
 from convert.conversion.narrowing import NARROWINGS, dithering
 from convert.conversion.slots import fill, split_experts
-from convert.conversion.writer import Output, write_gguf
+from convert.conversion.writer import Output, Report, write_model
 from convert.errors import UserError
 from convert.families import family_of
 from convert.families.interface import EMBEDDING, HEAD, USE_A_GGUF, Family
@@ -20,7 +20,7 @@ from convert.headers.header import BASE_PART, PARTS_ARCHITECTURE_KEY
 from convert.model import Half
 from convert.tokenizer.template import template_keys
 from convert.tokenizer.vocabulary import tokenizer_keys
-from convert.weights.adapter import merge_adapter
+from convert.weights.adapter import apply_adapter
 from convert.weights.tensors import BFLOAT16, Tensor, read_tensors
 
 Reader = Callable[[Path], dict[str, Tensor]]
@@ -30,26 +30,22 @@ def convert_checkpoint(
     model: Path,
     adapter: Path | None,
     out: Path,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Report = lambda done, total: None,
     half: Half = "F16",
 ) -> None:
     """Write the GGUF of `model`, with `adapter` merged into it."""
-    architecture, keys, outputs = _read_outputs(model, adapter)
+    architecture, keys, outputs = read_checkpoint(model, adapter)
     narrow = NARROWINGS[half]
     if adapter and half == "BF16" and _is_bfloat16(model):
         narrow = dithering()
-    write_gguf(out, architecture, keys, outputs, narrow, progress)
+    write_model(out, architecture, keys, outputs, narrow, progress)
 
 
 def convert_part(
-    model: Path,
-    name: str,
-    out: Path,
-    progress: Callable[[int, int], None],
-    read: Reader = read_tensors,
+    model: Path, name: str, out: Path, progress: Report, read: Reader = read_tensors
 ) -> None:
     """The part of a base that a scan reads, as exact as it was published."""
-    architecture, keys, outputs = _read_outputs(model, None, read)
+    architecture, keys, outputs = read_checkpoint(model, None, read)
     own = {
         PARTS_ARCHITECTURE_KEY: architecture,
         part.VERSION_KEY: part.VERSION,
@@ -57,25 +53,19 @@ def convert_part(
     }
     narrow = NARROWINGS["BF16" if _is_bfloat16(model, read) else "F16"]
     chosen = {each: outputs[each] for each in part.in_the_part(outputs)}
-    write_gguf(out, BASE_PART, own | keys, chosen, narrow, progress)
+    write_model(out, BASE_PART, own | keys, chosen, narrow, progress)
 
 
 def read_checkpoint(
-    model: Path, adapter: Path | None
-) -> tuple[str, dict[str, object], dict[str, Tensor]]:
-    """The architecture, keys and tensors that its GGUF would have. No tensor is read yet."""
-    architecture, keys, outputs = _read_outputs(model, adapter)
-    return architecture, keys, dict(outputs)
-
-
-def _read_outputs(
     model: Path, adapter: Path | None, read: Reader = read_tensors
 ) -> tuple[str, dict[str, object], dict[str, Output]]:
+    """The architecture, keys and tensors that its GGUF would have. No tensor is read yet."""
     config = read_json(model / CONFIG, "the model's config")
     family = family_of(config)
     weights = _read_weights(model, family, read)
     if adapter:
-        weights = merge_adapter(weights, adapter, family)
+        tied, layers = _is_tied(weights, family), family.config.num_hidden_layers
+        weights = apply_adapter(weights, adapter, family.rename, tied, layers)
     tensors = _arrange(weights, family)
     settings = {f"{family.architecture}.{key}": value for key, value in family.settings().items()}
     folders = [adapter, model] if adapter else [model]
@@ -104,10 +94,13 @@ def _read_weights(model: Path, family: Family[Any], read: Reader) -> dict[str, T
     return weights
 
 
+def _is_tied(weights: dict[str, Tensor], family: Family[Any]) -> bool:
+    """A head that is stored is used even where the config ties it, as in transformers."""
+    return family.config.tie_word_embeddings and HEAD not in weights
+
+
 def _arrange(weights: dict[str, Tensor], family: Family[Any]) -> dict[str, Output]:
-    # A head that is stored is used even where the config ties it, as in transformers.
-    tied = family.config.tie_word_embeddings and HEAD not in weights
-    slots = list(family.slots(weights[EMBEDDING].shape[0], tied))
+    slots = list(family.slots(weights[EMBEDDING].shape[0], _is_tied(weights, family)))
     tensors = {name: _constant(values) for name, values in family.computed().items()}
     tensors |= {slot.name: fill(slot, weights) for slot in slots}
     if unused := weights.keys() - {source for slot in slots for source in slot.sources}:

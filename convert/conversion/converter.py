@@ -67,7 +67,7 @@ def run_script(
                 memory_cap=psutil.virtual_memory().total,
                 env=env | _OFFLINE,
             ) as child:
-                child.send(([bytes(path.absolute()) for path in (script, model, out)], half))
+                child.send((script, model, out, half))
                 while (written := child.receive(int | None, SILENCE_SECONDS)) is not None:
                     watcher.progress(Progress("convert", min(written, size), size, "llama.cpp's"))
         except ChildError as error:

@@ -4,10 +4,7 @@ Merged into quantized weights, a weak adapter would be rounded away. So what is 
 a GGUF LoRA, which llama.cpp adds as it runs. The rest goes, unquantized, into a copy of the base.
 """
 
-import math
-import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +12,8 @@ import gguf
 import numpy as np
 
 from convert.conversion.build import PATCHES_KEY, Part
+from convert.conversion.narrowing import NARROWINGS
+from convert.conversion.writer import Encoded, Output, Report, encoded, write
 from convert.errors import UserError
 from convert.families.interface import EMBEDDING, HEAD
 from convert.files.limits import quoted
@@ -26,7 +25,7 @@ from convert.weights import contents
 from convert.weights.adapter import apply_adapter
 from convert.weights.lora import Sum
 from convert.weights.placement import MERGE_IT, Place, Placement
-from convert.weights.tensors import Array, Tensor, widen
+from convert.weights.tensors import Array, Tensor, kept_whole, widen
 
 _ENDS = {contents.EMBEDDING: EMBEDDING, contents.HEAD: HEAD}
 _DROPPED_KEYS = ("GGUF.", "split.", "general.architecture", "general.alignment")
@@ -37,15 +36,7 @@ class _Change(NamedTuple):
     factors: tuple[Tensor, Tensor] | None  # a LoRA's A and B, if they say it all
 
 
-class _Stored(NamedTuple):
-    shape: tuple[int, ...]
-    kind: gguf.GGMLQuantizationType
-    blocks: Iterable[Array]
-
-
-def write_part(
-    part: Part, base: list[Path], adapter: Path, out: Path, progress: Callable[[int, int], None]
-) -> None:
+def write_part(part: Part, base: list[Path], adapter: Path, out: Path, progress: Report) -> None:
     keys, tensors, *_ = contents.read_contents(Files(name="", gguf=tuple(map(str, base))))
     _check_tokens(adapter, keys)
     placement = Placement(keys, tensors)
@@ -59,8 +50,8 @@ def write_part(
         stored = _lora(writer, changes)
         writer.add_bool(PATCHES_KEY, bool(patches or template))
     else:
-        stored = _copy(writer, base, template) | {n: _floats(t, "<f2") for n, t in patches.items()}
-    _write(writer, stored, out, progress)
+        stored = _copy(writer, base, template) | {n: _floats(n, t) for n, t in patches.items()}
+    write(writer, out, stored, progress)
 
 
 def _check_tokens(adapter: Path, keys: Mapping[str, Any]) -> None:
@@ -111,7 +102,7 @@ def _changes(adapter: Path, placement: Placement, tensors: dict[str, Tensor]) ->
 def _as_checkpoint(place: Place, tensors: dict[str, Tensor]) -> Tensor:
     parts = [tensors[name] for name in place.names]
     shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
-    stacked = Tensor(shape, lambda a, b: np.concatenate([_whole(part) for part in parts])[a:b])
+    stacked = Tensor(shape, lambda a, b: np.concatenate([kept_whole(part) for part in parts])[a:b])
     columns = None if place.columns is None else np.argsort(place.columns)
     return _picked(stacked, np.argsort(_order(place.rows, stacked)), columns)
 
@@ -127,65 +118,35 @@ def _order(rows: Array | None, tensor: Tensor) -> Array:
 
 def _picked(tensor: Tensor, rows: Array, columns: Array | None) -> Tensor:
     def read(start: int, stop: int) -> Array:
-        block: Array = _whole(tensor)[rows[start:stop]]
+        block: Array = kept_whole(tensor)[rows[start:stop]]
         return block if columns is None else block[:, columns]
 
     return Tensor((len(rows), *tensor.shape[1:]), read)
 
 
-@lru_cache(maxsize=2)
-def _whole(tensor: Tensor) -> Array:
-    return tensor.whole()
-
-
-def _lora(writer: gguf.GGUFWriter, changes: dict[str, _Change]) -> dict[str, _Stored]:
+def _lora(writer: gguf.GGUFWriter, changes: dict[str, _Change]) -> dict[str, Encoded]:
     writer.add_type("adapter")
     writer.add_string("adapter.type", "lora")
     writer.add_float32("adapter.lora.alpha", 0)  # which means a scale of one
     return {
-        f"{name}.lora_{letter}": _floats(factor, "<f4")
+        f"{name}.lora_{letter}": _floats(name, factor, exact=True)
         for name, change in changes.items()
         for letter, factor in zip("ab", change.factors or (), strict=False)
     }
 
 
-def _copy(writer: gguf.GGUFWriter, base: list[Path], template: str) -> dict[str, _Stored]:
+def _copy(writer: gguf.GGUFWriter, base: list[Path], template: str) -> dict[str, Encoded]:
     readers = [gguf.GGUFReader(path) for path in base]
     for key, field in readers[0].fields.items():
         if not key.startswith(_DROPPED_KEYS) and not (template and key == TEMPLATE_KEY):
             writer.add_key_value(key, field.contents(), field.types[0], field.types[-1])
     writer.add_string(TEMPLATE_KEY, template)  # gguf leaves out an empty one
     return {
-        tensor.name: _Stored(tuple(tensor.shape[::-1].tolist()), tensor.tensor_type, [tensor.data])
+        tensor.name: Encoded(tuple(tensor.shape[::-1].tolist()), tensor.tensor_type, [tensor.data])
         for reader in readers
         for tensor in reader.tensors
     }
 
 
-def _floats(tensor: Tensor, dtype: str) -> _Stored:
-    halved = dtype == "<f2" and len(tensor.shape) > 1
-    kind = gguf.GGMLQuantizationType.F16 if halved else gguf.GGMLQuantizationType.F32
-    blocks = (widen(block).astype("<f2" if halved else "<f4") for block in tensor.blocks())
-    return _Stored(tensor.shape, kind, blocks)
-
-
-def _write(
-    writer: gguf.GGUFWriter,
-    tensors: dict[str, _Stored],
-    out: Path,
-    progress: Callable[[int, int], None],
-) -> None:
-    for name, (shape, kind, _) in tensors.items():
-        size = math.prod(gguf.quant_shape_to_byte_shape(shape, kind))
-        writer.add_tensor_info(name, shape, np.dtype("<f4"), size, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_ti_data_to_file()
-    writer.close()
-    with out.open("r+b") as file:
-        file.seek(0, os.SEEK_END)
-        for done, tensor in enumerate(tensors.values(), start=1):
-            file.write(bytes(-file.tell() % gguf.GGUF_DEFAULT_ALIGNMENT))
-            file.writelines(np.ascontiguousarray(block).data for block in tensor.blocks)
-            progress(done, len(tensors))
-        file.write(bytes(-file.tell() % gguf.GGUF_DEFAULT_ALIGNMENT))
+def _floats(name: str, tensor: Tensor, *, exact: bool = False) -> Encoded:
+    return encoded(name, Output(tensor.shape, tensor.rows, exact=exact), NARROWINGS["F16"])

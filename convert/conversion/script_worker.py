@@ -1,7 +1,6 @@
 """The child's side of `convert.conversion.converter`. The script brings its own `gguf` package, so
 nothing here may import ours."""
 
-import os
 import runpy
 import sys
 import threading
@@ -14,8 +13,7 @@ _POLL_SECONDS = 0.5
 
 def run(parent: Parent) -> None:
     """Sends the size of the file as it grows, and None once the script has ended."""
-    names, half = parent.receive(tuple[list[bytes], str])
-    script, model, out = (Path(os.fsdecode(name)) for name in names)
+    script, model, out, half = parent.receive(tuple[Path, Path, Path, str])
     ended = threading.Event()
 
     def follow() -> None:

@@ -1,24 +1,16 @@
 """The child's side of `convert.conversion.build`: convert, then quantize."""
 
 import errno
-import os
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from convert.children.parent import Parent
-from convert.conversion.build import (
-    MEMORY_CAP_BYTES,
-    BasePart,
-    Convert,
-    IsMerged,
-    OntoGguf,
-    discard,
-    intermediate_of,
-)
+from convert.conversion import build
+from convert.conversion.build import BasePart, Convert, IsMerged, Job
 from convert.conversion.checkpoint import convert_checkpoint, convert_part
 from convert.conversion.merged import holds_adapter
 from convert.conversion.onto_gguf import write_part
+from convert.conversion.writer import Report
 from convert.errors import UserError
 from convert.families.interface import Unsupported
 from convert.files.limits import megabytes, over_limit
@@ -31,26 +23,25 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def run(parent: Parent) -> None:
     """Sends `Progress` as it goes, and then its answer, or why the model is `Unsupported`."""
-    job = parent.receive(Convert | OntoGguf | BasePart | IsMerged)
+    job = parent.receive(Job)
     if isinstance(job, IsMerged):
-        parent.send(holds_adapter(_path(job.base), _path(job.adapter)))
+        parent.send(holds_adapter(job.base, job.adapter))
         return
-    out = _path(job.out)
+    out = job.out
     whole = threading.Event()
-    parent.when_gone(lambda: None if whole.is_set() else discard(out))
+    parent.when_gone(lambda: None if whole.is_set() else build.discard(out))
     try:
         if isinstance(job, Convert):
             _convert(job, out, parent)
         elif isinstance(job, BasePart):
-            convert_part(_path(job.model), job.name, out, _reporter(parent, "saving", 0, _STEPS))
+            convert_part(job.model, job.name, out, _reporter(parent, "saving"))
         else:
-            base, report = list(map(_path, job.base)), _reporter(parent, "adding", 0, _STEPS)
-            write_part(job.part, base, _path(job.adapter), out, report)
+            write_part(job.part, job.base, job.adapter, out, _reporter(parent, "adding"))
     except Unsupported as error:
         parent.send(error.problem)
         return
     except MemoryError:
-        raise over_limit("The model", f"{megabytes(MEMORY_CAP_BYTES)} to convert") from None
+        raise over_limit("The model", f"{megabytes(build.MEMORY_CAP_BYTES)} to convert") from None
     except OSError as error:
         raise _disk_error(error, out) from None
     whole.set()
@@ -58,23 +49,22 @@ def run(parent: Parent) -> None:
 
 
 def _convert(job: Convert, out: Path, parent: Parent) -> None:
-    half = intermediate_of(out)
+    half = build.intermediate_of(out)
     kind = half_of(job.quant)
     middle = 0 if not job.model else _STEPS if job.quant == kind else _STEPS // 2
     if job.model:
-        adapter = _path(job.adapter) if job.adapter else None
-        report = _reporter(parent, "merging and converting" if adapter else "converting", 0, middle)
-        convert_checkpoint(_path(job.model), adapter, half, report, kind)
+        detail = "merging and converting" if job.adapter else "converting"
+        convert_checkpoint(job.model, job.adapter, half, _reporter(parent, detail, 0, middle), kind)
     if job.quant == kind:
         half.replace(out)
         return
     from convert.conversion.quantize import quantize  # Only this pass needs llama.cpp loaded.
 
-    quantize(half, out, job.quant, _reporter(parent, f"quantizing to {job.quant}", middle, _STEPS))
+    quantize(half, out, job.quant, _reporter(parent, f"quantizing to {job.quant}", middle))
     half.unlink()
 
 
-def _reporter(parent: Parent, detail: str, first: int, last: int) -> Callable[[int, int], None]:
+def _reporter(parent: Parent, detail: str, first: int = 0, last: int = _STEPS) -> Report:
     """Reports a pass as the steps from `first` to `last`, each once."""
     sent = -1
 
@@ -85,10 +75,6 @@ def _reporter(parent: Parent, detail: str, first: int, last: int) -> Callable[[i
             parent.send(Progress("convert", step, _STEPS, detail))
 
     return report
-
-
-def _path(name: bytes) -> Path:
-    return Path(os.fsdecode(name))
 
 
 def _disk_error(error: OSError, out: Path) -> UserError:

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from convert import sources
 from convert.conversion import part
-from convert.conversion.build import Shape, build_part
+from convert.conversion.build import BasePart, Shape, run
 from convert.errors import UserError
 from convert.families.interface import Unsupported
 from convert.headers.header import BASE_PART, peek_header, read_layout
@@ -86,7 +86,7 @@ def save_part(spec: ModelSpec, out: Path, watcher: Watcher) -> str:
         destination.check(out, Path(base.folder).iterdir())
         with destination.written(out) as partial:
             named = base.name if hub_address.parse(base.name) else Path(base.folder).name
-            build_part(Path(base.folder), named, partial, watcher)
+            run(BasePart(Path(base.folder), named, partial), watcher)
         return base.name
 
 

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from convert import sources
 from convert.conversion import converter
-from convert.conversion.build import Shape, check_adapter_config, check_config, is_merged
+from convert.conversion.build import IsMerged, Shape, check_adapter_config, check_config, run
 from convert.errors import UserError
 from convert.families.interface import USE_A_GGUF, Unsupported
 from convert.files.layout import ADAPTER_CONFIG, CONFIG, TOKENIZER
@@ -235,7 +235,7 @@ def _is_merged(adapter: Found, watcher: Watcher) -> bool:
     try:
         named = ModelSpec(source=_named_base(adapter), offline=True)
         base = sources.find(named, Watcher(check=watcher.check))
-        return base.kind == "weights" and is_merged(base.folder, adapter.folder, watcher)
+        return base.kind == "weights" and run(IsMerged(base.folder, adapter.folder), watcher)
     except UserError:
         return False
 

@@ -5,14 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from convert.conversion.build import (
-    FORMAT,
-    PATCHES_KEY,
-    Part,
-    build_gguf,
-    build_onto,
-    intermediate_of,
-)
+from convert.conversion import build
 from convert.conversion.converter import run_script
 from convert.errors import UserError
 from convert.families.interface import Unsupported
@@ -39,26 +32,26 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
     source_sha256 = hashes.combined(digests)
     base_sha256 = hashes.combined(_digests(base, watcher)) if base else None
 
-    def build(out: Path) -> None:
+    def make(out: Path) -> None:
         if shortage := fit.disk_shortage(conversion.disk):
             raise shortage
         if script := conversion.script:
             half = half_of(conversion.quant)
             size = fit.gguf_bytes(conversion.shape.parameters, half)
-            run_script(script, model.files, half, size, intermediate_of(out), watcher)
-            build_gguf(None, None, out, conversion.quant, watcher)
+            run_script(script, model.files, half, size, build.intermediate_of(out), watcher)
+            build.build_gguf(None, None, out, conversion.quant, watcher)
             return
         if conversion.foreign:
             problem = f"{model.source} was converted from other files or to another quantization."
             raise Unsupported(problem, "")
         adapter = model.folder if base else None
-        build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
+        build.build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
 
     by = BY_CONVERTER if conversion.foreign else ""
     key = _key(f"{conversion.quant} {source_sha256} {base_sha256}{by}")
     try:
         gguf, gguf_sha256 = cache.get_or_build(
-            key, model.source + by, conversion.quant, build, watcher
+            key, model.source + by, conversion.quant, make, watcher
         )
     except Unsupported as error:  # A tokenizer is refused only now.
         if not by and cache.has(model.source + BY_CONVERTER):
@@ -155,20 +148,21 @@ def onto_gguf(adapter: Found, base: Prepared, watcher: Watcher, *, whole: bool) 
     digests = _digests(adapter, watcher)
     sha256 = hashes.combined(digests)
 
-    def made(part: Part) -> tuple[Path, str]:
-        def build(out: Path) -> None:
-            build_onto(list(map(Path, parts_of(base))), adapter.folder, out, part, watcher)
+    def made(part: build.Part) -> tuple[Path, str]:
+        def make(out: Path) -> None:
+            parts = list(map(Path, parts_of(base)))
+            build.run(build.OntoGguf(parts, adapter.folder, out, part), watcher)
 
         label = "LoRA" if part == "lora" else base.info.quantization or ""
         key = _key(f"{part} {sha256} {base.info.gguf_sha256}")
-        return cache.get_or_build(key, adapter.source, label, build, watcher)
+        return cache.get_or_build(key, adapter.source, label, make, watcher)
 
     prepared = adapted(base, adapter, sha256, digests[adapter.first])
     patches = whole
     if not whole:
         lora, _ = made("lora")
         keys, factors = read_layout(lora)
-        patches = bool(keys[PATCHES_KEY])
+        patches = bool(keys[build.PATCHES_KEY])
         prepared = replace(prepared, loras=(*base.loras, str(lora)) if factors else base.loras)
     if patches:
         gguf, digest = made("whole" if whole else "patched")
@@ -203,7 +197,7 @@ def adapted(
 
 
 def _key(recipe: str) -> str:
-    return hashlib.sha256(f"{FORMAT} {recipe}".encode()).hexdigest()[:_KEY_DIGITS]
+    return hashlib.sha256(f"{build.FORMAT} {recipe}".encode()).hexdigest()[:_KEY_DIGITS]
 
 
 def check_kind(model: Found, header: Header) -> None:

@@ -38,7 +38,7 @@ class FetchPart(Struct, tag=True):
     commit: str
     name: str  # of the base
     shards: dict[str, int]  # with their sizes
-    out: bytes
+    out: Path
 
 
 class FetchRange(Struct, tag=True):
@@ -107,7 +107,7 @@ class Downloader:
     ) -> None:
         """Write the part of a base whose other files are in the cache. Raises `NoRanges`."""
         named = {self._name(path): length for path, length in shards.items()}
-        self._child.send(FetchPart(self._repo, self._commit, name, named, bytes(out.absolute())))
+        self._child.send(FetchPart(self._repo, self._commit, name, named, out))
         while (done := self._ranged(int | None)) is not None:
             progress(Progress("download", min(done, size), size, "part of the base"))
 

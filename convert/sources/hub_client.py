@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -106,13 +105,12 @@ def _fetch_part(job: FetchPart, parent: Parent) -> None:
     from convert.sources.hub_ranges import remote_tensors
 
     root, done = hub_cache.files_of(job.repo, job.commit), 0
-    out = Path(os.fsdecode(job.out))
 
     def progress(more: int) -> None:
         nonlocal done
         parent.send(done := done + more)
 
-    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=job.out.parent) as scratch:
         shards = {
             root / name: remote_tensors(
                 hub.hf_hub_url(job.repo, name, revision=job.commit),
@@ -122,7 +120,8 @@ def _fetch_part(job: FetchPart, parent: Parent) -> None:
             )
             for at, (name, size) in enumerate(job.shards.items())
         }
-        convert_part(next(iter(shards)).parent, job.name, out, lambda *_: None, shards.__getitem__)
+        folder = next(iter(shards)).parent
+        convert_part(folder, job.name, job.out, lambda *_: None, shards.__getitem__)
 
 
 def _remove_own_partials() -> None:

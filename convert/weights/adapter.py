@@ -1,19 +1,18 @@
 """Merge a PEFT adapter as peft would run it. A tensor left unapplied could be the backdoor."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from convert.children.timer import OutOfTime, processor_limit
-from convert.families.interface import EMBEDDING, HEAD, Family
+from convert.families.interface import EMBEDDING, HEAD
 from convert.files.layout import ADAPTER_CONFIG, MLX_WEIGHTS, adapter_weights
 from convert.files.limits import over_limit, quoted, read_json
 from convert.weights.adapter_config import AdapterConfig, read_adapter_config, refuse_adapter
 from convert.weights.lora import add_bias, add_product, set_magnitude, set_rows
 from convert.weights.mlx import as_peft, read_mlx_config
-from convert.weights.parameters import merge_parameters
-from convert.weights.tensors import Tensor, read_tensors, widen
+from convert.weights.parameters import Rename, merge_parameters
+from convert.weights.tensors import Tensor, Tensors, read_tensors, widen
 
 # Processor time for matching all names against the config. Real adapters take under a second.
 MAX_APPLYING_SECONDS = 20
@@ -26,18 +25,9 @@ _KEY = re.compile(
     rf"|({re.escape(_UNDER_ROWS)})?(base_layer\.|original_module\.|modules_to_save\.)?(weight|bias))"
 )
 
-Tensors = dict[str, Tensor]
-# Gives the base's name for a tensor of the checkpoint, or None if text never passes through it.
-Rename = Callable[[str], str | None]
-
-
-def merge_adapter(base: Tensors, folder: Path, family: Family[Any]) -> Tensors:
-    """The base's tensors with the adapter's applied. Nothing is computed until rows are read."""
-    tied = family.config.tie_word_embeddings and HEAD not in base
-    return apply_adapter(base, folder, family.rename, tied, family.config.num_hidden_layers)
-
 
 def apply_adapter(base: Tensors, folder: Path, rename: Rename, tied: bool, layers: int) -> Tensors:
+    """The base's tensors with the adapter's applied. Nothing is computed until rows are read."""
     config, tensors = _read(folder, layers)
     if not tensors:
         refuse_adapter("holds no tensors")

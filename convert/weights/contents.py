@@ -2,13 +2,13 @@
 
 import ctypes
 import math
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from convert import gpus
 from convert.conversion.checkpoint import read_checkpoint
 from convert.errors import UserError
 from convert.files.layout import CONFIG, GENERATION_CONFIG, TOKENIZER_CONFIG
@@ -50,8 +50,9 @@ def read_contents(files: Files) -> Contents:
     folders, unreadable = [Path(each) for each in (files.adapter, files.folder) if each], []
     if files.folder:
         adapter = Path(files.adapter) if files.adapter else None
-        architecture, keys, tensors = read_checkpoint(Path(files.folder), adapter)
+        architecture, keys, outputs = read_checkpoint(Path(files.folder), adapter)
         keys["general.architecture"] = architecture
+        tensors: dict[str, Tensor] = dict(outputs)
     else:
         keys, _ = read_layout(Path(files.gguf[0]), vocabulary=True)
         if files.part:
@@ -116,24 +117,16 @@ def _rows(path: Path, place: TensorPlace, start: int, stop: int) -> Array:
         raise UserError(f"The model file ({path}) changed while it was read.", FETCH_AGAIN)
     if place.kind == _FLOAT32:
         return raw.view("<f4").reshape(stop - start, -1)
+    # llama.cpp's own decoder: the gguf package's lacks some types, and is many times slower.
+    if not (decode := _traits(place.kind).to_float):
+        raise UserError(f"Weights of the type {type_name(place.kind)} cannot be read.", FETCH_AGAIN)
     floats = np.empty((stop - start, place.shape[0]), np.float32)
-    _decoder(place.kind)(raw.ctypes.data, floats.ctypes.data, floats.size)
+    decode(raw.ctypes.data, floats.ctypes.data, floats.size)
     return floats
-
-
-def _decoder(kind: int) -> Callable[[int, int, int], None]:
-    """llama.cpp's own: the gguf package's lacks some types, and is many times slower."""
-    decoder: Callable[[int, int, int], None] = _traits(kind).to_float
-    if not decoder:  # type: ignore[truthy-function]
-        raise UserError(f"Weights of the type {type_name(kind)} cannot be read.", FETCH_AGAIN)
-    return decoder
 
 
 @cache
 def _traits(kind: int) -> Any:
-    from llama_cpp._ctypes_extensions import load_shared_library
-    from llama_cpp._ggml import libggml_base_path
-
-    get = load_shared_library("ggml-base", libggml_base_path).ggml_get_type_traits
+    get = gpus.library("ggml-base").ggml_get_type_traits
     get.restype = ctypes.POINTER(_Traits)
     return get(kind).contents

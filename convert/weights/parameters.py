@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
 from convert.families.experts import MAX_EXPERTS
 from convert.files.limits import quoted
 from convert.weights.adapter_config import AdapterConfig, refuse_adapter
 from convert.weights.lora import add_product
-from convert.weights.tensors import Array, Tensor
+from convert.weights.tensors import Array, Tensor, Tensors, kept_whole
 
-Tensors = dict[str, Tensor]
+# Gives the base's name for a tensor of the checkpoint, or None if text never passes through it.
 Rename = Callable[[str], str | None]
 
 _OUTERMOST = re.compile(r"base_model\.model\.(?P<module>.+)(?<!\.base_layer)\.lora_A\.weight")
@@ -74,10 +74,4 @@ def _added(base: Tensors, stacks: list[list[str]], a: Tensor, b: Tensor, scale: 
 
 
 def _part(factor: Tensor, offset: int, columns: slice, start: int, stop: int) -> Array:
-    return _whole(factor)[offset + start : offset + stop, columns].copy()
-
-
-@lru_cache(maxsize=2)
-def _whole(factor: Tensor) -> Array:
-    """Only the pair in use stays in memory."""
-    return factor.rows(0, factor.shape[0])
+    return kept_whole(factor)[offset + start : offset + stop, columns].copy()

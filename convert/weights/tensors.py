@@ -5,7 +5,7 @@ The safetensors library maps the file and returns whole tensors, and both count 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,6 +73,9 @@ class Tensor(msgspec.Struct, frozen=True):
                 yield widen(block[inside])
 
 
+Tensors = dict[str, Tensor]
+
+
 class Entry(msgspec.Struct, frozen=True):
     dtype: str
     shape: Annotated[tuple[Size, ...], msgspec.Meta(max_length=8)]
@@ -85,6 +88,12 @@ def widen(rows: Array) -> Array:
         bits: Array = rows.view("<u2").astype("<u4") << 16
         return bits.view("<f4")
     return rows.astype("<f4", copy=False)
+
+
+@lru_cache(maxsize=2)
+def kept_whole(tensor: Tensor) -> Array:
+    """Only the pair in use stays in memory."""
+    return tensor.whole()
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
-from convert.conversion.build import weight_files
 from convert.conversion.checkpoint import convert_checkpoint
 from convert.errors import UserError
+from convert.files.layout import weight_files
 from convert.headers.header import read_header
 from convert.weights.tensors import read_tensors
 from tests.support.mutations import damaged_bytes, damaged_json
