@@ -12,7 +12,6 @@ from typing import Any
 from convert import gpus
 from convert.children.child import Child
 from convert.children.parent import Parent
-from convert.errors import ChildError
 
 F32, Q8_0, BF16 = 0, 8, 30  # ggml's types
 _SIDE = 32  # one block of Q8_0, and enough rows and tokens to fill the unit
@@ -35,12 +34,9 @@ def works() -> bool:
     base, cpu = gpus.library("ggml-base"), gpus.library("ggml-cpu")
     if not cpu.ggml_cpu_has_amx_int8():
         return False
-    with Child(f"{__name__}:serve") as child:
-        child.send([base._name, cpu._name])  # which spares it the import of the binding
-        try:
-            return bool(child.receive(bool, gpus.START_SECONDS))
-        except ChildError:
-            return False
+    child = Child(f"{__name__}:serve")
+    child.send([base._name, cpu._name])  # which spares it the import of the binding
+    return bool(child.answer(bool, gpus.START_SECONDS))
 
 
 def serve(parent: Parent) -> None:

@@ -12,7 +12,6 @@ from convert import amx, cores, gpus
 from convert.amx import BF16, F32, Q8_0, Room, pointer
 from convert.children.child import Child
 from convert.children.parent import Parent
-from convert.errors import ChildError
 
 # A scan's usual batch, and a matrix that outgrows the processor's caches even in Q8_0.
 _TOKENS, _WIDTH, _ROWS = 24, 2048, 49152
@@ -28,12 +27,8 @@ _ENV = {"OMP_WAIT_POLICY": "passive"}
 def bf16_gain() -> float:
     """How many times as fast it is. 0 with a GPU, with AMX, which takes Q8_0 but not BF16, or where
     llama.cpp would only emulate it."""
-    with Child(f"{__name__}:serve", env=_ENV) as child:
-        try:
-            gain: float = child.receive(float, gpus.START_SECONDS)
-        except ChildError:  # The scan meets the same fault, and reports it.
-            return 0.0
-    return gain
+    # If the child fails, the scan meets the same fault, and reports it.
+    return Child(f"{__name__}:serve", env=_ENV).answer(float, gpus.START_SECONDS) or 0.0
 
 
 def serve(parent: Parent) -> None:

@@ -1,5 +1,8 @@
 """The failures that a user is told about, in place of a traceback."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class UserError(Exception):
     """Something the user can mend: what is wrong, and what to do next. Exit code 2."""
@@ -20,3 +23,12 @@ class ChildError(Exception):
 
 class Stopped(Exception):
     """The user asked for the work to stop."""
+
+
+@contextlib.contextmanager
+def os_errors(problem: str, next_step: str) -> Iterator[None]:
+    """Turns an `OSError` into a `UserError`, with the system's reason after `problem`."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{problem}: {error.strerror}.", next_step) from None

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from convert.children.child import Child
 from convert.children.parent import Parent
-from convert.errors import ChildError
 
 START_SECONDS = 60  # a GPU driver can take many seconds to start
 _DEDICATED, _INTEGRATED = 1, 2  # ggml's kinds of device
@@ -51,11 +50,8 @@ def card() -> Gpu | None:
     backends = [path.name for path in _library_folder().glob("*ggml-*")]
     if all(any(known in name for known in _CPU_LIBRARIES) for name in backends):
         return None  # which saves most people the start of a child
-    with Child(f"{__name__}:serve") as child:
-        try:
-            found: list[Gpu] = child.receive(list[Gpu], START_SECONDS)
-        except ChildError:  # The scan meets the same fault, and reports it.
-            return None
+    # If the child fails, the scan meets the same fault, and reports it.
+    found: list[Gpu] | None = Child(f"{__name__}:serve").answer(list[Gpu], START_SECONDS)
     return found[0] if found and not found[0].shared else None
 
 

@@ -117,6 +117,12 @@ class Child:
             raise UserError(*frame.decoded(tuple[str, str]))
         return frame.decoded(kind)
 
+    def answer(self, kind: Any, timeout: float) -> Any:
+        """Its one message, after which it is closed; or None if it ends or stays silent."""
+        with self, contextlib.suppress(ChildError):
+            return self.receive(kind, timeout)
+        return None
+
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._pipe.close()

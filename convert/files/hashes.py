@@ -31,6 +31,10 @@ def notes_dir() -> Path:
     return cache_dir() / "hashes"
 
 
+def of_file(path: Path, watcher: Watcher) -> str:
+    return of_files([path], watcher)[path]
+
+
 def of_files(paths: Collection[Path], watcher: Watcher) -> dict[Path, str]:
     total, done = sum(path.stat().st_size for path in paths), 0
 

@@ -2,6 +2,7 @@
 
 import json
 import stat
+from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from convert.errors import UserError
 from convert.files import textfile
 
 T = TypeVar("T")
+_Parse = Callable[[str], object]
 
 # Twice the largest tokenizer.json in common use, Gemma 3's 33 MB.
 MAX_TOKENIZER_BYTES = 64 * 2**20
@@ -42,21 +44,21 @@ def file_size(path: Path, what: str) -> int:
         status = path.stat()
         # Opening a pipe would block, and a device has no end.
         if not stat.S_ISREG(status.st_mode):
-            raise UserError(f"{_subject(path, what)} is not a plain file.", FETCH_AGAIN)
+            raise UserError(f"{subject_of(path, what)} is not a plain file.", FETCH_AGAIN)
         with path.open("rb") as file:
             start = file.read(len(_LFS_POINTER))
     except FileNotFoundError:
-        raise UserError(f"{_subject(path, what)} is missing.", FETCH_AGAIN) from None
+        raise UserError(f"{subject_of(path, what)} is missing.", FETCH_AGAIN) from None
     except OSError as error:
         raise UserError(
-            f"{_subject(path, what)} cannot be read: {error.strerror}.",
+            f"{subject_of(path, what)} cannot be read: {error.strerror}.",
             "Check the path and its permissions.",
         ) from None
     if not start:
-        raise UserError(f"{_subject(path, what)} is empty.", FETCH_AGAIN)
+        raise UserError(f"{subject_of(path, what)} is empty.", FETCH_AGAIN)
     if start == _LFS_POINTER:
         raise UserError(
-            f"{_subject(path, what)} is a Git LFS pointer, not the file itself.",
+            f"{subject_of(path, what)} is a Git LFS pointer, not the file itself.",
             "Run `git lfs pull` in its repository, or pass the model's hub id.",
         )
     return status.st_size
@@ -64,7 +66,7 @@ def file_size(path: Path, what: str) -> int:
 
 def read_text(path: Path, what: str, limit: int) -> str:
     """A UTF-8 file of at most `limit` bytes."""
-    subject, advice = _subject(path, what), "Save it as UTF-8, or download the model again."
+    subject, advice = subject_of(path, what), "Save it as UTF-8, or download the model again."
     if file_size(path, what) > limit:
         raise over_limit(subject, megabytes(limit))
     return textfile.read_text(path, limit, subject=subject, advice=advice)
@@ -72,26 +74,25 @@ def read_text(path: Path, what: str, limit: int) -> str:
 
 def read_json(path: Path, what: str) -> dict[str, Any]:
     """A JSON object, within the limits on size and nesting. Infinity and NaN become None."""
-    subject, text = _subject(path, what), read_text(path, what, MAX_JSON_BYTES)
-    _check_structure(text.encode(), subject)
-    try:
-        # Python writes Infinity into configs, and only its own parser reads that back.
-        return msgspec.json.decode(msgspec.json.encode(json.loads(text)), type=dict[str, Any])
-    except (ValueError, msgspec.DecodeError) as error:
-        raise _malformed(subject, error) from None
+    # Python writes Infinity into configs, and only its own parser reads that back.
+    return read_struct(path, what, dict[str, Any], parse=json.loads)
 
 
-def read_struct(path: Path, what: str, kind: type[T], limit: int = MAX_JSON_BYTES) -> T:
+def read_struct(
+    path: Path, what: str, kind: type[T], limit: int = MAX_JSON_BYTES, parse: _Parse | None = None
+) -> T:
     """A JSON file decoded as the type `kind`, within the limits on size and nesting."""
-    return decode_json(read_text(path, what, limit).encode(), _subject(path, what), kind)
+    return decode_json(read_text(path, what, limit).encode(), subject_of(path, what), kind, parse)
 
 
-def decode_json(data: bytes, subject: str, kind: type[T]) -> T:
+def decode_json(data: bytes, subject: str, kind: type[T], parse: _Parse | None = None) -> T:
+    """`parse` is another parser, whose reading of the text counts."""
     _check_structure(data, subject)
     try:
-        return msgspec.json.decode(data, type=kind)
+        plain = msgspec.json.encode(parse(data.decode())) if parse else data
+        return msgspec.json.decode(plain, type=kind)
     except (ValueError, msgspec.DecodeError) as error:
-        raise _malformed(subject, error) from None
+        raise UserError(f"{subject} is not the JSON expected: {error}.", FETCH_AGAIN) from None
 
 
 def as_struct(value: object, subject: str, kind: type[T]) -> T:
@@ -118,12 +119,8 @@ def quoted(text: object) -> str:
     return repr(str(text)[:100])
 
 
-def _subject(path: Path, what: str) -> str:
+def subject_of(path: Path, what: str) -> str:
     return f"{what[:1].upper()}{what[1:]} ({path})"
-
-
-def _malformed(subject: str, error: Exception) -> UserError:
-    return UserError(f"{subject} is not the JSON expected: {error}.", FETCH_AGAIN)
 
 
 def _check_structure(data: bytes, subject: str) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from convert.errors import UserError
+from convert.errors import UserError, os_errors
 from convert.files.limits import file_size
 from convert.headers.ggml_types import QUANTIZATIONS
 from convert.headers.header_reader import HeaderReader, TensorPlace
@@ -26,6 +26,7 @@ _ARCHITECTURE_KEY = "general.architecture"
 _FILE_TYPE_KEY = "general.file_type"
 _VOCABULARY_KEYS = ("tokenizer.ggml.tokens", "tokenizer.ggml.merges")
 _DRAFTS = ("eagle3", "dflash", "dspark", "gemma4-assistant")
+_COPY_IT = "Copy it to a local disk, and pass the copy."
 _DEFAULT_ALIGNMENT = 32
 _KV_VALUE_BYTES = 2  # llama.cpp's cache is F16 unless told otherwise
 _STATE_VALUE_BYTES = 4
@@ -53,6 +54,10 @@ class Header(Struct, frozen=True, kw_only=True):
     pools: bool  # the tokens of a text into one vector or score
     causal: bool  # each token sees only those before it
     guesses_ahead: bool = False  # in blocks after its last layer (MTP)
+
+    @property
+    def is_lora(self) -> bool:
+        return self.kind == "adapter"
 
 
 def read_header(path: Path) -> Header:
@@ -123,14 +128,12 @@ def kv_bytes_per_token(kv_heads: int, key_length: int, value_length: int) -> int
 def _opened(path: Path) -> Iterator[HeaderReader]:
     file_size(path, "the model file")
     subject = f"The model file ({path})"
-    try:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            yield HeaderReader(data, subject, len(data))
-    except OSError as error:
-        raise UserError(
-            f"{subject} cannot be mapped into memory: {error.strerror}.",
-            "Copy it to a local disk, and pass the copy.",
-        ) from None
+    with (
+        os_errors(f"{subject} cannot be mapped into memory", _COPY_IT),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        yield HeaderReader(data, subject, len(data))
 
 
 def _header(keys: Keys, parameters: int | None) -> Header:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_fixed
 
-from convert.errors import UserError
+from convert.errors import os_errors
 from convert.files import hashes
 from convert.files.home import cache_dir
 from convert.model import Watcher
@@ -50,20 +50,16 @@ def get_or_build(
 ) -> tuple[Path, str]:
     """The GGUF with this key, and its SHA-256. `build` writes it if there is no intact one."""
     folder = models_dir() / key
-    try:
+    with os_errors(
+        f"The converted model cannot be stored in {models_dir()}",
+        "Make room there, or set LOOPSCAN_HOME to a folder that you can write to.",
+    ):
         _sweep()
         if digest := _verified(folder, watcher):
             return folder / _MODEL, digest
         with _locked(key, watcher):
             digest = _verified(folder, watcher)  # whoever held the lock may have made it
-            if digest is None:
-                digest = _rebuild(folder, source, quantization, build, watcher)
-    except OSError as error:
-        raise UserError(
-            f"The converted model cannot be stored in {models_dir()}: {error.strerror}.",
-            "Make room there, or set LOOPSCAN_HOME to a folder that you can write to.",
-        ) from None
-    return folder / _MODEL, digest
+            return folder / _MODEL, digest or _rebuild(folder, source, quantization, build, watcher)
 
 
 def entries() -> list[CacheEntry]:
@@ -76,8 +72,9 @@ def entries() -> list[CacheEntry]:
     return sorted(found, key=lambda entry: -entry.last_used)
 
 
-def has(source: str) -> bool:
-    return any(entry.source == source for entry in entries())
+def stored_as(source: str) -> set[str]:
+    """The quantizations that there are under this name."""
+    return {entry.quantization for entry in entries() if entry.source == source}
 
 
 def prune(keys: Collection[str] | None = None, *, unused_days: float = 0) -> list[CacheEntry]:
@@ -90,15 +87,11 @@ def prune(keys: Collection[str] | None = None, *, unused_days: float = 0) -> lis
     for entry in entries():
         is_old = not unused_days or time.time() - entry.last_used >= unused_days * _DAY_SECONDS
         if is_old and (keys is None or entry.key in keys):
-            try:
-                with contextlib.suppress(Timeout), _lock(entry.key):
-                    shutil.rmtree(models_dir() / entry.key)
-                    removed.append(entry)
-            except OSError as error:
-                raise UserError(
-                    f"{entry.path} cannot be removed: {error.strerror}.",
-                    "Check its permissions, and that no scan is using it.",
-                ) from None
+            next_step = "Check its permissions, and that no scan is using it."
+            failing = os_errors(f"{entry.path} cannot be removed", next_step)
+            with failing, contextlib.suppress(Timeout), _lock(entry.key):
+                shutil.rmtree(models_dir() / entry.key)
+                removed.append(entry)
     if not entries():
         shutil.rmtree(hashes.notes_dir(), ignore_errors=True)
     return removed
@@ -128,7 +121,7 @@ def _verified(folder: Path, watcher: Watcher) -> str | None:
     record = _record(folder)
     if record is None or not (folder / _MODEL).is_file():
         return None
-    if _hash(folder / _MODEL, watcher) != record.sha256:
+    if hashes.of_file(folder / _MODEL, watcher) != record.sha256:
         return None
     with contextlib.suppress(OSError):  # a read-only cache still serves what it has
         os.utime(folder)
@@ -148,17 +141,13 @@ def _rebuild(
         build(partial / _MODEL)
         with (partial / _MODEL).open("r+b") as file:
             os.fsync(file.fileno())  # or its remembered hash could outlast it in a power cut
-        digest = _hash(partial / _MODEL, watcher)
+        digest = hashes.of_file(partial / _MODEL, watcher)
         (partial / _RECORD).write_bytes(msgspec.json.encode(_Record(source, quantization, digest)))
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     hashes.remember(folder / _MODEL, digest)
     return digest
-
-
-def _hash(path: Path, watcher: Watcher) -> str:
-    return hashes.of_files([path], watcher)[path]
 
 
 def _lock(key: str) -> FileLock:

@@ -24,7 +24,7 @@ def chosen_quant(
 ) -> tuple[Quant, str]:
     """With a sentence that says so."""
     # With no converter at hand, only what it has made can be had.
-    made = set() if spec.converter else _stored(weights.source + BY_CONVERTER)
+    made = set() if spec.converter else cache.stored_as(weights.source + BY_CONVERTER)
     if foreign and "BF16" in made and "Q8_0" not in made:
         return "BF16", "Using BF16, which llama.cpp's converter made of it earlier."
     if (
@@ -43,10 +43,6 @@ def chosen_quant(
     return fit.default_quant(shape.parameters, shape.kv_bytes_per_token, shape.state_bytes)
 
 
-def _stored(source: str) -> set[str]:
-    return {entry.quantization for entry in cache.entries() if entry.source == source}
-
-
 def _fits_memory(shape: Shape) -> bool:
     """With the batch at its full width, which takes twice the room of its cache."""
     states = shape.state_bytes * 2 * fit.SLOTS // fit.FEW_SLOTS
@@ -57,9 +53,10 @@ def _fits_memory(shape: Shape) -> bool:
 
 def _fits_disk(weights: Found, shape: Shape, adapter: Found | None) -> bool:
     wanted = {part.source for part in (weights, adapter) if part}
-    unmade = [name for name in wanted if "BF16" not in _stored(name) | _stored(name + BY_CONVERTER)]
+    made = (cache.stored_as(name) | cache.stored_as(name + BY_CONVERTER) for name in wanted)
+    unmade = sum("BF16" not in quantizations for quantizations in made)
     if not unmade:
         return True
-    size = len(unmade) * fit.gguf_bytes(shape.parameters, "BF16") + _DISK_LEFT_BYTES
+    size = unmade * fit.gguf_bytes(shape.parameters, "BF16") + _DISK_LEFT_BYTES
     download = sum(weights.missing.values())
     return not fit.disk_shortage({hub_cache.root(): download, cache.models_dir(): size})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from convert.errors import UserError
+from convert.errors import UserError, os_errors
 from convert.files.atomic import check_writable
 from convert.files.layout import CARD, INDEX, SIDE_FILES, VOCABULARIES
 from convert.model import Progress, Watcher
@@ -29,10 +29,8 @@ def check(out: Path, inputs: Iterable[Path]) -> None:
         raise UserError(f"{out} is a folder or a device, not a file.", _CHOOSE_ANOTHER)
     if out.exists() and any(path.exists() and path.samefile(out) for path in inputs):
         raise UserError(f"{out} is one of the model's own files.", _CHOOSE_ANOTHER)
-    try:
+    with os_errors(f"{out} cannot be written", _CHOOSE_ANOTHER):
         check_writable(out)
-    except OSError as error:
-        raise _cannot_write(out, error) from None
 
 
 def belongs_to_a_model(path: Path) -> bool:
@@ -69,10 +67,9 @@ def written(out: Path) -> Iterator[Path]:
     _remove_abandoned(out)
     partial = out.with_name(f".{out.name}.{os.getpid()}.partial")
     try:
-        yield partial
-        partial.replace(out)
-    except OSError as error:
-        raise _cannot_write(out, error) from None
+        with os_errors(f"{out} cannot be written", _CHOOSE_ANOTHER):
+            yield partial
+            partial.replace(out)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -83,7 +80,3 @@ def _remove_abandoned(out: Path) -> None:
         with contextlib.suppress(OSError, ValueError):
             if not psutil.pid_exists(int(partial.suffixes[-2][1:])):
                 partial.unlink()
-
-
-def _cannot_write(out: Path, error: OSError) -> UserError:
-    return UserError(f"{out} cannot be written: {error.strerror}.", _CHOOSE_ANOTHER)

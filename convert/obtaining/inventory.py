@@ -11,31 +11,21 @@ from msgspec.structs import replace
 
 from convert import sources
 from convert.errors import UserError
-from convert.families import FAMILIES
 from convert.files import hashes
-from convert.files.layout import ADAPTER_CONFIG, CONFIG, INDEX, WEIGHTS
-from convert.files.limits import quoted, read_json
-from convert.headers.header import BASE_PART, peek_header, read_header
+from convert.files.layout import ADAPTER_CONFIG, CONFIG, INDEX
+from convert.headers.header import peek_header
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.plan import Plan, make_plan
-from convert.obtaining.prepare import check_kind, checked_headers, hash_of_source
+from convert.obtaining.prepare import checked_headers, hash_of_source
 from convert.obtaining.stores import FOLDER, list_models, named_places, store_paths
-from convert.obtaining.writing import why_no_writer_config, why_no_writer_gguf
+from convert.obtaining.writing import check_kind, other_kind
 from convert.shell import quote
 from convert.sources import folder as folders
 from convert.sources import gguf_names, hub_cache, ollama_store, paths, selection
 from convert.sources.interface import Found, as_unicode
 from convert.sources.walk import Seen, is_a_dead_link, walk
-from convert.tokenizer.template import templates_in
 
 _CONFIGS = {CONFIG, ADAPTER_CONFIG, "model_index.json"}  # the last is that of an image generator
-_PARTS = {
-    "mmproj": "it is the part of another model that reads images or sound",
-    "imatrix": "it is an importance matrix, which only guides a quantizer",
-    "draft": "it is a draft model, which only guesses ahead for another",
-    BASE_PART: "it is part of a base, kept for comparing",
-}
-_WRITERS = ("ForCausalLM", "LMHeadModel")
 # Of a folder that the user names. A copy of the hub's cache keeps a split GGUF five folders down.
 MAX_DEPTH = 8
 # Each file is opened, to see whether it is a GGUF, and this many take some seconds.
@@ -136,11 +126,11 @@ def _planned(held: Held, quant: Quant | None, watcher: Watcher) -> Held:
     if held.refusal:
         return held
     try:
-        if (path := paths.existing(held.source)) and (why := _other_kind(path)):
+        if (path := paths.existing(held.source)) and (why := other_kind(path)):
             return replace(held, other_kind=why)
         plan = make_plan(ModelSpec(source=held.source, quant=quant, offline=True), Watcher())
         if plan.model.kind == "gguf":
-            if why := _other_file(plan.model.first):
+            if why := other_kind(plan.model.first):
                 return replace(held, other_kind=why)
             check_kind(plan.model, peek_header(plan.model.first))
         return replace(held, plan=plan)
@@ -164,43 +154,13 @@ def _whole(held: Held) -> Held:
 
 def _may_chat(path: Path) -> bool:
     with contextlib.suppress(OSError, UserError):
-        return not _other_kind(path)
+        return not other_kind(path)
     return True
-
-
-def _other_kind(path: Path) -> str | None:
-    return _other_folder(path) if path.is_dir() else _other_file(path)
 
 
 def unreadable(error: OSError) -> UserError:
     problem = f"{as_unicode(str(error.filename or 'A file'))} cannot be read: {error.strerror}."
     return UserError(problem, "Check its permissions.")
-
-
-def _other_file(gguf: Path) -> str | None:
-    """Raises if it is damaged."""
-    header = peek_header(gguf)
-    if header.guesses_ahead:  # only its tensors tell whether that is all it does
-        header = read_header(gguf)
-    return _PARTS.get(header.kind) or why_no_writer_gguf(header)
-
-
-def _other_folder(folder: Path) -> str | None:
-    """Such as an embedding, speech or image model. One that is merely damaged is not."""
-    names = paths.sizes(folder)
-    if CONFIG not in names:
-        shards = (name for name in names if name.startswith("model-0"))
-        damaged = {ADAPTER_CONFIG, WEIGHTS, INDEX} & names.keys() or any(shards)
-        return None if damaged else "its weights come with no config of a language model"
-    config = read_json(folder / CONFIG, "the model's config")
-    writes = (
-        str(config.get("model_type")) in FAMILIES
-        or any(writer in str(config.get("architectures")) for writer in _WRITERS)
-        or any(templates for _, templates in templates_in(folder))
-        or not config
-    )
-    unknown = f"its config names {quoted(str(config.get('model_type')))}, and no chat template"
-    return why_no_writer_config(config) or (None if writes else unknown)
 
 
 def _gone(store: str, name: str, place: Path) -> Held:

@@ -65,7 +65,7 @@ def preview(spec: ModelSpec) -> Preview:
             header = peek_header(plan.weights.first)
             if not plan.weights.missing:
                 prepare.checked_headers(plan.weights)
-            if prepare.is_lora(header) and not plan.base:
+            if header.is_lora and not plan.base:
                 return preview(base_spec(spec, plan.model))
             quantization = header.quantization
         return Preview(
@@ -110,7 +110,7 @@ def export(
         destination.copy(gguf, out, watcher, with_texts(gguf, keys) if keys else (b"", 0))
         if not keys:
             return prepared.info
-        digest = hashes.of_files([out], watcher)[out]
+        digest = hashes.of_file(out, watcher)
         return replace(prepared.info, gguf_sha256=digest, gguf_bytes=out.stat().st_size)
 
 
@@ -135,7 +135,7 @@ def _as_they_lie(spec: ModelSpec, plan: Plan, watcher: Watcher) -> tuple[Files, 
         return replace(base, name=name, adapter=str(model.folder)), base
     if plan.conversion:
         return Files(name=name, folder=str(model.folder)), None
-    if prepare.is_lora(prepare.checked_headers(model)[0]):
+    if prepare.checked_headers(model)[0].is_lora:
         base, _ = locate(base_spec(spec, plan.model), watcher)
         return replace(base, name=name, loras=(*base.loras, str(model.first))), base
     bare = Files(name=name + BARE, gguf=tuple(map(str, model.parts)))
@@ -152,7 +152,7 @@ def _for_scan(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
     if plan.conversion:
         return prepare.converted(plan, plan.conversion, watcher)
     headers = prepare.checked_headers(plan.model)
-    if prepare.is_lora(headers[0]):
+    if headers[0].is_lora:
         base = obtain(base_spec(spec, plan.model), watcher)
         return prepare.over_base(plan.model, headers[0], base, watcher)
     if spec.quant and spec.quant != headers[0].quantization:
@@ -165,8 +165,11 @@ def _for_scan(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
 def _for_copy(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
     model = plan.model
     headers = prepare.checked_headers(model)
-    if len(headers) > 1 or model.loras or prepare.is_lora(headers[0]):
-        raise _not_one_file(model)
+    if len(headers) > 1 or model.loras or headers[0].is_lora:
+        raise UserError(
+            f"{model.source} is already GGUF, in files that loopscan does not merge into one.",
+            "Scan it as it is, with `loopscan scan`.",
+        )
     if spec.quant and spec.quant != headers[0].quantization:
         raise UserError(
             f"{model.source} is already a GGUF, in {headers[0].quantization}.",
@@ -175,19 +178,12 @@ def _for_copy(spec: ModelSpec, plan: Plan, watcher: Watcher) -> Prepared:
     return prepare.as_it_is(model, headers, watcher)
 
 
-def _not_one_file(model: Found) -> UserError:
-    return UserError(
-        f"{model.source} is already GGUF, in files that loopscan does not merge into one.",
-        "Scan it as it is, with `loopscan scan`.",
-    )
-
-
 def _under(plan: Plan, watcher: Watcher) -> Prepared:
     """The plan's whole weights as a GGUF, without its adapter."""
     if plan.conversion:
         return prepare.converted(Plan(plan.weights), plan.conversion, watcher)
     headers = prepare.checked_headers(plan.weights)
-    if prepare.is_lora(headers[0]):
+    if headers[0].is_lora:
         raise not_a_base(plan.weights)
     return prepare.as_it_is(plan.weights, headers, watcher)
 

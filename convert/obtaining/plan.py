@@ -87,9 +87,8 @@ class Plan(Struct, frozen=True):
 
     def _seems_stored(self) -> bool:
         """Going by its name. Only hashing the files would tell for certain."""
-        stored = {(entry.source, entry.quantization) for entry in cache.entries()}
         quant = self.conversion and self.conversion.quant
-        return not self.download_bytes and (self.model.source, quant) in stored
+        return not self.download_bytes and quant in cache.stored_as(self.model.source)
 
 
 def make_plan(spec: ModelSpec, watcher: Watcher) -> Plan:
@@ -128,7 +127,7 @@ def _alone(model: Found, spec: ModelSpec, adapter: Found | None = None) -> Plan:
         shape = _rough_shape(model) if script else shape_of(model)
     except UserError as error:
         # A scan is resumed or replayed with no converter named, from what that has stored.
-        if foreign := not script and cache.has(model.source + BY_CONVERTER):
+        if foreign := not script and bool(cache.stored_as(model.source + BY_CONVERTER)):
             shape = _rough_shape(model)
         elif isinstance(error, Unsupported):
             raise with_routes(error, Plan(adapter, model) if adapter else Plan(model)) from None

@@ -11,13 +11,13 @@ from convert.errors import UserError
 from convert.families.interface import Unsupported
 from convert.files import hashes
 from convert.files.limits import file_size
-from convert.headers.header import BASE_PART, Header, read_header, read_layout
+from convert.headers.header import Header, read_header, read_layout
 from convert.model import ModelInfo, Prepared, Watcher, half_of
 from convert.obtaining import cache, fit
 from convert.obtaining.choice import BY_CONVERTER
 from convert.obtaining.copies import with_copies
 from convert.obtaining.plan import Conversion, Plan, with_routes
-from convert.obtaining.writing import require_writer_gguf
+from convert.obtaining.writing import check_kind
 from convert.sources import gguf_names
 from convert.sources.interface import Found, pinned
 from convert.sources.ollama_server import PREFIX, WITH_ADAPTER, advice
@@ -54,7 +54,7 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
             key, model.source + by, conversion.quant, make, watcher
         )
     except Unsupported as error:  # A tokenizer is refused only now.
-        if not by and cache.has(model.source + BY_CONVERTER):
+        if not by and cache.stored_as(model.source + BY_CONVERTER):
             return converted(plan, replace(conversion, foreign=True), watcher)
         raise with_routes(error, plan) from None
     header = read_header(gguf)
@@ -108,9 +108,7 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
 
 def hash_of_source(model: Found, digests: dict[Path, str], watcher: Watcher) -> str:
     """Ollama's manifest holds the hash of each layer."""
-    return hashes.combined(
-        hashes.of_files([model.manifest], watcher) if model.manifest else digests
-    )
+    return hashes.of_file(model.manifest, watcher) if model.manifest else hashes.combined(digests)
 
 
 def described(model: Found, headers: list[Header]) -> Prepared:
@@ -200,22 +198,8 @@ def _key(recipe: str) -> str:
     return hashlib.sha256(f"{build.FORMAT} {recipe}".encode()).hexdigest()[:_KEY_DIGITS]
 
 
-def check_kind(model: Found, header: Header) -> None:
-    if header.kind in ("mmproj", "imatrix", "draft", BASE_PART) or not header.architecture:
-        raise UserError(
-            f"{model.source} is a GGUF file, but not of a whole language model.",
-            "Name the model's own file, not an mmproj, imatrix or draft file that comes with it."
-            " Part of a base goes after --base.",
-        )
-    require_writer_gguf(model.source, header)
-
-
-def is_lora(header: Header) -> bool:
-    return header.kind == "adapter"
-
-
 def _check_lora(header: Header, architecture: str | None, lora: str, base: str) -> None:
-    if not is_lora(header) or header.architecture != architecture:
+    if not header.is_lora or header.architecture != architecture:
         raise UserError(
             f"{lora} is not a LoRA for {base}, whose architecture is {architecture}.",
             "Pair the adapter with the model that it was trained on.",

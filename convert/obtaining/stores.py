@@ -14,7 +14,7 @@ from convert.headers.header import damage_of, peek_header
 from convert.model import Files, ModelSpec, Watcher
 from convert.obtaining import fit
 from convert.obtaining.plan import adapter_config, shape_of
-from convert.obtaining.prepare import check_kind, is_lora
+from convert.obtaining.writing import check_kind
 from convert.sources import (
     file,
     gguf_names,
@@ -160,6 +160,6 @@ def _look_inside(found: Found) -> tuple[str | None, int, Build | None]:
         return None, needed, (shape.architecture, shape.kv_bytes_per_token)
     header = peek_header(found.first)
     check_kind(found, header)
-    quantization = "LoRA" if is_lora(header) else header.quantization or found.tag
+    quantization = "LoRA" if header.is_lora else header.quantization or found.tag
     build = header.architecture, header.kv_bytes_per_token
     return quantization, fit.memory_needed(sum(found.files.values())), build

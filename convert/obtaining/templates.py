@@ -12,6 +12,7 @@ from convert.model import Copy, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import plan, prepare
 from convert.obtaining.copies import with_copies
 from convert.obtaining.obtain import told_to_user
+from convert.obtaining.writing import check_kind
 from convert.sources import hub
 from convert.sources.interface import Found, pinned
 from convert.tokenizer.markup import Markup, markup_in_folders, markup_in_gguf
@@ -113,9 +114,9 @@ class _Reader:
         else:
             keys, tensors = read_layout(model.first, vocabulary=True)
         header, self.keys[model.first] = header_of(keys, tensors), keys
-        prepare.check_kind(model, header)
+        check_kind(model, header)
         prepared = prepare.described(model, [header])
         if len(model.parts) > 1:  # Each part counts only its own.
             prepared = replace(prepared, info=replace(prepared.info, parameters=None))
         prepared = with_copies(prepared, model, None, self.keys.__getitem__)
-        return prepared, markup_in_gguf(keys), prepare.is_lora(header)
+        return prepared, markup_in_gguf(keys), header.is_lora

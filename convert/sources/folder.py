@@ -46,7 +46,4 @@ def _around(path: Path) -> Found | None:
     if not selection.is_convertible(paths.sizes(folder)):
         return None
     sizes = paths.sizes(folder, _DEPTH)
-    found = selection.by_file(str(folder), folder, sizes, folder.joinpath, path.name)
-    # The folder's own name would mean the adapter in it.
-    is_beside = found.kind == "weights" and ADAPTER_CONFIG in sizes
-    return replace(found, source=str(path)) if is_beside else found
+    return selection.by_file(str(folder), folder, sizes, folder.joinpath, path.name, str(path))

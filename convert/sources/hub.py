@@ -10,7 +10,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.files.layout import ADAPTER_CONFIG, CARD
+from convert.files.layout import CARD
 from convert.files.limits import MAX_CARD_BYTES, MAX_TOKENIZER_BYTES, megabytes, over_limit
 from convert.headers.header import Layout, layout_from
 from convert.headers.header_reader import HeaderReader, Unfinished
@@ -174,10 +174,7 @@ def _by_path(repo: str, path: str, root: Path, sizes: dict[str, int], read: Read
     place = (source, root / folder, inside, lambda name: read(prefix + name))
     if not selection.names_weights(file):
         return selection.lay_out(*place, None, _DEFAULT_TAGS)
-    found = selection.by_file(*place, file)
-    # The folder's own name would mean the adapter in it.
-    is_beside = found.kind == "weights" and ADAPTER_CONFIG in inside
-    return replace(found, source=f"{repo}:{path}") if is_beside else found
+    return selection.by_file(*place, file, f"{repo}:{path}")
 
 
 def _by_tag(repo: str, tag: str, root: Path, sizes: dict[str, int], read: Reader) -> Found:

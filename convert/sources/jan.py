@@ -8,8 +8,8 @@ import platformdirs
 import yaml
 
 from convert.errors import UserError
-from convert.files.limits import MAX_CARD_BYTES, read_json, read_text
-from convert.sources import file
+from convert.files.limits import MAX_CARD_BYTES, read_text
+from convert.sources import file, paths
 from convert.sources.interface import Stored
 
 _APPS = ("Jan", "jan.ai.app")  # its settings are in either, by its version
@@ -17,7 +17,8 @@ _MODELS = ("llamacpp/models", "mlx/models", "models")
 
 
 def roots() -> list[Path]:
-    return [data / place for data in _data_folders() for place in _MODELS]
+    folders = dict.fromkeys([*_named_folders(), _home("Jan") / "data"])
+    return [data / place for data in folders for place in _MODELS]
 
 
 def moved() -> list[Path]:
@@ -46,16 +47,8 @@ def _imported() -> Iterator[tuple[str, Path]]:
                     yield note.parent.relative_to(root).as_posix(), Path(path)
 
 
-def _data_folders() -> list[Path]:
-    return list(dict.fromkeys([*_named_folders(), _home("Jan") / "data"]))
-
-
-def _named_folders() -> Iterator[Path]:
-    for app in _APPS:
-        with contextlib.suppress(OSError, UserError):
-            named = read_json(_home(app) / "settings.json", "Jan's settings").get("data_folder")
-            if isinstance(named, str) and Path(named).is_absolute():
-                yield Path(named)
+def _named_folders() -> list[Path]:
+    return [path for app in _APPS for path in paths.from_settings(_home(app), "data_folder")]
 
 
 def _home(app: str) -> Path:

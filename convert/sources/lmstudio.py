@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from convert.errors import UserError
-from convert.files.limits import read_json
 from convert.files.textfile import read_text
-from convert.sources import file
+from convert.sources import file, paths
 from convert.sources.interface import Stored
 
 
@@ -17,17 +17,14 @@ def roots() -> list[Path]:
 
 def moved() -> list[Path]:
     """The folders that its own settings name. Its home is moved by a file that points to it."""
-    pointed, named = [], []
+    pointed = []
     with contextlib.suppress(OSError, UserError):
         pointed.append(Path(read_text(Path.home() / ".lmstudio-home-pointer").strip()))
     homes = [home for home in pointed if home.is_absolute() and home not in _usual_homes()]
-    for home in (*homes, *_usual_homes()):
-        with contextlib.suppress(OSError, UserError):
-            named.append(read_json(home / "settings.json", "its settings").get("downloadsFolder"))
-    folders = [Path(each) for each in named if isinstance(each, str) and Path(each).is_absolute()]
+    named = (paths.from_settings(home, "downloadsFolder") for home in (*homes, *_usual_homes()))
     # Its folder of models may not have been made yet, where its home must be there.
     inside = (home / "models" for home in homes if (home / "models").exists() or not home.exists())
-    return [*folders, *inside]
+    return [*chain(*named), *inside]
 
 
 def _usual_homes() -> list[Path]:

@@ -6,13 +6,14 @@ import os
 import platform
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
 
 from convert.errors import UserError
-from convert.files.limits import MAX_JSON_BYTES, decode_json, read_text
+from convert.files.limits import read_struct, subject_of
 from convert.sources import paths
 from convert.sources.ollama_server import PREFIX, setting
 
@@ -137,20 +138,16 @@ def read_as_go(path: Path, what: str, kind: type[_T]) -> _T:
     """JSON as Ollama reads it: a key in any letter case, and null as nothing.
 
     Otherwise a file could say one thing to us and another to Ollama."""
-    subject = f"{what[0].upper()}{what[1:]} ({path})"
 
     def folded(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len({key.casefold() for key, _ in pairs}) < len(pairs):
             raise UserError(
-                f"{subject} gives one key twice.",
+                f"{subject_of(path, what)} gives one key twice.",
                 "Ollama writes no such file, so treat this model as damaged or hostile.",
             )
         return {key.casefold(): value for key, value in pairs if value is not None}
 
-    data = read_text(path, what, MAX_JSON_BYTES).encode()
-    decode_json(data, subject, object)  # for its limits and its errors
-    plain = json.dumps(json.loads(data, object_pairs_hook=folded))
-    return decode_json(plain.encode(), subject, kind)
+    return read_struct(path, what, kind, parse=partial(json.loads, object_pairs_hook=folded))
 
 
 def lost(source: str, what: str) -> UserError:

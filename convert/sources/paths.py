@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from convert.errors import UserError
+from convert.files.limits import read_json
 
 # The largest model repos hold a few hundred files; a folder past this is not one model.
 MAX_FILES = 20_000
@@ -37,6 +38,14 @@ def from_environment(*names: str) -> Path | None:
     """The folder given by the first of these variables that is set."""
     value = next(filter(None, map(os.environ.get, names)), None)
     return expanded(os.path.expandvars(value)) if value else None
+
+
+def from_settings(home: Path, key: str) -> list[Path]:
+    """The folder that another program's settings name under this key, if they name one."""
+    with contextlib.suppress(OSError, UserError):
+        named = read_json(home / "settings.json", "its settings").get(key)
+        return [Path(named)] if isinstance(named, str) and Path(named).is_absolute() else []
+    return []
 
 
 def sizes(folder: Path, depth: int = 0) -> dict[str, int]:

@@ -107,7 +107,9 @@ def lay_out(
     return replace(found, beside=INDEX if INDEX in sizes else WEIGHTS)
 
 
-def by_file(source: str, folder: Path, sizes: Mapping[str, int], read: Reader, name: str) -> Found:
+def by_file(
+    source: str, folder: Path, sizes: Mapping[str, int], read: Reader, name: str, as_named: str
+) -> Found:
     """The model that a file belongs to. Other weights than those named are never scanned."""
     if suffix(name) in PICKLES:
         raise refuse_pickle(f"{name} in {source} looks like pickled weights")
@@ -121,7 +123,9 @@ def by_file(source: str, folder: Path, sizes: Mapping[str, int], read: Reader, n
             f"{name} is not among the weights that the config in {source} belongs to.",
             f"Name {source} to scan those.",
         )
-    return found
+    # The folder's own name would mean the adapter in it.
+    is_beside = found.kind == "weights" and ADAPTER_CONFIG in sizes
+    return replace(found, source=as_named) if is_beside else found
 
 
 def weights(source: str, folder: Path, sizes: Mapping[str, int], read: Reader) -> Found:
