@@ -73,6 +73,18 @@ def with_copies(
     return replace(prepared, info=info, copies=_distinct(copies, str(used or "")), doubt=doubt)
 
 
+def all_copies(model: Prepared, template: str | None) -> tuple[Copy, ...]:
+    """What is audited: the `template` that a scan runs, Ollama's entry, and then the others."""
+    stored = Copy(
+        where="the model's entry in Ollama",
+        used_by="Ollama",
+        go_template=model.go_template,
+        system=model.system,
+        messages=model.messages,
+    )
+    return Copy(where="the chat template", used_by="", template=template), stored, *model.copies
+
+
 def with_own_copies(files: Files, model: Found) -> Files:
     copies, unread = [*files.copies, *_stored(model, _on_disk)], [*files.unread]
     for path in model.extras:

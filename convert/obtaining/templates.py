@@ -10,7 +10,7 @@ from convert.errors import UserError
 from convert.headers.header import TEMPLATE_KEY, Keys, header_of, read_layout
 from convert.model import Copy, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import plan, prepare
-from convert.obtaining.copies import with_copies
+from convert.obtaining.copies import all_copies, with_copies
 from convert.obtaining.obtain import told_to_user
 from convert.obtaining.writing import check_kind
 from convert.sources import hub
@@ -21,7 +21,7 @@ from convert.tokenizer.template import template_keys
 
 class Templates(Struct, frozen=True, kw_only=True):
     info: ModelInfo  # with no hash
-    copies: tuple[Copy, ...]  # first the template that a scan would run, then Ollama's entry
+    copies: tuple[Copy, ...]  # as `all_copies` gives them
     bos: str
     eos: str
     control_tokens: frozenset[str]
@@ -37,17 +37,9 @@ def templates_of(spec: ModelSpec, watcher: Watcher) -> Templates:
         model, markup = reader.named(spec)
     template = reader.keys[Path(model.gguf)].get(TEMPLATE_KEY)
     used = template if template and isinstance(template, str) else None
-    own = Copy(where="the chat template", used_by="", template=used)
-    stored = Copy(
-        where="the model's entry in Ollama",
-        used_by="Ollama",
-        go_template=model.go_template,
-        system=model.system,
-        messages=model.messages,
-    )
     return Templates(
         info=model.info,
-        copies=(own, stored, *model.copies),
+        copies=all_copies(model, used),
         bos=markup.bos,
         eos=markup.eos,
         control_tokens=markup.control_tokens,
