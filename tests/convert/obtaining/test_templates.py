@@ -14,6 +14,7 @@ from convert.obtaining.templates import templates_of
 from scanner.records.settings import Settings
 from scanner.subject import get_subject
 from tests.support.ggufs import finish, lora_gguf, split_gguf
+from tests.support.obtaining import get
 from tests.support.stores import add_to_ollama
 from tests.support.tiny import CHATML, SPECIAL, edit_json, tiny_adapter, tiny_folder, tiny_gguf
 
@@ -98,6 +99,7 @@ def test_of_a_hub_repo_only_the_small_files_are_fetched(hub, folder, adapter):
     assert (found.info.base, found.copies[0].template) == (f"org/base@{commit}", OTHER)
     assert "Be rude." in [copy.system for copy in found.copies]
     assert hub.sent == 0
+    assert get("org/lora").copies == found.copies[2:]  # what is cached hides nothing from a scan
 
 
 def test_of_a_hub_gguf_only_the_header_is_fetched(hub, gguf):
