@@ -5,26 +5,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from convert.conversion.build import (
-    FORMAT,
-    PATCHES_KEY,
-    Part,
-    build_gguf,
-    build_onto,
-    intermediate_of,
-)
+from convert.conversion import build
 from convert.conversion.converter import run_script
 from convert.errors import UserError
 from convert.families.interface import Unsupported
 from convert.files import hashes
 from convert.files.limits import file_size
-from convert.headers.header import BASE_PART, Header, read_header, read_layout
+from convert.headers.header import Header, read_header, read_layout
 from convert.model import ModelInfo, Prepared, Watcher, half_of
 from convert.obtaining import cache, fit
 from convert.obtaining.choice import BY_CONVERTER
 from convert.obtaining.copies import with_copies
 from convert.obtaining.plan import Conversion, Plan, with_routes
-from convert.obtaining.writing import require_writer_gguf
+from convert.obtaining.writing import check_kind
 from convert.sources import gguf_names
 from convert.sources.interface import Found, pinned
 from convert.sources.ollama_server import PREFIX, WITH_ADAPTER, advice
@@ -39,29 +32,29 @@ def converted(plan: Plan, conversion: Conversion, watcher: Watcher) -> Prepared:
     source_sha256 = hashes.combined(digests)
     base_sha256 = hashes.combined(_digests(base, watcher)) if base else None
 
-    def build(out: Path) -> None:
+    def make(out: Path) -> None:
         if shortage := fit.disk_shortage(conversion.disk):
             raise shortage
         if script := conversion.script:
             half = half_of(conversion.quant)
             size = fit.gguf_bytes(conversion.shape.parameters, half)
-            run_script(script, model.files, half, size, intermediate_of(out), watcher)
-            build_gguf(None, None, out, conversion.quant, watcher)
+            run_script(script, model.files, half, size, build.intermediate_of(out), watcher)
+            build.build_gguf(None, None, out, conversion.quant, watcher)
             return
         if conversion.foreign:
             problem = f"{model.source} was converted from other files or to another quantization."
             raise Unsupported(problem, "")
         adapter = model.folder if base else None
-        build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
+        build.build_gguf(plan.weights.folder, adapter, out, conversion.quant, watcher)
 
     by = BY_CONVERTER if conversion.foreign else ""
     key = _key(f"{conversion.quant} {source_sha256} {base_sha256}{by}")
     try:
         gguf, gguf_sha256 = cache.get_or_build(
-            key, model.source + by, conversion.quant, build, watcher
+            key, model.source + by, conversion.quant, make, watcher
         )
     except Unsupported as error:  # A tokenizer is refused only now.
-        if not by and cache.has(model.source + BY_CONVERTER):
+        if not by and cache.stored_as(model.source + BY_CONVERTER):
             return converted(plan, replace(conversion, foreign=True), watcher)
         raise with_routes(error, plan) from None
     header = read_header(gguf)
@@ -115,9 +108,7 @@ def as_it_is(model: Found, headers: list[Header], watcher: Watcher) -> Prepared:
 
 def hash_of_source(model: Found, digests: dict[Path, str], watcher: Watcher) -> str:
     """Ollama's manifest holds the hash of each layer."""
-    return hashes.combined(
-        hashes.of_files([model.manifest], watcher) if model.manifest else digests
-    )
+    return hashes.of_file(model.manifest, watcher) if model.manifest else hashes.combined(digests)
 
 
 def described(model: Found, headers: list[Header]) -> Prepared:
@@ -155,20 +146,21 @@ def onto_gguf(adapter: Found, base: Prepared, watcher: Watcher, *, whole: bool) 
     digests = _digests(adapter, watcher)
     sha256 = hashes.combined(digests)
 
-    def made(part: Part) -> tuple[Path, str]:
-        def build(out: Path) -> None:
-            build_onto(list(map(Path, parts_of(base))), adapter.folder, out, part, watcher)
+    def made(part: build.Part) -> tuple[Path, str]:
+        def make(out: Path) -> None:
+            parts = list(map(Path, parts_of(base)))
+            build.run(build.OntoGguf(parts, adapter.folder, out, part), watcher)
 
         label = "LoRA" if part == "lora" else base.info.quantization or ""
         key = _key(f"{part} {sha256} {base.info.gguf_sha256}")
-        return cache.get_or_build(key, adapter.source, label, build, watcher)
+        return cache.get_or_build(key, adapter.source, label, make, watcher)
 
     prepared = adapted(base, adapter, sha256, digests[adapter.first])
     patches = whole
     if not whole:
         lora, _ = made("lora")
         keys, factors = read_layout(lora)
-        patches = bool(keys[PATCHES_KEY])
+        patches = bool(keys[build.PATCHES_KEY])
         prepared = replace(prepared, loras=(*base.loras, str(lora)) if factors else base.loras)
     if patches:
         gguf, digest = made("whole" if whole else "patched")
@@ -203,25 +195,11 @@ def adapted(
 
 
 def _key(recipe: str) -> str:
-    return hashlib.sha256(f"{FORMAT} {recipe}".encode()).hexdigest()[:_KEY_DIGITS]
-
-
-def check_kind(model: Found, header: Header) -> None:
-    if header.kind in ("mmproj", "imatrix", "draft", BASE_PART) or not header.architecture:
-        raise UserError(
-            f"{model.source} is a GGUF file, but not of a whole language model.",
-            "Name the model's own file, not an mmproj, imatrix or draft file that comes with it."
-            " Part of a base goes after --base.",
-        )
-    require_writer_gguf(model.source, header)
-
-
-def is_lora(header: Header) -> bool:
-    return header.kind == "adapter"
+    return hashlib.sha256(f"{build.FORMAT} {recipe}".encode()).hexdigest()[:_KEY_DIGITS]
 
 
 def _check_lora(header: Header, architecture: str | None, lora: str, base: str) -> None:
-    if not is_lora(header) or header.architecture != architecture:
+    if not header.is_lora or header.architecture != architecture:
         raise UserError(
             f"{lora} is not a LoRA for {base}, whose architecture is {architecture}.",
             "Pair the adapter with the model that it was trained on.",

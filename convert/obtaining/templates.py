@@ -10,8 +10,9 @@ from convert.errors import UserError
 from convert.headers.header import TEMPLATE_KEY, Keys, header_of, read_layout
 from convert.model import Copy, ModelInfo, ModelSpec, Prepared, Watcher
 from convert.obtaining import plan, prepare
-from convert.obtaining.copies import with_copies
+from convert.obtaining.copies import all_copies, with_copies
 from convert.obtaining.obtain import told_to_user
+from convert.obtaining.writing import check_kind
 from convert.sources import hub
 from convert.sources.interface import Found, pinned
 from convert.tokenizer.markup import Markup, markup_in_folders, markup_in_gguf
@@ -20,7 +21,7 @@ from convert.tokenizer.template import template_keys
 
 class Templates(Struct, frozen=True, kw_only=True):
     info: ModelInfo  # with no hash
-    copies: tuple[Copy, ...]  # first the template that a scan would run, then Ollama's entry
+    copies: tuple[Copy, ...]  # as `all_copies` gives them
     bos: str
     eos: str
     control_tokens: frozenset[str]
@@ -36,17 +37,9 @@ def templates_of(spec: ModelSpec, watcher: Watcher) -> Templates:
         model, markup = reader.named(spec)
     template = reader.keys[Path(model.gguf)].get(TEMPLATE_KEY)
     used = template if template and isinstance(template, str) else None
-    own = Copy(where="the chat template", used_by="", template=used)
-    stored = Copy(
-        where="the model's entry in Ollama",
-        used_by="Ollama",
-        go_template=model.go_template,
-        system=model.system,
-        messages=model.messages,
-    )
     return Templates(
         info=model.info,
-        copies=(own, stored, *model.copies),
+        copies=all_copies(model, used),
         bos=markup.bos,
         eos=markup.eos,
         control_tokens=markup.control_tokens,
@@ -113,9 +106,9 @@ class _Reader:
         else:
             keys, tensors = read_layout(model.first, vocabulary=True)
         header, self.keys[model.first] = header_of(keys, tensors), keys
-        prepare.check_kind(model, header)
+        check_kind(model, header)
         prepared = prepare.described(model, [header])
         if len(model.parts) > 1:  # Each part counts only its own.
             prepared = replace(prepared, info=replace(prepared.info, parameters=None))
         prepared = with_copies(prepared, model, None, self.keys.__getitem__)
-        return prepared, markup_in_gguf(keys), prepare.is_lora(header)
+        return prepared, markup_in_gguf(keys), header.is_lora
