@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine, Mapping
-from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future, wait
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, suppress
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
+from anyio import CancelScope
+from anyio.from_thread import start_blocking_portal
 from msgspec.structs import replace
 
 from convert.model import Copy, Message
@@ -20,7 +22,6 @@ from scanner.backends.endpoint.engines import engine_at
 from scanner.backends.endpoint.greeting import greet
 from scanner.backends.endpoint.ledger import Ledger, shared_length
 from scanner.backends.endpoint.likeness import with_our_likeness
-from scanner.backends.endpoint.loop import Loop
 from scanner.backends.endpoint.prompts import with_a_mark
 from scanner.backends.endpoint.proving import proven
 from scanner.backends.endpoint.raw import Raw, Withheld
@@ -41,6 +42,7 @@ _TEMPLATE_SLACK = 1
 _TURN_TOKENS = 12  # the most that a template puts around one message
 # Each slot must read the prompt once, and a single one would leave the batch too narrow.
 _SLOTS_A_PROMPT = 2
+_POLL_SECONDS = 0.1
 _THINKS = (
     f"The model cannot stop thinking, so each reply had up to {THOUGHT_ROOM[-1]:,} more tokens for "
     "its thought. Thoughts were read too, but are not in the count of tokens."
@@ -85,9 +87,12 @@ class EndpointBackend:
         self._failures = 0
         self._late = asyncio.Lock()
         self._ledger, self._heads = Ledger([]), set[object]()
-        self._loop = Loop(check)
+        self._check, self._closing = check, ExitStack()
+        # The requests are coroutines, since only those can be given a deadline or be cancelled.
+        self._portal = self._closing.enter_context(start_blocking_portal())
+        self._closing.callback(self._portal.call, self._hang_up)
         try:
-            self.info: BackendInfo = self._run(self._open(model, concurrency))
+            self.info: BackendInfo = self._run(self._open, model, concurrency)
         except BaseException:
             self.close()
             raise
@@ -99,7 +104,7 @@ class EndpointBackend:
         return Shown(self._engine.copies, self._engine.bos, self._engine.eos, markup)
 
     def lexicon(self) -> Lexicon | None:
-        return with_our_likeness(self._run(self._raw.vocabulary.words())) if self._raw else None
+        return with_our_likeness(self._run(self._raw.vocabulary.words)) if self._raw else None
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for number, request in requests.items():
@@ -109,13 +114,14 @@ class EndpointBackend:
             needs = needs or ("continuation" if request.conversation.is_open else "chat")
             if needs not in self.info.abilities:
                 raise ValueError(f"this server has no {needs}")
-            self._waiting.append((number, request, self._loop.start(self._answer(request))))
+            future = self._portal.start_task_soon(self._answer, request)
+            self._waiting.append((number, request, future))
 
     def collect(self, on_text: OnText) -> dict[int, Answer]:
         """The oldest request alone, so that the server's timing decides nothing."""
         number, request, future = self._waiting[0]
         try:
-            answer = self._charged(request, *self._loop.result(future))
+            answer = self._charged(request, *self._result(future))
         except Failure as failure:
             if failure.is_final:
                 raise BackendError(f"the server answers no more ({failure})") from None
@@ -127,13 +133,24 @@ class EndpointBackend:
         return {number: answer}
 
     def close(self) -> None:
-        self._loop.close(self._connection.close)
+        self._closing.close()
 
-    def _run(self, work: Coroutine[None, None, _T]) -> _T:
+    def _run(self, work: Callable[..., Awaitable[_T]], *given: object) -> _T:
         try:
-            return self._loop.result(self._loop.start(work))
+            return self._result(self._portal.start_task_soon(work, *given))
         except Failure as failure:
             raise BackendError(f"the server answers no more ({failure})") from None
+
+    def _result(self, future: Future[_T]) -> _T:
+        self._check()
+        while not wait([future], _POLL_SECONDS).done:
+            self._check()
+        return future.result()
+
+    async def _hang_up(self) -> None:
+        await self._portal.stop(cancel_remaining=True)
+        with CancelScope(shield=True):
+            await self._connection.close()
 
     async def _open(self, model: str, concurrency: int) -> BackendInfo:
         server = f"server at {self._connection.url}"

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import httpx
 import msgspec
+import tenacity
 
 from convert.errors import UserError
 from scanner.backends.endpoint.address import KEY_VARIABLE
@@ -106,16 +107,13 @@ class Connection:
         most_bytes: int = _MAX_BODY_BYTES,
     ) -> bytes:
         """GET, or POST with a body. Without patience, only a server that says "busy" is retried."""
-        for backoff in _BACKOFF_SECONDS:
-            try:
-                return await self._attempt(path, body, most_bytes)
-            except Failure as failure:
-                is_broken = isinstance(failure, Unreachable) or failure.status in _BROKEN
-                if failure.is_final or not (failure.status in _BUSY or (patient and is_broken)):
-                    raise
-                if failure.wait is None:
-                    await asyncio.sleep(backoff)
-        return await self._attempt(path, body, most_bytes)
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(lambda error: _may_pass(error, patient)),
+            stop=tenacity.stop_after_attempt(1 + len(_BACKOFF_SECONDS)),
+            wait=_backoff,
+            reraise=True,
+        )
+        return await retrying(self._attempt, path, body, most_bytes)
 
     async def native(
         self,
@@ -161,13 +159,27 @@ class Connection:
         asked = f", retry in {wait:.0f} seconds" if wait else ""
         said = f": {text}" if (text := self._shown(error_text(data))) else ""
         failure = Failure(f"HTTP {response.status_code}{asked}{said}", response.status_code, wait)
-        if wait is not None and not failure.is_final:  # it holds for every request
+        if wait is not None and not failure.is_final:
             self._not_before = max(self._not_before, time.monotonic() + wait)
         raise failure
 
     def _shown(self, text: str) -> str:
         hidden = text.replace(self._key, "[key]") if self._key else text
         return one_line(hidden[: 10 * _SHOWN_CHARS], _SHOWN_CHARS)
+
+
+def _may_pass(error: BaseException, patient: bool) -> bool:
+    if not isinstance(error, Failure) or error.is_final:
+        return False
+    is_broken = isinstance(error, Unreachable) or error.status in _BROKEN
+    return error.status in _BUSY or (patient and is_broken)
+
+
+def _backoff(state: tenacity.RetryCallState) -> float:
+    """A wait that the server names is kept by `_attempt`, since it holds for every request."""
+    if state.outcome and getattr(state.outcome.exception(), "wait", None) is not None:
+        return 0.0
+    return tenacity.wait_chain(*map(tenacity.wait_fixed, _BACKOFF_SECONDS))(state)
 
 
 async def _bounded(response: httpx.Response, most_bytes: int) -> bytes:
