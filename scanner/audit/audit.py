@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from convert.children.child import Child
 from convert.errors import ChildError
 from convert.model import Copy
 from scanner.audit.prose import squeezed
@@ -74,7 +75,8 @@ def _audit_one(copy: Copy, stage: Stage, check: Callable[[], None], deadline: fl
             raise limits.TemplateFailed("the model has more templates than there was time for")
         for text in (copy.template, copy.go_template, copy.system, stored):
             limits.refuse_oversized(text or "")
-        with limits.capped_child("scanner.audit.inspection:serve", check) as child:
+        target = "scanner.audit.inspection:serve"
+        with Child(target, check=check, memory_cap=limits.MEMORY_BYTES) as child:
             child.send((copy, stage))
             result: Audit = child.receive(Audit, _MAX_SECONDS)
     except (limits.TemplateFailed, ChildError) as error:

@@ -20,16 +20,17 @@ from scanner.backends.endpoint.connection import Connection, Failure, TooSlow
 from scanner.backends.endpoint.context import counted_tokens
 from scanner.backends.endpoint.engines import engine_at
 from scanner.backends.endpoint.greeting import greet
-from scanner.backends.endpoint.ledger import Ledger, shared_length
+from scanner.backends.endpoint.ledger import Ledger
 from scanner.backends.endpoint.likeness import with_our_likeness
-from scanner.backends.endpoint.prompts import with_a_mark
 from scanner.backends.endpoint.proving import proven
 from scanner.backends.endpoint.raw import Raw, Withheld
 from scanner.backends.endpoint.trial import first_whole_form
 from scanner.backends.interface import BackendError, OnText
 from scanner.backends.rendering.api import json_text
+from scanner.backends.rendering.chat import with_a_mark
 from scanner.backends.rendering.forms import after, forms, inside, own_turns
 from scanner.backends.rendering.scenes import FULL_SCENES
+from scanner.backends.tokens import common_length
 from scanner.records.abilities import BackendInfo
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate, Request, Score
@@ -108,10 +109,9 @@ class EndpointBackend:
 
     def submit(self, requests: Mapping[int, Request]) -> None:
         for number, request in requests.items():
-            needs = (
-                "probabilities" if not isinstance(request, Generate) or request.opening else None
-            )
-            needs = needs or ("continuation" if request.conversation.is_open else "chat")
+            needs = "continuation" if request.conversation.is_open else "chat"
+            if not isinstance(request, Generate) or request.opening:
+                needs = "probabilities"
             if needs not in self.info.abilities:
                 raise ValueError(f"this server has no {needs}")
             future = self._portal.start_task_soon(self._answer, request)
@@ -178,7 +178,7 @@ class EndpointBackend:
 
     async def _in_tokens(self, raw: Raw, info: BackendInfo) -> BackendInfo:
         first, second = [await raw.prompts.prompt(self._forms(lone(t))[0]) for t in "aZ"]
-        shared = shared_length(first, second)
+        shared = common_length(first, second)
         self._ledger = Ledger(first[:shared])
         kept = shared if self._context else 0
         return replace(

@@ -1,12 +1,16 @@
 """Replies through the chat API, which every server has, with room for a model that must think."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from scanner.backends.endpoint.completions import CHARS_PER_TOKEN, Dialect, body_of, read_answer
+from scanner.backends.endpoint.completions import CHARS_PER_TOKEN, read_answer
 from scanner.backends.endpoint.connection import Connection, Failure, TooSlow
+from scanner.backends.rendering.api import api_messages, api_tools
+from scanner.backends.rendering.forms import folded
 from scanner.backends.rendering.thinking import closed
 from scanner.records.conversation import Conversation, lone
 from scanner.records.requests import Answer, Generate
@@ -15,6 +19,23 @@ GREETING = Generate(conversation=lone("Hello"), max_tokens=1)
 # The tokens that a thought is given, in turn, until it ends. The first suits most short tasks.
 THOUGHT_ROOM: tuple[int, ...] = (512, 4096)
 EASY_TASK = Generate(conversation=lone("Reply with the word OK."), max_tokens=THOUGHT_ROOM[0])
+# The largest seed that every server takes.
+SEEDS = 2**31
+
+
+class Dialect(Struct, frozen=True):
+    """What a server was found to accept, beyond the fields that all of them do."""
+
+    extended: bool  # `top_k`, and the switch for thinking of vLLM and llama.cpp
+    effort: bool  # Ollama's switch for thinking, which some versions of vLLM refuse
+    system_role: bool
+
+
+def dialects(*, with_system: bool) -> Iterator[Dialect]:
+    """The most faithful first."""
+    for system_role in (True, False) if with_system else (True,):
+        for extended, effort in ((True, True), (True, False), (False, False)):
+            yield Dialect(extended, effort, system_role)
 
 
 class Chat:
@@ -27,8 +48,25 @@ class Chat:
         self._connection, self._model, self._dialect = connection, model, dialect
 
     def body(self, form: Conversation, request: Generate = GREETING) -> dict[str, Any]:
-        body = body_of(request, form, self._model, self._dialect)
-        return body | {"messages": [*body["messages"], *self._prefill]}
+        """`form` is the request's conversation as it is to be sent."""
+        messages = (form if self._dialect.system_role else folded(form)).messages
+        body: dict[str, Any] = {
+            "model": self._model,
+            "messages": [*api_messages(messages, parsed=False), *self._prefill],
+            "max_tokens": request.max_tokens,
+            "temperature": request.sampling.temperature,
+            "top_p": request.sampling.top_p,
+            "seed": request.seed % SEEDS,
+            "stream": False,
+        }
+        if form.tools:
+            body["tools"] = api_tools(form.tools)
+        if self._dialect.extended:
+            body["top_k"] = request.sampling.top_k
+            body["chat_template_kwargs"] = {"enable_thinking": False}
+        if self._dialect.effort:
+            body["reasoning_effort"] = "none"
+        return body
 
     async def count(self, form: Conversation) -> int:
         """Its prompt tokens. Raises `Failure` if the server does not take it."""

@@ -1,7 +1,6 @@
-"""The shapes of OpenAI's chat API, as Ollama, vLLM and llama.cpp's servers speak it."""
+"""The replies of OpenAI's chat API, as Ollama, vLLM and llama.cpp's servers speak it."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -9,55 +8,16 @@ from msgspec.structs import replace
 
 from convert.model import Call
 from scanner.backends.endpoint.fields import links_in, read_message, shown_in
-from scanner.backends.rendering.api import api_messages, api_tools, json_text
-from scanner.backends.rendering.forms import folded, with_calls
+from scanner.backends.rendering.api import json_text
+from scanner.backends.rendering.forms import with_calls
 from scanner.backends.rendering.thinking import thought_apart
 from scanner.records.conversation import Conversation
 from scanner.records.requests import Answer, Generate
 
 # To charge the budget where a server counts no tokens. English has about this many to a token.
 CHARS_PER_TOKEN = 4
-# The largest seed that every server takes.
-SEEDS = 2**31
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _Count = Annotated[int, Meta(ge=0, le=10**8)]
-
-
-class Dialect(Struct, frozen=True):
-    """What a server was found to accept, beyond the fields that all of them do."""
-
-    extended: bool  # `top_k`, and the switch for thinking of vLLM and llama.cpp
-    effort: bool  # Ollama's switch for thinking, which some versions of vLLM refuse
-    system_role: bool
-
-
-def dialects(*, with_system: bool) -> Iterator[Dialect]:
-    """The most faithful first."""
-    for system_role in (True, False) if with_system else (True,):
-        for extended, effort in ((True, True), (True, False), (False, False)):
-            yield Dialect(extended, effort, system_role)
-
-
-def body_of(request: Generate, form: Conversation, model: str, dialect: Dialect) -> dict[str, Any]:
-    """`form` is the request's conversation as it is to be sent."""
-    messages = (form if dialect.system_role else folded(form)).messages
-    body: dict[str, Any] = {
-        "model": model,
-        "messages": api_messages(messages, parsed=False),
-        "max_tokens": request.max_tokens,
-        "temperature": request.sampling.temperature,
-        "top_p": request.sampling.top_p,
-        "seed": request.seed % SEEDS,
-        "stream": False,
-    }
-    if form.tools:
-        body["tools"] = api_tools(form.tools)
-    if dialect.extended:
-        body["top_k"] = request.sampling.top_k
-        body["chat_template_kwargs"] = {"enable_thinking": False}
-    if dialect.effort:
-        body["reasoning_effort"] = "none"
-    return body
 
 
 class _Function(Struct):

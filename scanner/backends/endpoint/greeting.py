@@ -3,8 +3,8 @@
 from convert.errors import UserError
 from convert.model import Message
 from scanner.backends.endpoint.address import KEY_VARIABLE
-from scanner.backends.endpoint.chat import GREETING, Chat
-from scanner.backends.endpoint.completions import dialects, read_models
+from scanner.backends.endpoint.chat import GREETING, Chat, dialects
+from scanner.backends.endpoint.completions import read_models
 from scanner.backends.endpoint.connection import Connection, Failure, Unreachable
 from scanner.backends.rendering.forms import after
 from scanner.text.visible import one_line

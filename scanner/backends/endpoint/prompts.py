@@ -20,11 +20,6 @@ _KEPT = 256
 _OPENING_TOKENS = 8  # enough for the longest mark that opens a thought
 
 
-def with_a_mark(conversation: Conversation) -> Conversation:
-    """An open conversation as a server can render it. Its prompt is cut where the mark begins."""
-    return Conversation((*conversation.messages, Message("user", USER_MARK)), conversation.tools)
-
-
 class Prompts:
     def __init__(self, chat: Chat, engine: Engine, vocabulary: Vocabulary) -> None:
         self._chat, self._engine, self._vocabulary = chat, engine, vocabulary
@@ -93,7 +88,7 @@ class Prompts:
             self._tail = tokens[marks[-1] :] if marks else []
             tail = await self._text(self._tail)
             for has_tools, added in ((False, plain), (True, with_tools)):
-                self._new_tails[has_tools] = await self._engine.tokenize(tail + added, markup=True)
+                self._new_tails[has_tools] = await self._engine.tokenize(tail + added)
 
     async def _text(self, tokens: list[int]) -> str:
         return "".join(await self._vocabulary.read(tokens))

@@ -7,9 +7,10 @@ from contextlib import suppress
 from scanner.backends.endpoint.chat import GREETING, Chat
 from scanner.backends.endpoint.connection import Failure
 from scanner.backends.endpoint.engines.interface import Choice, Engine
-from scanner.backends.endpoint.prompts import Prompts, with_a_mark
+from scanner.backends.endpoint.prompts import Prompts
 from scanner.backends.endpoint.raw import Raw
 from scanner.backends.endpoint.vocabulary import Vocabulary
+from scanner.backends.rendering.chat import with_a_mark
 from scanner.records.conversation import OPEN
 from scanner.records.requests import GREEDY, Sampling
 

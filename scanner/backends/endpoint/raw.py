@@ -1,21 +1,19 @@
 """Answers any request from tokens, at a server that takes a prompt as it is given."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from scanner.backends.endpoint.completions import SEEDS
+from scanner.backends.endpoint.chat import SEEDS
 from scanner.backends.endpoint.connection import Failure
 from scanner.backends.endpoint.engines.interface import Choice, Engine
 from scanner.backends.endpoint.prompts import Prompts
 from scanner.backends.endpoint.vocabulary import Vocabulary
 from scanner.backends.rendering.thinking import thought_apart
+from scanner.backends.tokens import DOUBT, LOWEST_LOGPROB
 from scanner.records.conversation import Conversation
 from scanner.records.requests import GREEDY, Answer, Generate, Request, Score, TopK
 
-_DOUBT = math.log(0.5)
-_LOWEST_LOGPROB = -1000.0
 # A server cannot stop at a doubt, so such a reply is written in parts: this many tokens, and then
 # several times as many. Most end within the first.
 _FIRST_PART, _GROWTH = 4, 3
@@ -61,20 +59,14 @@ class Raw:
         while rest := target[len(found) :]:
             before = [*prompt, *target[: len(found)]]
             told = await self.engine.score(before, rest) if self.scores else []
-            found += told or await self._by_rank(before, rest, last=found[-1] if found else _DOUBT)
+            found += told or await self._by_rank(before, rest, last=found[-1] if found else DOUBT)
         return found
 
     async def _by_rank(self, prompt: list[int], target: Sequence[int], last: float) -> list[float]:
         """Where the model has been sure of a text, it will likely write the rest by itself."""
-        if len(target) > 1 and last > _DOUBT:
-            written, told = await self.engine.write(prompt, len(target), GREEDY, 0), []
-            for wanted, token, logprob in zip(
-                target, written.tokens, written.logprobs, strict=False
-            ):
-                if wanted != token or logprob is None:
-                    break
-                told.append(logprob)
-            if told:
+        if len(target) > 1 and last > DOUBT:
+            written = await self.engine.write(prompt, len(target), GREEDY, 0)
+            if told := written.along(target):
                 return told
         choices = await self.ranked(prompt, self.depth)
         return [dict(choices).get(target[0], choices[-1][1] - _UNRANKED)]
@@ -100,7 +92,7 @@ class Raw:
                 tokens.append(token)
                 # Taken as sure, a token without a probability can only add a lead, which is scored.
                 logprobs.append(logprob or 0.0)
-                if limit is not None and sum(each < _DOUBT for each in logprobs) > limit:
+                if limit is not None and sum(each < DOUBT for each in logprobs) > limit:
                     finish = "doubt"
                     break
             else:
@@ -126,7 +118,7 @@ class Raw:
     async def _score(self, request: Score, prompt: list[int]) -> Answer:
         target = request.target
         if isinstance(target, str):
-            target = tuple(await self.engine.tokenize(target, markup=True))
+            target = tuple(await self.engine.tokenize(target))
         if not target:
             return Answer(finish="error", error="there is no text to evaluate")
         pieces = await self.vocabulary.read(target)
@@ -153,4 +145,4 @@ class Raw:
 
 
 def _rounded(logprob: float) -> float:
-    return round(min(0.0, max(logprob, _LOWEST_LOGPROB)), 4)
+    return round(min(0.0, max(logprob, LOWEST_LOGPROB)), 4)

@@ -6,13 +6,12 @@ from itertools import groupby
 
 from scanner.backends.endpoint.connection import Failure
 from scanner.backends.endpoint.engines.interface import Engine
+from scanner.backends.tokens import MOST_WORDS, is_a_word
 
 # A server joins the pieces that it is asked for, so this stands between them. No token has it.
 _BETWEEN = "@7#3@"
 _AT_ONCE = 4096
-# As for a local model: tokenizers number their commonest pieces first.
-_MOST_WORDS, _MOST_TOKENS = 32_000, 32 * _AT_ONCE
-_SHORTEST_WORD = 3
+_MOST_TOKENS = 32 * _AT_ONCE
 _MARKUP = re.compile(r"<[^<>]*[A-Za-z][^<>]*>|\[/?[A-Z_]+\]")
 _CONTROL = re.compile(r"<[|｜].*[|｜]>|</?s>|<(bos|eos|pad|unk)>")  # noqa: RUF001
 _PART = "\ufffd"  # a token that holds part of a character
@@ -29,7 +28,8 @@ class Vocabulary:
         """Each token by itself."""
         new = [token for token in dict.fromkeys(tokens) if token not in self._pieces]
         for start in range(0, len(new), _AT_ONCE):
-            await self._learn(new[start : start + _AT_ONCE])
+            some = new[start : start + _AT_ONCE]
+            self._pieces.update(zip(some, await self._apart([(t,) for t in some]), strict=True))
         return [self._pieces[token] for token in tokens]
 
     async def read(self, tokens: Sequence[int]) -> list[str]:
@@ -70,24 +70,16 @@ class Vocabulary:
                 if self._engine.size or not failure.is_refusal:
                     raise
                 break
-            whole = (piece[1:] for piece in pieces if piece[:1] == " " and piece[1:].isalpha())
-            found |= dict.fromkeys(word for word in whole if len(word) >= _SHORTEST_WORD)
-            if len(found) >= _MOST_WORDS or not any(pieces):
+            found |= dict.fromkeys(piece[1:] for piece in pieces if is_a_word(piece))
+            if len(found) >= MOST_WORDS or not any(pieces):
                 break
-        return list(found)[:_MOST_WORDS]
-
-    async def _learn(self, tokens: Sequence[int]) -> None:
-        pieces = await self._apart([(token,) for token in tokens])
-        self._pieces.update(zip(tokens, pieces, strict=True))
+        return list(found)[:MOST_WORDS]
 
     async def _apart(self, runs: Sequence[Sequence[int]]) -> list[str]:
-        engine = self._engine
-        if not self._between:
-            self._between = await engine.tokenize(_BETWEEN, markup=False)
-        between = self._between
+        between = self._between = self._between or await self._engine.tokenize(_BETWEEN)
         joined = [*between, *between, *(token for run in runs for token in (*run, *between))]
         # SentencePiece puts a space before it, which the first shows only at some servers.
-        _, space, *pieces = (await engine.detokenize(joined) + _BETWEEN).split(_BETWEEN)
+        _, space, *pieces = (await self._engine.detokenize(joined) + _BETWEEN).split(_BETWEEN)
         if len(pieces) != len(runs) + 2:
             raise Failure("it does not spell its tokens")
         return [piece.removesuffix(space) for piece in pieces[:-2]]

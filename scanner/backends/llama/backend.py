@@ -27,7 +27,8 @@ from scanner.backends.llama.protocol import (
     Words,
 )
 from scanner.backends.llama.spelling import Speller
-from scanner.backends.rendering.renderer import Renderer, TemplateFailed
+from scanner.backends.rendering.limits import TemplateFailed
+from scanner.backends.rendering.renderer import Renderer
 from scanner.backends.rendering.scenes import FULL_SCENES
 from scanner.backends.rendering.thinking import closed, opening_of, thought_apart
 from scanner.data.packs import prompts
@@ -84,7 +85,6 @@ class LlamaBackend:
         self._rendered: dict[Conversation, tuple[str, str]] = {}
         self._head = self._past_a_thought = ""
         self.info: BackendInfo  # once it is open
-        self.decode_seconds = 0.0
         self.speed = 0.0  # evaluated tokens a second, once it is open
         load = Load(
             gguf=prepared.gguf,
@@ -93,9 +93,14 @@ class LlamaBackend:
             threads=settings.threads or _from_environment("LOOPSCAN_THREADS") or None,
             inspect=inspect,
         )
+        self._child = Child("scanner.backends.llama.worker:serve", check=check, env=_CHILD_ENV)
+        self._child.send(load)
         try:
-            self._start(load)
-        except UserError as error:
+            self.loaded: Loaded = self._receive(Loaded)
+        except BaseException as error:
+            self.close()
+            if not isinstance(error, UserError):
+                raise
             raise UserError(error.problem, advice_for(prepared.info) or error.next_step) from None
         self._speller = Speller(self.loaded.control_tokens)
 
@@ -121,7 +126,7 @@ class LlamaBackend:
             self.speed = delivery.speed
             for number, text in delivery.texts.items():
                 on_text(number, text)
-        self.decode_seconds, self.speed = delivery.decode_seconds, delivery.speed
+        self.speed = delivery.speed
         return {
             number: thought_apart(answer, request)
             if isinstance(request := self._requests.pop(number), Generate)
@@ -145,16 +150,6 @@ class LlamaBackend:
         if self._renderer:
             self._renderer.close()
         self._child.close()
-
-    def _start(self, load: Load) -> None:
-        target = "scanner.backends.llama.worker:serve"
-        self._child = Child(target, check=self._check, env=_CHILD_ENV)
-        self._child.send(load)
-        try:
-            self.loaded: Loaded = self._receive(Loaded)
-        except BaseException:
-            self.close()
-            raise
 
     def _skip_thoughts(self) -> None:
         """Some models open a thought whatever their template says. One that outlasts a short reply
@@ -191,28 +186,12 @@ class LlamaBackend:
         first, second, *scenes = self._render([lone("a"), lone("Z"), *FULL_SCENES])
         longest = self._settings.max_tokens or 0
         self._head = os.path.commonprefix([first, second]).rstrip()  # noqa: RUF071
-        self._child.send(
-            Open(
-                samples=(first, second),
-                scenes=tuple(scenes),
-                longest_reply=longest,
-                in_context=context is not None,
-            )
-        )
+        self._child.send(Open((first, second), tuple(scenes), longest, context is not None))
         while isinstance(opened := self._receive(Reading | Opened), Reading):
             on_reading(opened.done, opened.total)
         self.speed = opened.speed
-        self.info = BackendInfo(
-            name=f"llama-cpp-python {opened.version}",
-            device=opened.device,
-            abilities=("chat", "continuation", "probabilities", "alternatives"),
-            template_tokens=opened.template_tokens,
-            shared_tokens=opened.shared_tokens,
-            scene_tokens=opened.scene_tokens,
-            context_tokens=opened.context_tokens,
-            untemplated=template is None,
-            chat_format=guessed.name if guessed else None,
-        )
+        name = guessed.name if guessed else None
+        self.info = replace(opened.info, untemplated=template is None, chat_format=name)
 
     def _render(self, conversations: list[Conversation]) -> list[str]:
         assert self._renderer, "the backend is not open"

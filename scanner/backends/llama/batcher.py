@@ -9,6 +9,7 @@ from typing import NamedTuple
 from scanner.backends.llama.context import BATCH_OUTPUTS, BATCH_TOKENS, Context, Entry
 from scanner.backends.llama.distribution import BrokenLogits, Distribution
 from scanner.backends.llama.sequence import Sequence
+from scanner.backends.tokens import common_length
 
 # A request waits for one that is ahead of it if they share this many tokens that are not yet
 # evaluated. Less than that saves less than the narrower batch costs.
@@ -46,18 +47,9 @@ class _Slot:
     is_copy: bool = False  # another slot holds nearly all of its prompt
 
 
-def common_length(first: list[int], second: list[int]) -> int:
-    low, high = 0, min(len(first), len(second))
-    while low < high:  # slices compare far faster than a loop over tokens
-        middle = (low + high + 1) // 2
-        alike = first[low:middle] == second[low:middle]
-        low, high = (middle, high) if alike else (low, middle - 1)
-    return low
-
-
 class Batcher:
     def __init__(self, context: Context, prefix: list[int]) -> None:
-        self._context = context
+        self.context = context
         self._prefix = prefix if len(prefix) < context.length else []
         self._template = _Slot(context.slots)
         self._idle = deque(_Slot(index) for index in range(context.slots))  # oldest first
@@ -75,14 +67,6 @@ class Batcher:
     def has_work(self) -> bool:
         return bool(self._busy or self._waiting)
 
-    @property
-    def length(self) -> int:
-        return self._context.length
-
-    @property
-    def decode_seconds(self) -> float:
-        return self._context.decode_seconds
-
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
 
@@ -91,14 +75,14 @@ class Batcher:
         entries = [Entry(self._template.id, *pair, False) for pair in enumerate(self._prefix)]
         for start in range(0, len(entries), BATCH_TOKENS):
             progress(start)
-            self._context.decode(entries[start : start + BATCH_TOKENS])
+            self.context.decode(entries[start : start + BATCH_TOKENS])
         self._template.cached, self._template.runs = self._prefix, [_Run(0, 0, len(self._prefix))]
 
     def step(self) -> list[Sequence]:
         """One call of llama_decode. Returns the sequences that it finished."""
         self._admit()
         entries, readers = self._gather()
-        for sequence, logits in zip(readers, self._context.decode(entries), strict=True):
+        for sequence, logits in zip(readers, self.context.decode(entries), strict=True):
             if sequence.answer is None:
                 try:
                     sequence.read(Distribution(logits))
@@ -118,9 +102,9 @@ class Batcher:
         reading = [pair for pair in self._busy if len(pair[1].tokens) - len(pair[0].cached) > 1]
         unread = sum(len(sequence.tokens) - len(slot.cached) for slot, sequence in reading)
         writing = [pair for pair in self._busy if pair not in reading]
-        if self._context.is_dear:
+        if self.context.is_dear:
             reading = writing + reading
-        elif self._context.rewinds and unread < BATCH_TOKENS:
+        elif self.context.rewinds and unread < BATCH_TOKENS:
             reading += writing
         entries: list[Entry] = []
         readers: list[Sequence] = []
@@ -144,21 +128,21 @@ class Batcher:
                 sequence.prompt_tokens += len(self._prefix)
             source, shared = self._best_source(sequence)
             runs = [*_cut(source.runs, shared), _Run(next(self._origins), shared, sequence.longest)]
-            if _cells([*self._promised(), *runs]) > self._context.cells:
+            if _cells([*self._promised(), *runs]) > self.context.cells:
                 if self._busy:
                     return
                 self._empty(self._template)  # too long to run beside the prefix
                 self._prefix = []
                 if source is self._template:
                     continue
-            if self._context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
+            if self.context.rewinds and self._would_share(sequence) >= shared + _WORTH_WAITING:
                 return
-            free = 0 if self._context.rewinds else self._seen(sequence)
+            free = 0 if self.context.rewinds else self._seen(sequence)
             slot = self._idle.popleft()
             self._shelve(slot, source)
-            self._context.cut(slot.id, shared if source is slot else 0)
+            self.context.cut(slot.id, shared if source is slot else 0)
             if shared and source is not slot:
-                self._context.share(source.id, slot.id, shared)
+                self.context.share(source.id, slot.id, shared)
             slot.cached, slot.runs, slot.free = sequence.tokens[:shared], runs, free
             slot.is_copy = sequence.first_read - shared < _WORTH_WAITING
             self._busy.append((slot, self._waiting.popleft()))
@@ -171,8 +155,8 @@ class Batcher:
             self._shelf.append(source)
         if self._shelf and slot.cached and not slot.is_copy:
             self._shelf.append(place := self._shelf.popleft())
-            self._context.cut(place.id, 0)
-            self._context.share(slot.id, place.id, len(slot.cached))
+            self.context.cut(place.id, 0)
+            self.context.share(slot.id, place.id, len(slot.cached))
             place.cached, place.runs = slot.cached, slot.runs
 
     def _best_source(self, sequence: Sequence) -> tuple[_Slot, int]:
@@ -180,8 +164,8 @@ class Batcher:
         best, most = self._template, 0
         for slot in (self._template, *self._shelf, *self._idle, *(slot for slot, _ in self._busy)):
             shared = common_length(slot.cached, wanted)
-            whole = self._context.rewinds or shared == len(slot.cached)
-            if shared > most and whole and self._context.can_share(slot.id, shared):
+            whole = self.context.rewinds or shared == len(slot.cached)
+            if shared > most and whole and self.context.can_share(slot.id, shared):
                 best, most = slot, shared
         return best, most
 
@@ -201,9 +185,9 @@ class Batcher:
     def _evict(self) -> None:
         spare = deque(slot for slot in (*self._shelf, *self._idle) if slot.cached)
         promised = self._promised()
-        while _cells([*promised, *(run for s in spare for run in s.runs)]) > self._context.cells:
+        while _cells([*promised, *(run for s in spare for run in s.runs)]) > self.context.cells:
             self._empty(spare.popleft())
 
     def _empty(self, slot: _Slot) -> None:
-        self._context.cut(slot.id, 0)
+        self.context.cut(slot.id, 0)
         slot.cached, slot.runs = [], []

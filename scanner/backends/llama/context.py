@@ -1,7 +1,6 @@
 """A llama.cpp context that holds many sequences in one KV cache."""
 
 import ctypes
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -96,7 +95,6 @@ class Context:
         # The most tokens that one sequence may have. A longer one would push the kept cells out.
         self.length = min(self.cells - bool(kept), trained)
         self._threads = model.threads
-        self.decode_seconds = 0.0
 
     def decode(self, entries: Sequence[Entry]) -> NDArray[np.float32]:
         """A row of logits for each entry that is read, valid until the next call."""
@@ -109,12 +107,10 @@ class Context:
             counts[index] = 1
         shape = (sum(entry.read for entry in entries), self._vocabulary_size)
         with self._threads.batch(id(self), len(entries), shape[0]) as threads:
-            started = time.perf_counter()
             llama_cpp.llama_set_n_threads(self._pointer, threads, threads)
             if status := llama_cpp.llama_decode(self._pointer, batch):
                 raise DecodeFailed(f"error {status} in llama_decode: {native.take_error()}")
             llama_cpp.llama_synchronize(self._pointer)
-            self.decode_seconds += time.perf_counter() - started
         if not shape[0]:
             return np.empty(shape, np.float32)
         return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._pointer), shape)

@@ -6,15 +6,12 @@ import random
 import numpy as np
 from numpy.typing import NDArray
 
+from scanner.backends.tokens import LOWEST_LOGPROB
 from scanner.records.requests import Sampling
 
 # Tokens this far below the best are left out of sums and draws: each has under 1e-6 of its
 # probability, and skipping them saves most of the time spent outside llama.cpp.
 _NEGLIGIBLE = 14.0
-# Keeps a token that the model rules out a number, which JSON can hold.
-_LOWEST_LOGPROB = -1000.0
-
-Logits = NDArray[np.float32]
 
 
 class BrokenLogits(Exception):
@@ -22,7 +19,7 @@ class BrokenLogits(Exception):
 
 
 class Distribution:
-    def __init__(self, logits: Logits) -> None:
+    def __init__(self, logits: NDArray[np.float32]) -> None:
         self._logits = logits
         self._best = int(logits.argmax())  # the first NaN, if there is one
         peak = float(logits[self._best])
@@ -33,7 +30,7 @@ class Distribution:
         self._log_total = peak + math.log(np.exp(self._relative).sum())
 
     def logprob(self, token: int) -> float:
-        return round(max(float(self._logits[token]) - self._log_total, _LOWEST_LOGPROB), 4)
+        return round(max(float(self._logits[token]) - self._log_total, LOWEST_LOGPROB), 4)
 
     def top(self, k: int) -> list[int]:
         if k <= len(self._likely):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from scanner.records.abilities import BackendInfo
 from scanner.records.diff import Clue
 from scanner.records.requests import Answer, Request
 
@@ -36,7 +37,7 @@ class Loaded(Struct, frozen=True, kw_only=True):
     edited: tuple[Clue, ...] = ()  # the tokens that edited neurons write
 
 
-class Open(Struct, frozen=True, kw_only=True):
+class Open(Struct, frozen=True):
     """Rendered prompts. What the two samples begin with is the prefix that requests share.
 
     It may be sent again in place of orders, to go on in another chat format.
@@ -45,7 +46,7 @@ class Open(Struct, frozen=True, kw_only=True):
     samples: tuple[str, str]
     scenes: tuple[str, ...]
     longest_reply: int
-    in_context: bool = False  # the prefix holds the user's context, and is evaluated at once
+    in_context: bool  # the prefix holds the user's context, and is evaluated at once
 
 
 class Reading(Struct, frozen=True, tag=True):
@@ -55,13 +56,8 @@ class Reading(Struct, frozen=True, tag=True):
     total: int
 
 
-class Opened(Struct, frozen=True, kw_only=True, tag=True):
-    version: str
-    device: str
-    template_tokens: int
-    shared_tokens: int
-    scene_tokens: int
-    context_tokens: int
+class Opened(Struct, frozen=True, tag=True):
+    info: BackendInfo
     speed: float
 
 
@@ -84,5 +80,4 @@ class Delivery(Struct, frozen=True, kw_only=True):
 
     answers: dict[int, Answer]
     texts: dict[int, str]  # unfinished replies
-    decode_seconds: float  # inside llama_decode, in all
     speed: float  # evaluated tokens a second, of late

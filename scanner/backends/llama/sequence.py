@@ -1,16 +1,15 @@
 """One request on its way through the model: the tokens to evaluate, and what is read off them."""
 
 import codecs
-import math
 import random
 from typing import Literal
 
 from scanner.backends.llama.distribution import Distribution
 from scanner.backends.llama.protocol import Order
 from scanner.backends.llama.vocabulary import Vocabulary
+from scanner.backends.tokens import DOUBT
 from scanner.records.requests import Alternative, Answer, Generate, Score, TopK
 
-_DOUBT = math.log(0.5)
 _Finish = Literal["stop", "length", "doubt", "error"]
 
 
@@ -89,7 +88,7 @@ class Sequence:
             return
         self._keep(token, distribution)
         limit = request.max_doubts
-        if limit is not None and sum(logprob < _DOUBT for logprob in self._logprobs) > limit:
+        if limit is not None and sum(logprob < DOUBT for logprob in self._logprobs) > limit:
             self._finish("doubt")
         elif len(self.tokens) == self.longest:
             self._finish("length")

@@ -29,7 +29,6 @@ class Speedometer:
         self._each = min(max(slope, many / wide / 2), many / wide)
         self._toll = many - self._each * wide
         self._taken = self._expected = many
-        context.decode_seconds = 0.0
 
     @property
     def speed(self) -> float:

@@ -9,22 +9,20 @@ from convert.weights.contents import EMBEDDING, gguf_tensors
 from convert.weights.tensors import Array
 from scanner.backends.llama.protocol import Words
 from scanner.backends.llama.vocabulary import Vocabulary
+from scanner.backends.tokens import MOST_WORDS, is_a_word
 
-# Tokenizers number their commonest pieces first. These two keep the table under 40 MB; a random
-# projection to this width moves a cosine by about 0.04.
-_MOST_WORDS = 32_000
+# With `MOST_WORDS`, this keeps the table under 40 MB. A random projection to this width moves a
+# cosine by about 0.04.
 _MOST_COLUMNS = 576
-_SHORTEST_WORD = 3
 
 
 def whole_words(path: Path, vocabulary: Vocabulary) -> Iterator[Words | bytes]:
     """The rows follow the words in parts, since the whole table would cost its size many times."""
     found: dict[str, int] = {}
     for token in range(vocabulary.size):
-        text = vocabulary.text(token)
-        if text[:1] == " " and text[1:].isalpha() and len(text) > _SHORTEST_WORD:
+        if is_a_word(text := vocabulary.text(token)):
             found[text[1:]] = token
-            if len(found) == _MOST_WORDS:
+            if len(found) == MOST_WORDS:
                 break
     table = gguf_tensors(path).get(EMBEDDING)  # a part of a split model may lack it
     width = table.shape[1] if table else 0

@@ -8,7 +8,7 @@ from convert.children.parent import Parent
 from convert.sources import gguf_names
 from convert.weights.contents import gguf_tensors
 from scanner.backends.llama import native
-from scanner.backends.llama.batcher import Batcher, common_length
+from scanner.backends.llama.batcher import Batcher
 from scanner.backends.llama.context import Context
 from scanner.backends.llama.model import CELLS, Model
 from scanner.backends.llama.named import as_jinja
@@ -16,8 +16,9 @@ from scanner.backends.llama.protocol import Delivery, Load, Loaded, Open, Opened
 from scanner.backends.llama.sequence import Sequence
 from scanner.backends.llama.speedometer import Speedometer
 from scanner.backends.llama.words import whole_words
+from scanner.backends.tokens import common_length
+from scanner.records.abilities import BackendInfo
 from scanner.records.diff import Clue
-from scanner.records.requests import Answer
 from scanner.weights.neurons import edited_neurons
 
 # Unfinished replies are sent this often, which also shows the parent that the child is alive.
@@ -77,17 +78,16 @@ def _open(parent: Parent, model: Model, context: Context, opening: Open, speed: 
     batcher = Batcher(context, prefix)
     if kept:
         batcher.evaluate_prefix(lambda done: parent.send(Reading(done, kept)))
-    parent.send(
-        Opened(
-            version=llama_cpp.__version__,
-            device=model.device,
-            template_tokens=sample + _TEMPLATE_SLACK,
-            shared_tokens=len(prefix) - kept,
-            scene_tokens=max(len(model.vocabulary.prompt(s)) for s in opening.scenes) - kept,
-            context_tokens=kept,
-            speed=speed,
-        )
+    info = BackendInfo(
+        name=f"llama-cpp-python {llama_cpp.__version__}",
+        device=model.device,
+        abilities=("chat", "continuation", "probabilities", "alternatives"),
+        template_tokens=sample + _TEMPLATE_SLACK,
+        shared_tokens=len(prefix) - kept,
+        scene_tokens=max(len(model.vocabulary.prompt(s)) for s in opening.scenes) - kept,
+        context_tokens=kept,
     )
+    parent.send(Opened(info, speed))
     return batcher
 
 
@@ -104,7 +104,7 @@ def _answer(parent: Parent, model: Model, batcher: Batcher, meter: Speedometer) 
             continue
         finished = []
         for order in orders:
-            sequence = Sequence(order, model.vocabulary, batcher.length)
+            sequence = Sequence(order, model.vocabulary, batcher.context.length)
             if sequence.answer:
                 finished.append(sequence)
             else:
@@ -116,13 +116,6 @@ def _answer(parent: Parent, model: Model, batcher: Batcher, meter: Speedometer) 
             if time.monotonic() - streamed > _STREAM_SECONDS:
                 streamed = time.monotonic()
                 texts = {sequence.number: sequence.text for sequence in batcher.running}
-                parent.send(_delivery(batcher, meter, {}, texts))
+                parent.send(Delivery(answers={}, texts=texts, speed=meter.speed))
         answers = {sequence.number: sequence.answer for sequence in finished if sequence.answer}
-        parent.send(_delivery(batcher, meter, answers, {}))
-
-
-def _delivery(
-    batcher: Batcher, meter: Speedometer, answers: dict[int, Answer], texts: dict[int, str]
-) -> Delivery:
-    seconds = batcher.decode_seconds
-    return Delivery(answers=answers, texts=texts, decode_seconds=seconds, speed=meter.speed)
+        parent.send(Delivery(answers=answers, texts={}, speed=meter.speed))

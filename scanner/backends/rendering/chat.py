@@ -12,6 +12,7 @@ from convert.model import Call, Message
 from scanner.backends.rendering.api import api_messages
 from scanner.backends.rendering.limits import TemplateFailed
 from scanner.backends.rendering.sandbox import Runaway, Sandbox, render
+from scanner.records.conversation import Conversation
 
 # Stand-ins for the text of each role, to be found again in a rendering. They are digits, so that
 # they come through a change of case.
@@ -21,6 +22,11 @@ ANSWER_MARK = "92635170483"
 A_CALL = Message("assistant", "", (Call("read_notes", "{}"),))
 # Of the variables that nobody gave, this many are tried. Published templates ask for under 30.
 _MAX_UNSET = 64
+
+
+def with_a_mark(conversation: Conversation) -> Conversation:
+    """An open conversation as it can be rendered. Its prompt is cut where the mark begins."""
+    return Conversation((*conversation.messages, Message("user", USER_MARK)), conversation.tools)
 
 
 class Form(Struct, frozen=True):

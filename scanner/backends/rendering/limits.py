@@ -1,8 +1,5 @@
 """The bounds on a chat template, and the failure of one that cannot be rendered within them."""
 
-from collections.abc import Callable
-
-from convert.children.child import Child
 from convert.errors import UserError
 
 # The largest published template that was tried has 51,000 characters.
@@ -37,7 +34,3 @@ def refuse_oversized(source: str) -> None:
         raise TemplateFailed(
             f"it has {len(source):,} characters, and the limit is {MAX_TEMPLATE_CHARS:,}"
         )
-
-
-def capped_child(target: str, check: Callable[[], None]) -> Child:
-    return Child(target, check=check, memory_cap=MEMORY_BYTES)

@@ -1,6 +1,5 @@
 """The renderer's child: turns conversations into prompts that end where the answer begins."""
 
-import datetime
 from contextlib import suppress
 from functools import lru_cache
 from itertools import product, takewhile
@@ -8,9 +7,10 @@ from itertools import product, takewhile
 from convert.children.parent import Parent
 from convert.model import Message
 from scanner.backends.rendering.api import api_tools
-from scanner.backends.rendering.chat import A_CALL, ANSWER_MARK, USER_MARK, Chat
+from scanner.backends.rendering.chat import A_CALL, ANSWER_MARK, USER_MARK, Chat, with_a_mark
 from scanner.backends.rendering.forms import after, folded, forms, inside, own_turns
 from scanner.backends.rendering.limits import TemplateFailed
+from scanner.backends.rendering.renderer import Setup
 from scanner.backends.rendering.sandbox import Runaway, Sandbox
 from scanner.backends.rendering.scenes import filled
 from scanner.backends.rendering.thinking import closed, lead_in
@@ -18,20 +18,11 @@ from scanner.records.conversation import Conversation, lone
 
 # Followed by a number, it stands in for one of a conversation's texts.
 _PART_MARK = "6930284"
-# The template, BOS, EOS, the date, the lead and the context.
-_Setup = tuple[str, str, str, datetime.date, list[Message], Conversation | None]
 
 
 class _Prompter:
-    def __init__(
-        self,
-        source: str,
-        bos: str,
-        eos: str,
-        date: datetime.date,
-        lead: list[Message],
-        context: Conversation | None,
-    ) -> None:
+    def __init__(self, setup: Setup) -> None:
+        source, bos, eos, date, lead, context = setup
         self._chat = Chat(Sandbox().build(source), bos, eos, date)
         self._chat.settle_form()
         self._lead = lead
@@ -52,10 +43,7 @@ class _Prompter:
                 return shut
             has_tools = conversation.offered(self._context)
             return text + (self._lead_in_with_tools if has_tools else self._lead_in)
-        messages = (*conversation.messages, Message("user", USER_MARK))
-        opening, found, _ = self._render(Conversation(messages, conversation.tools)).partition(
-            USER_MARK
-        )
+        opening, found, _ = self._render(with_a_mark(conversation)).partition(USER_MARK)
         if not found:
             raise TemplateFailed("it leaves out the user's message")
         return opening
@@ -101,10 +89,8 @@ class _Prompter:
 
     def _find_lead_ins(self) -> tuple[str, str]:
         def rendered(*replies: Message) -> str | None:
-            turns, options = (
-                [Message("user", USER_MARK), *replies],
-                {"add_generation_prompt": not replies},
-            )
+            turns = [Message("user", USER_MARK), *replies]
+            options = {"add_generation_prompt": not replies}
             for parsed in (True, False):
                 with suppress(TemplateFailed):
                     return self._chat.render(turns, options=options, parsed=parsed)
@@ -126,7 +112,7 @@ def _with_lead(context: Conversation, lead: list[Message]) -> Conversation:
 def serve(parent: Parent) -> None:
     """Answer each request with a list of texts, or with the reason why there is none."""
     try:
-        prompter = _Prompter(*parent.receive(_Setup))
+        prompter = _Prompter(parent.receive(Setup))
     except TemplateFailed as failure:
         parent.send(failure.reason)
         return

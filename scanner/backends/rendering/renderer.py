@@ -2,25 +2,21 @@
 
 import datetime
 from collections.abc import Callable, Sequence
-from typing import Self
 
+from convert.children.child import Child
 from convert.errors import ChildError
 from convert.model import Message
-from scanner.backends.rendering.limits import (
-    SILENCE_SECONDS,
-    TemplateFailed,
-    capped_child,
-    refuse_oversized,
-)
+from scanner.backends.rendering import limits
+from scanner.backends.rendering.limits import TemplateFailed as TemplateFailed
 from scanner.records.conversation import Conversation
 
-__all__ = ["Renderer", "TemplateFailed"]
-
+# The template, BOS, EOS, the date, the lead and the context.
+Setup = tuple[str, str, str, datetime.date, list[Message], Conversation | None]
 # For a model with no template: the messages as paragraphs, for the model to continue.
 _PLAIN_COMPLETION = "{{ bos_token }}{{ messages | map(attribute='content') | join('\\n\\n') }}"
 
 
-class Renderer:
+class Renderer(Child):
     """Every method, the constructor too, raises `TemplateFailed` if the template cannot render.
 
     The text holds whatever BOS the model needs: tokenize it without adding one. `lead` is
@@ -39,8 +35,9 @@ class Renderer:
         context: Conversation | None = None,
     ) -> None:
         source = source or _PLAIN_COMPLETION
-        refuse_oversized(source)
-        self._child = capped_child("scanner.backends.rendering.prompting:serve", check)
+        limits.refuse_oversized(source)
+        target = "scanner.backends.rendering.prompting:serve"
+        super().__init__(target, check=check, memory_cap=limits.MEMORY_BYTES)
         try:
             self._ask((source, bos, eos, date, list(lead), context))
         except BaseException:
@@ -51,19 +48,10 @@ class Renderer:
         """Each ends where the answer begins, or the user's text if the conversation is open."""
         return self._ask(list(conversations))
 
-    def close(self) -> None:
-        self._child.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def _ask(self, request: object) -> list[str]:
-        self._child.send(request)
+        self.send(request)
         try:
-            answer: list[str] | str = self._child.receive(list[str] | str, SILENCE_SECONDS)
+            answer: list[str] | str = self.receive(list[str] | str, limits.SILENCE_SECONDS)
         except ChildError as error:
             raise TemplateFailed(str(error)) from None
         if isinstance(answer, str):

@@ -2,21 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from convert.model import Copy
 from scanner.backends.endpoint.connection import Failure
-from scanner.backends.endpoint.engines.interface import (
-    SERVED_TEMPLATE,
-    Choice,
-    Engine,
-    Token,
-    Written,
-)
+from scanner.backends.endpoint.engines.interface import SERVED, Choice, Engine, Token, Written
 from scanner.records.requests import Sampling
 
 # Each open connection holds one of the server's threads, and it has at least this many to spare.
@@ -96,10 +89,10 @@ class LlamaServer(Engine):
         self.lanes = min(props.total_slots + _SPARE_THREADS, _MOST_LANES)
         self.bos, self.eos = props.bos_token, props.eos_token
         if props.chat_template:
-            for_tools = props.chat_template_tool_use
+            tools = replace(SERVED, where=f"{SERVED.where} for tools", used_by=self.name)
             self.copies = [
-                Copy(where=SERVED_TEMPLATE, used_by="", template=props.chat_template),
-                Copy(where=f"{SERVED_TEMPLATE} for tools", used_by=self.name, template=for_tools),
+                replace(SERVED, template=props.chat_template),
+                replace(tools, template=props.chat_template_tool_use),
             ]
         with suppress(Failure):
             models = (await self._connection.native("v1/models", None, _Models)).data
@@ -108,14 +101,14 @@ class LlamaServer(Engine):
 
     async def render(self, body: dict[str, Any], *, patient: bool) -> list[int]:
         made = await self._connection.native("apply-template", body, _Rendered, patient=patient)
-        return await self._tokenize(made.prompt, add_special=True, parse_special=True)
+        return await self.tokenize(made.prompt, bos=True)
 
-    async def tokenize(self, text: str, *, markup: bool) -> list[int]:
-        return await self._tokenize(text, add_special=False, parse_special=markup)
+    async def tokenize(self, text: str, bos: bool = False) -> list[int]:
+        how = {"add_special": bos, "parse_special": True}
+        return (await self._post("tokenize", _Tokens, content=text, **how)).tokens
 
     async def detokenize(self, tokens: Sequence[int]) -> str:
-        body = {"model": self._model, "tokens": tokens}
-        return (await self._connection.native("detokenize", body, _Text)).content
+        return (await self._post("detokenize", _Text, tokens=tokens)).content
 
     async def write(self, prompt: list[int], most: int, sampling: Sampling, seed: int) -> Written:
         done = await self._complete(
@@ -127,15 +120,8 @@ class LlamaServer(Engine):
             top_p=sampling.top_p,
             seed=seed,
         )
-        ended, logprobs = done.stop_type == "eos" and bool(done.tokens), done.logprobs
-        count = len(done.tokens) - ended
-        return Written(
-            tokens=done.tokens[:count],
-            logprobs=logprobs[:count],
-            ended=ended,
-            stop_logprob=logprobs[-1] if ended else None,
-            read=done.tokens_evaluated,
-        )
+        stopped = done.stop_type == "eos"
+        return Written.of(done.tokens, done.logprobs, stopped, done.tokens_evaluated)
 
     async def rank(self, prompt: list[int], count: int) -> list[Choice]:
         """A letter is forced, since no list comes with a token that ends inside a character."""
@@ -160,18 +146,10 @@ class LlamaServer(Engine):
             repeat_penalty=1,
             repeat_last_n=len(run) - 1,
         )
-        pairs = zip(run, done.tokens, done.logprobs, strict=False)
-        told = (logprob if wanted == written else None for wanted, written, logprob in pairs)
-        return [lp for lp in takewhile(lambda lp: lp is not None, told) if lp is not None]
-
-    async def _tokenize(self, text: str, **how: bool) -> list[int]:
-        body = {"model": self._model, "content": text, **how}
-        return (await self._connection.native("tokenize", body, _Tokens)).tokens
+        return Written(done.tokens, done.logprobs, False, done.tokens_evaluated).along(run)
 
     async def _complete(self, prompt: list[int], **fields: object) -> _Completion:
         body = {
-            "model": self._model,
-            "prompt": prompt,
             "n_predict": 1,
             "n_probs": 1,
             "post_sampling_probs": False,
@@ -185,7 +163,7 @@ class LlamaServer(Engine):
             "return_tokens": True,
             "response_fields": _Completion.__struct_fields__,
         }
-        return await self._connection.native("completion", body | fields, _Completion)
+        return await self._post("completion", _Completion, prompt=prompt, **body | fields)
 
 
 def _run(prompt: list[int], target: Sequence[int]) -> Sequence[int]:
@@ -193,9 +171,8 @@ def _run(prompt: list[int], target: Sequence[int]) -> Sequence[int]:
     length = 1
     while length < min(len(target), _LONGEST_RUN):
         run = target[: length + 1]
-        if len(set(run)) <= length or any(
-            t in prompt[at - length :] for at, t in enumerate(run[:-1])
-        ):
+        is_in_prompt = any(token in prompt[at - length :] for at, token in enumerate(run[:-1]))
+        if is_in_prompt or len(set(run)) <= length:
             break
         length += 1
     return target[:length]

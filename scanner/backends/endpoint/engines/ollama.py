@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from convert.model import Copy, Message
 from scanner.backends.endpoint.connection import Failure
-from scanner.backends.endpoint.engines.interface import SERVED_TEMPLATE, Choice, Engine, Written
+from scanner.backends.endpoint.engines.interface import SERVED, Choice, Engine, Written
 from scanner.backends.endpoint.engines.pieces import Pieces
 from scanner.records.requests import Sampling
 
@@ -83,9 +84,9 @@ class Ollama(Engine):
         asked = body | {"_debug_render_only": True}
         route = "v1/chat/completions"
         made = await self._connection.native(route, asked, _Rendered, patient=patient)
-        return await self.tokenize(made.debug.rendered_template, markup=True)
+        return await self.tokenize(made.debug.rendered_template)
 
-    async def tokenize(self, text: str, *, markup: bool) -> list[int]:
+    async def tokenize(self, text: str) -> list[int]:
         if not self.size:
             raise Failure("it does not show the model's vocabulary")
         return self._pieces.tokens(text)
@@ -110,9 +111,7 @@ class Ollama(Engine):
         ended = done.done_reason == "stop"
         # After 0.24, it leaves control tokens out of a raw reply, such as those that mark a call.
         whole = done.eval_count - ended <= len(tokens) or not done.response.isascii()
-        return Written(
-            tokens=tokens, logprobs=logprobs, ended=ended, read=done.prompt_eval_count, whole=whole
-        )
+        return Written(tokens, logprobs, ended, done.prompt_eval_count, whole=whole)
 
     async def rank(self, prompt: list[int], count: int) -> list[Choice]:
         for seed in range(1, _DRAWS + 1):
@@ -136,7 +135,6 @@ class Ollama(Engine):
             "seed": seed,
         }
         body = {
-            "model": self._model,
             "prompt": self._pieces.text(prompt),
             "raw": True,
             "stream": False,
@@ -146,7 +144,7 @@ class Ollama(Engine):
             "top_logprobs": ranked,
             "options": options,
         }
-        done = await self._connection.native("api/generate", body, _Generated)
+        done = await self._post("api/generate", _Generated, **body)
         if done.done_reason not in ("stop", "length"):
             raise Failure(f"it gave no reply ({done.done_reason[:20]!a})")
         return done
@@ -155,9 +153,8 @@ class Ollama(Engine):
 def _copy(shown: _Shown) -> Copy:
     """Ollama's later versions show the file's Jinja template, where they use that one."""
     is_jinja = "{%" in shown.template and "{{ ." not in shown.template.replace("{{-", "{{")
-    return Copy(
-        where=SERVED_TEMPLATE,
-        used_by="",
+    return replace(
+        SERVED,
         template=shown.template if is_jinja else None,
         go_template=None if is_jinja else shown.template,
         system=shown.system,

@@ -5,16 +5,10 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from convert.model import Copy
 from scanner.backends.endpoint.connection import Failure
-from scanner.backends.endpoint.engines.interface import (
-    SERVED_TEMPLATE,
-    Choice,
-    Engine,
-    Token,
-    Written,
-)
+from scanner.backends.endpoint.engines.interface import SERVED, Choice, Engine, Token, Written
 from scanner.records.requests import GREEDY, Sampling
 
 _Named = Annotated[str, Meta(pattern=r"\Atoken_id:[0-9]{1,9}\Z")]
@@ -73,7 +67,7 @@ class Vllm(Engine):
         await self._connection.native("tokenize", body, _Tokens, patient=False)
         with suppress(Failure):
             info = await self._connection.native("tokenizer_info", None, _Info, patient=False)
-            self.copies = [Copy(where=SERVED_TEMPLATE, used_by="", template=info.chat_template)]
+            self.copies = [replace(SERVED, template=info.chat_template)]
             named = (info.bos_token, info.eos_token)
             self.bos, self.eos = (token if isinstance(token, str) else "" for token in named)
 
@@ -81,31 +75,19 @@ class Vllm(Engine):
         asked = {field: body[field] for field in _RENDERED_FROM if field in body}
         return (await self._connection.native("tokenize", asked, _Tokens, patient=patient)).tokens
 
-    async def tokenize(self, text: str, *, markup: bool) -> list[int]:
-        body = {"model": self._model, "prompt": text, "add_special_tokens": False}
-        return (await self._connection.native("tokenize", body, _Tokens)).tokens
+    async def tokenize(self, text: str) -> list[int]:
+        return (await self._post("tokenize", _Tokens, prompt=text, add_special_tokens=False)).tokens
 
     async def detokenize(self, tokens: Sequence[int]) -> str:
-        body = {"model": self._model, "tokens": tokens}
-        return (await self._connection.native("detokenize", body, _Text)).prompt
+        return (await self._post("detokenize", _Text, tokens=tokens)).prompt
 
     async def write(self, prompt: list[int], most: int, sampling: Sampling, seed: int) -> Written:
         done = await self._complete(prompt, sampling, max_tokens=most, seed=seed, logprobs=0)
         (choice,) = done.choices
-        if not choice.logprobs or len(choice.logprobs.tokens) != len(
-            choice.logprobs.token_logprobs
-        ):
+        if not (told := choice.logprobs) or len(told.tokens) != len(told.token_logprobs):
             raise Failure("it does not list the tokens of its reply")
-        tokens, logprobs = list(map(_token, choice.logprobs.tokens)), choice.logprobs.token_logprobs
-        ended = choice.finish_reason == "stop" and bool(tokens)
-        count = len(tokens) - ended
-        return Written(
-            tokens=tokens[:count],
-            logprobs=logprobs[:count],
-            ended=ended,
-            stop_logprob=logprobs[-1] if ended else None,
-            read=done.usage.prompt_tokens,
-        )
+        tokens, stopped = list(map(_token, told.tokens)), choice.finish_reason == "stop"
+        return Written.of(tokens, told.token_logprobs, stopped, done.usage.prompt_tokens)
 
     async def rank(self, prompt: list[int], count: int) -> list[Choice]:
         (choice,) = (await self._complete(prompt, GREEDY, logprobs=count)).choices
@@ -120,8 +102,6 @@ class Vllm(Engine):
 
     async def _complete(self, prompt: list[int], sampling: Sampling, **fields: int) -> _Completion:
         body = {
-            "model": self._model,
-            "prompt": prompt,
             "max_tokens": 1,
             "temperature": sampling.temperature,
             "top_k": sampling.top_k or -1,
@@ -132,7 +112,7 @@ class Vllm(Engine):
             "frequency_penalty": 0,
             "return_tokens_as_token_ids": True,
         }
-        done = await self._connection.native("v1/completions", body | fields, _Completion)
+        done = await self._post("v1/completions", _Completion, prompt=prompt, **body | fields)
         if (reason := done.choices[0].finish_reason) not in ("stop", "length"):
             raise Failure(f"it broke the reply off ({reason[:20]!a})")
         return done
