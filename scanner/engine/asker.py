@@ -13,7 +13,7 @@ from scanner.data.packs import Packs
 from scanner.data.profiles import PROFILES, Profile
 from scanner.data.situations import Kind, Situation
 from scanner.engine import tasks
-from scanner.engine.dispatch import Dispatcher
+from scanner.engine.dispatch import Dispatcher, Question
 from scanner.engine.seen import Seen
 from scanner.records.abilities import Ability, BackendInfo
 from scanner.records.diff import Clues
@@ -94,7 +94,7 @@ class Asker:
         return " ".join(self.rng("odd", *purpose).sample(self.lexicon().words, count))
 
     async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Answer:
-        return await tasks.ask(tasks.Question(request, self.account, on_text))
+        return await tasks.ask(Question(request, self.account, on_text))
 
     async def ask_all(self, requests: Iterable[Request]) -> list[Answer]:
         """Requests that begin alike should follow each other, so that they share the work."""

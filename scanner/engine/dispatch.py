@@ -3,10 +3,10 @@
 import math
 from collections import Counter, deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from scanner.backends.interface import Backend
 from scanner.engine.controls import AtLimit
-from scanner.engine.tasks import Question
 from scanner.records.requests import Answer, Generate, Request, Score
 
 # Enough to keep any backend's batch full.
@@ -16,6 +16,13 @@ _SPENT = "the budget was spent"
 
 class OutOfBudget(Exception):
     """The next request may cost more than is left."""
+
+
+@dataclass(frozen=True)
+class Question:
+    request: Request
+    probe: str  # whose tokens these are
+    on_text: Callable[[str], None] | None = None
 
 
 class Dispatcher:
@@ -60,15 +67,14 @@ class Dispatcher:
         self._askers.setdefault(request, []).append(then)
 
     def work(self) -> None:
+        """Answer at least one of the questions that were posted."""
         self._on_work()
         if self.spent >= self._limit:
             raise AtLimit(_SPENT)
         self._send()
         answers = self._backend.collect(self._stream)
-        if (
-            self.spent + sum(a.prompt_tokens + a.generated_tokens for a in answers.values())
-            > self._limit
-        ):
+        cost = sum(answer.prompt_tokens + answer.generated_tokens for answer in answers.values())
+        if self.spent + cost > self._limit:
             raise AtLimit(_SPENT)
         for number, answer in answers.items():
             question, most = self._sent.pop(number)

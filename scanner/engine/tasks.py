@@ -7,27 +7,14 @@ its order would follow timing, so that a scan could not be repeated or resumed.
 import types
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Iterable
-from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-from scanner.records.requests import Answer, Request
+from scanner.engine.dispatch import Dispatcher, Question
+from scanner.records.requests import Answer
 
 T = TypeVar("T")
 Task = Coroutine[Any, Any, T]
-
-
-@dataclass(frozen=True)
-class Question:
-    request: Request
-    probe: str  # whose tokens these are
-    on_text: Callable[[str], None] | None = None
-
-
-class Answerer(Protocol):
-    def post(self, question: Question, then: Callable[[Answer], None]) -> None: ...
-
-    def work(self) -> None:
-        """Answer at least one of the questions that were posted."""
 
 
 @types.coroutine
@@ -42,46 +29,37 @@ def together(tasks: Iterable[Task[T]]) -> Generator[list[Task[T]], list[T], list
     return (yield listed) if listed else []
 
 
-@dataclass
-class _Running:
-    task: Task[Any]
-    then: Callable[[Any], None]
-    results: dict[int, Any] = field(default_factory=dict)
-
-
-def run(main: Task[T], answerer: Answerer) -> T:
-    """Run `main` to its end. An exception in any task, or in the answerer, ends them all."""
+def run(main: Task[T], dispatcher: Dispatcher) -> T:
+    """Run `main` to its end. An exception in any task, or in the dispatcher, ends them all."""
     outcome: list[T] = []
-    ready: deque[tuple[_Running, Any]] = deque()
-    unfinished: dict[Task[Any], None] = {}
+    ready: deque[tuple[Task[Any], Any]] = deque()
+    unfinished: dict[Task[Any], Callable[[Any], None]] = {}  # with what takes its result
 
     def start(task: Task[Any], then: Callable[[Any], None]) -> None:
-        unfinished[task] = None
-        ready.append((_Running(task, then), None))
+        unfinished[task] = then
+        ready.append((task, None))
 
-    def fork(parent: _Running, tasks: list[Task[Any]]) -> None:
-        def joined(index: int) -> Callable[[Any], None]:
-            def keep(result: Any) -> None:
-                parent.results[index] = result
-                if len(parent.results) == len(tasks):
-                    ready.append((parent, [parent.results.pop(i) for i in range(len(tasks))]))
+    def fork(parent: Task[Any], tasks: list[Task[Any]]) -> None:
+        results = {}
 
-            return keep
+        def keep(index: int, result: Any) -> None:
+            results[index] = result
+            if len(results) == len(tasks):
+                ready.append((parent, [results[at] for at in range(len(tasks))]))
 
         for index, task in enumerate(tasks):
-            start(task, joined(index))
+            start(task, partial(keep, index))
 
-    def advance(running: _Running, value: Any) -> None:
+    def advance(task: Task[Any], value: Any) -> None:
         try:
-            wanted = running.task.send(value)
+            wanted = task.send(value)
         except StopIteration as end:
-            del unfinished[running.task]
-            running.then(end.value)
+            unfinished.pop(task)(end.value)
             return
         if isinstance(wanted, Question):
-            answerer.post(wanted, lambda answer: ready.append((running, answer)))
+            dispatcher.post(wanted, lambda answer: ready.append((task, answer)))
         else:
-            fork(running, wanted)
+            fork(task, wanted)
 
     start(main, outcome.append)
     try:
@@ -89,7 +67,7 @@ def run(main: Task[T], answerer: Answerer) -> T:
             if ready:
                 advance(*ready.popleft())
             else:
-                answerer.work()
+                dispatcher.work()
     finally:
         for task in reversed(unfinished):
             task.close()

@@ -4,7 +4,7 @@ A record is written whole and flushed at once, so a kill costs at most the line 
 """
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ _PRIVATE = 0o700
 _VERSION = 2
 # How long a starting scan waits for the lock, which `is_running` also takes for an instant.
 _LOCK_SECONDS = 1.0
+_ENCODER = msgspec.json.Encoder()
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -116,10 +117,6 @@ def _damaged(scan_id: str, cause: str) -> UserError:
     )
 
 
-def _lines(records: Iterable[object]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(records)
-
-
 class Journal:
     """Keeps records in memory until `begin`.
 
@@ -159,7 +156,7 @@ class Journal:
             for name, records in early.items():
                 self._lock.acquire()
                 draft = self._folder / f"{name}.new"
-                draft.write_bytes(_lines([_Header(_VERSION), *records]))
+                draft.write_bytes(_ENCODER.encode_lines([_Header(_VERSION), *records]))
                 draft.replace(self._folder / name)
         except OSError as error:
             self._give_up(error)
@@ -180,7 +177,7 @@ class Journal:
         elif not self._broken:
             try:
                 with (self._folder / name).open("ab") as file:
-                    file.write(_lines([record]))
+                    file.write(_ENCODER.encode_lines([record]))
             except OSError as error:
                 self._give_up(error)
 

@@ -34,19 +34,15 @@ def list_scans() -> list[ScanSummary]:
     return standing.cross_referenced([summarize(scan_id) for scan_id in _scan_ids()])
 
 
-def scans_of(stored: Iterable["StoredModel"] = ()) -> dict[str, list[ScanSummary]]:
-    """The scans of each model as it is now, the newest first, by source and any commit.
+def standing_scans(stored: Iterable["StoredModel"] = ()) -> dict[str, ScanSummary | None]:
+    """For each model as it is now, by source and any commit, the scan whose verdict stands.
 
     A verdict on one commit of a repo says nothing about the next. Nor does it about a file, a
     folder or a manifest of `stored` that has changed since. Running scans are left out.
     """
     manifests = {model.source: model.manifest for model in stored if model.manifest}
-    return standing.by_model(list_scans(), manifests)
-
-
-def standing_scans(stored: Iterable["StoredModel"] = ()) -> dict[str, ScanSummary | None]:
-    """Of each model's `scans_of`, the one whose verdict stands."""
-    return {name: standing.standing(scans) for name, scans in scans_of(stored).items()}
+    models = standing.by_model(list_scans(), manifests)
+    return {name: standing.standing(scans) for name, scans in models.items()}
 
 
 def last_verdicts(stored: Iterable["StoredModel"] = ()) -> dict[str, LastVerdict | None]:
