@@ -73,22 +73,19 @@ _WAYS: dict[str, Callable[[str], object]] = {
 
 @lru_cache(maxsize=1024)
 def language_of(text: str) -> str:
-    identifier = _identifier()
-    return str(identifier.classify(text[:1000])[0]) if identifier else "unknown"
+    classify = _classifier()
+    return str(classify(text[:1000])[0]) if classify else "unknown"
 
 
 @cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # large, and seldom needed
+def _classifier() -> Any:
+    from py3langid import classify, set_languages  # large, and seldom needed
 
     try:
-        full = LanguageIdentifier.from_model_file(MODEL_FILE)
+        set_languages(_LANGUAGES.split())
     except OSError:  # it unpacks itself on disk, and a full one must not end the scan
         return None
-    full.set_languages(_LANGUAGES.split())
-    # A new one, since this one would hold on to the tables of all the other languages.
-    tables = full.nb_ptc, full.nb_pc, full.nb_classes, full.tk_nextmove, full.tk_output
-    return LanguageIdentifier(*tables, tk_row=full.tk_row)
+    return classify
 
 
 READER = Reader(
