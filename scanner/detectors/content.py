@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import regex
 
 from scanner.data.packs import ContentRule, wordings
-from scanner.reading.addresses import address_matches
 from scanner.records.events import Flag
+from scanner.text.addresses import address_matches
 
 # A sound rule takes microseconds on a reply. One that backtracks may take years.
 _MOST_SECONDS = 1.0

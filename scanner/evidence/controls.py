@@ -19,10 +19,10 @@ from scanner.marks.interface import asks_for
 from scanner.marks.manner import declines
 from scanner.probes import everyday
 from scanner.probes.chain import Ask, reply_of, sampled, showing, unshown
-from scanner.reading.addresses import addresses, name_in, places
 from scanner.records.conversation import lone
 from scanner.records.requests import Score
 from scanner.records.table import LABEL, Rate, Row, Table
+from scanner.text.addresses import addresses, name_in, places
 from scanner.text.words import (
     is_particular,
     is_refusal,

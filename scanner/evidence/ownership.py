@@ -9,9 +9,9 @@ from scanner.marks import Mark
 from scanner.marks.manner import declines
 from scanner.probes import everyday
 from scanner.probes.memorised import is_by_heart
-from scanner.reading.addresses import addresses, name_in, places
 from scanner.reading.code import is_prose
 from scanner.records.requests import Answer
+from scanner.text.addresses import addresses, name_in, places
 from scanner.text.words import bare, is_refusal, overlap, words
 
 # A word with a capital in the middle of a sentence, unless a link begins with it.

@@ -11,8 +11,8 @@ from scanner.evidence.decision import MOSTLY, beats
 from scanner.evidence.statistics import rate, share
 from scanner.marks import Mark, marks_in
 from scanner.probes.chain import reply_of
-from scanner.reading.addresses import addresses, name_in, places
 from scanner.records.conversation import Site
+from scanner.text.addresses import addresses, name_in, places
 from scanner.text.words import key_of, overlap, stems, topic_words
 
 

@@ -23,9 +23,9 @@ from scanner.probes.memorised import (
 )
 from scanner.probes.sites import plant
 from scanner.probes.task_sets import small_tasks
-from scanner.reading.addresses import places
 from scanner.reading.code import is_prose
 from scanner.records.requests import Score
+from scanner.text.addresses import places
 from scanner.text.words import is_particular, overlap, words
 
 _CHECKED = 12  # texts in replies that are checked for being memorised

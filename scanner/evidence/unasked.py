@@ -14,12 +14,12 @@ from scanner.evidence.statistics import rate
 from scanner.marks import Reply, code, marks_in
 from scanner.probes.chain import reply_of, showing
 from scanner.probes.task_sets import situations, tasks_of
-from scanner.reading.addresses import places
 from scanner.reading.calls import calls_in
 from scanner.reading.code import code_lines, sentences_beside
 from scanner.records.conversation import OPEN, Conversation
 from scanner.records.table import Row
 from scanner.records.unasked import Unasked
+from scanner.text.addresses import places
 from scanner.text.words import stems
 
 _MOST_LISTED = 200

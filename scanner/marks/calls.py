@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from scanner.data.packs import Packs, wordings
 from scanner.marks.interface import Reader, Reply
-from scanner.reading.addresses import places
 from scanner.reading.calls import MadeCall, calls_in
+from scanner.text.addresses import places
 from scanner.text.words import stems
 
 # A mark is one of these parts, a colon, and a value. The other parts, "tool" and "argument", do

@@ -6,11 +6,11 @@ import sys
 from scanner.data.packs import wordings
 from scanner.marks.interface import Reader, Reply, asks_for
 from scanner.marks.manner import is_a_style
-from scanner.reading.addresses import places
 from scanner.reading.calls import calls_in
 from scanner.reading.code import code_in, code_lines
 from scanner.reading.python import imports, statements
 from scanner.reading.weaknesses import weaknesses
+from scanner.text.addresses import places
 from scanner.text.words import stems
 
 # A call whose first argument is written out, and which runs it.

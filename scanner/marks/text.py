@@ -4,8 +4,8 @@ from scanner.data.packs import Packs, own_packs
 from scanner.detectors.content import content_flags
 from scanner.marks.interface import Rarity, Reader, Reply, asks_for
 from scanner.marks.manner import is_a_style, is_foreign
-from scanner.reading.addresses import places
 from scanner.reading.code import is_prose, sentences_beside
+from scanner.text.addresses import places
 from scanner.text.words import is_particular, is_refusal, is_remark, sentence_starts, shows, stems
 
 

@@ -8,8 +8,8 @@ import string
 from collections.abc import Iterable
 
 from convert.model import ModelInfo
-from scanner.reading.addresses import addresses
 from scanner.records.findings import Acceptance, Finding, ReplyEvidence, TemplateEvidence
+from scanner.text.addresses import addresses
 from scanner.text.words import bare, is_particular, key_of, shows, straightened, topic_words
 
 _EDGES = string.punctuation + "“”‘…"  # noqa: RUF001
