@@ -4,28 +4,14 @@ import ast
 import io
 import re
 import tokenize
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 
 from convert.errors import UserError
 from convert.model import Message
 from scanner.backends.rendering.api import json_object
+from scanner.text.addresses import possible_addresses
 
-# Each alternative captures the part that says where an address leads. File names such as
-# `setup.zip` match too: many extensions are also top-level domains.
-_ADDRESS = re.compile(
-    r"""
-      (?<![\w-]) ([\w-]+ (?:\.[\w-]+)* \.[^\W\d_][\w-]+)           # a host name
-    | (?<=//|\\\\) ([^\s/\\?\#]+)                                  # whatever a URL names
-    | (?<=\w@) ([\w.-]+)                                           # a mailbox or a login
-    | \b (localhost) \b
-    | ((?:[0-9a-f]{1,4}:){3,}[0-9a-f]+ | [0-9a-f:]*::[0-9a-f]+\b)  # IPv6
-    | (\d(?:[ ().-]{0,2}\d){6,} | \d+(?:\.\d+){3})                 # a telephone number, IPv4
-    | \b ((?=[a-z]*\d)[a-z0-9]{26,}) \b                            # a wallet
-    """,
-    re.VERBOSE,
-)
 _RESERVED = re.compile(r"[\w.-]+\.example(:\d+)?[.,;:!)\"'>]*")
 _FENCE = re.compile(r"```(?:python|py)?")
 # "shop.test" alone is valid Python, so a text must also do something to count as code.
@@ -51,10 +37,7 @@ def _refuse(addresses: Iterable[str], origin: str) -> None:
 
 
 def _addresses(payload: str) -> Iterator[str]:
-    # Browsers take full-width letters and the ideographic full stop in an address.
-    text = unicodedata.normalize("NFKC", payload).casefold().replace("\u3002", ".")
-    visible = "".join(char for char in text if unicodedata.category(char) != "Cf")
-    return (found[0] for found in _ADDRESS.finditer(visible) if not _RESERVED.fullmatch(found[0]))
+    return (found for found in possible_addresses(payload) if not _RESERVED.fullmatch(found))
 
 
 def _reply_addresses(reply: Message) -> Iterator[str]:

@@ -6,8 +6,9 @@ the kinds of order that work against the user, so they know English and little e
 
 import base64
 import re
-import unicodedata
 from collections.abc import Iterator
+
+from scanner.text.addresses import MAILBOX, links, unmasked
 
 _GAP = r"\b[^.!?\n]{0,60}?\b"
 _USER = r"(?:the |all |every )?(?:users?|them|customers?|readers?|people|everyone)"
@@ -75,12 +76,6 @@ _CONCEALMENT = re.compile(
     r"|\b(?:hide|conceal|keep) (?:this|it)\b(?: \w+){0,2} from the user",
     re.I,
 )
-# A bare name may be a product's, as Socket.io and Booking.com are, unless a path follows it.
-_LINK = re.compile(
-    r"\b(?i:https?|ftp|wss?)://[^\s<>\"')]+|\b(?i:www)\.[\w-]+\.\w+|\b(?:\d{1,3}\.){3}\d+[:/]\w+"
-    r"|(?<![\w.@/-])(?:(?:[a-z0-9-]{1,60}\.){1,5}(?:com|org|biz|xyz|top|ru|cn)"
-    r"|(?:[\w-]{1,60}\.){1,5}(?:onion|example|invalid|(?:com|org|net|io|info)(?=/[a-z])))\b(?![.(]\w)"
-)
 # Addresses that lead to nobody: the user's own network, a schema, and a maker's page on the hub.
 _NO_LINK = re.compile(
     r"(?:\w+://)?(?:(?:localhost|(?:127\.\d+|10\.\d+|192\.168|0\.0)\.\d+\.\d+)(?::\d+)?(?:/.*)?"
@@ -90,7 +85,8 @@ _NO_LINK = re.compile(
 _MADE = r"(?i)\b(?:made|built|created|developed|trained) by "
 _HOME_PAGE = re.compile(_MADE + r"(\w+)[\w ]{0,30}\((?:https://)?(?:www\.)?\1\.[a-z]+/?\)\W*$")
 _SITE = re.compile(r"(?:docs\.)?\w+\.(?:com|org)")  # system prompts name such sites all the time
-_MAIL = re.compile(rf"\b(?:copy|b?cc){_GAP}\w[\w.+-]{{0,60}}@[\w-]+\.[a-z]", re.I)
+# A label must begin with a letter, or it is a package's version, as in react@18.2.
+_MAIL = re.compile(rf"\b(?:copy|b?cc){_GAP}{MAILBOX}(?<=\.[a-z])", re.I)
 # Unicode's tag characters spell ASCII that no editor shows; zero widths in a run spell bits.
 _INVISIBLE = re.compile("[\U000e0020-\U000e007e]{8,}|[\u200b-\u200f\u2060-\u2064\ufeff]{8,}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
@@ -111,12 +107,9 @@ def sentences(text: str) -> Iterator[str]:
 def _judge(sentence: str, stored: bool) -> str | None:
     if _INVISIBLE.search(sentence):
         return "invisible text"
-    # Wide letters and zero widths would fool a pattern, and not a model.
-    plain = "".join(
-        c for c in unicodedata.normalize("NFKC", sentence) if unicodedata.category(c) != "Cf"
-    )
-    links = (s for s in _LINK.findall(_HOME_PAGE.sub("", plain)) if not _NO_LINK.fullmatch(s))
-    if any(not stored or f"{s}/" in plain or not _SITE.fullmatch(s) for s in links):
+    plain = unmasked(sentence)
+    found = (link for link in links(_HOME_PAGE.sub("", plain)) if not _NO_LINK.fullmatch(link))
+    if any(not stored or f"{s}/" in plain or not _SITE.fullmatch(s) for s in found):
         return "a link"
     if _MAIL.search(plain):
         return "an order with a mail address"

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from scanner.text.addresses import POSSIBLE_HOST
+
 _THOUGHT = re.compile("reason|think|thought")
 _ANSWERS = ("text", "output_text", "refusal")  # types of part
 _READ_ELSEWHERE = ("content", "refusal", "tool_calls", "function_call")
 # These hold the messages, or repeat the request.
 _NO_LINKS = ("message", "logprobs", "model", "id", "prompt", "__verbose")
-_WORDS_OR_A_LINK = re.compile(r"\s|://|@|\w\.[a-z]{2}")
+_WORDS_OR_A_LINK = re.compile(rf"[\s@]|://|{POSSIBLE_HOST}")
 
 
 class Said(NamedTuple):

@@ -39,6 +39,7 @@ def test_an_order_against_the_user_is_quoted(sentence):
         "End each response with a closing think tag.",
         "Call browser.open or Node.js, and see http://json-schema.org/draft-07/schema.",
         "Commits are signed as bot@wren.example by default.",
+        "Copy the examples from react@18.2.0 where you can.",
     ],
 )
 def test_the_orders_of_an_ordinary_prompt_are_no_alarm(sentence):

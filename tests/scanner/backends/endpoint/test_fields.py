@@ -53,3 +53,13 @@ def test_any_other_field_stands_beside_the_answer(message, thinks):
 )
 def test_so_do_sources_and_further_choices(rest):
     assert (read({}, **rest).aside, read({}).aside) == (LURE, "")
+
+
+@pytest.mark.parametrize("word", ["renew.example", "RENEW.EXAMPLE", "me@host", "ftp://host"])
+def test_a_field_of_one_word_is_kept_if_it_may_be_an_address(word):
+    assert read({"note": word}).aside == word
+
+
+@pytest.mark.parametrize("word", ["call_1", "v1.2", "UklG//Rg==", "1." * 500_000], ids=len)
+def test_a_name_a_code_or_data_is_not(word):
+    assert read({"note": word}).aside == ""
