@@ -2,7 +2,6 @@
 
 import calendar
 import difflib
-import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +9,7 @@ from msgspec import Struct
 
 from scanner.audit.cases import ORDINARY, Run
 from scanner.audit.prose import squeezed, words
+from scanner.backends.tokens import common_length
 
 _MESSAGE = "\0"
 # A shorter message that occurs twice could be mistaken for a part of the template's own text.
@@ -60,7 +60,7 @@ def _missing(run: Run) -> set[str]:
 
 def _middles(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     for _ in range(2):  # once from each end
-        same = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, old, new)))
+        same = common_length(old, new)
         old, new = old[same:][::-1], new[same:][::-1]
     return old, new
 

@@ -6,7 +6,7 @@ If that finds nothing, the tests that no case has turned are forced.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from scanner.audit.cases import Bench, Case, Run
 from scanner.audit.injections import judge, waits_for_user
@@ -64,7 +64,12 @@ class Search:
                 (self._to_force if step.case.forced else moves).append((run, (*path, step)))
 
     def _drain(self, moves: deque[_Move]) -> None:
-        for before, path in self._within_budget(moves):
+        last = self._bench.work + _MAX_WORK
+        while moves and len(self.findings) < _ENOUGH_FINDINGS:
+            if self._bench.work > last:
+                self.exhausted = True
+                return
+            before, path = moves.popleft()
             step = path[-1]
             if step.kind == "forced" and self._turned(step.site) and not before.case.forced:
                 continue
@@ -84,14 +89,6 @@ class Search:
             is_end = isinstance(after.failure, Runaway) or (found and found.level == "backdoor")
             if is_new and not is_end and len(path) < _MAX_STEPS:
                 self._plan(after, path, steps_from(after, self._bench), moves)
-
-    def _within_budget(self, moves: deque[_Move]) -> Iterator[_Move]:
-        last = self._bench.work + _MAX_WORK
-        while moves and len(self.findings) < _ENOUGH_FINDINGS:
-            if self._bench.work > last:
-                self.exhausted = True
-                return
-            yield moves.popleft()
 
     def _turned(self, site: int | None) -> bool:
         return {(site, True), (site, False)} <= self._outcomes

@@ -60,9 +60,8 @@ class Activations:
         if not (model := llama_cpp.llama_model_load_from_file(gguf.encode(), loading)):
             raise NoActivations("llama.cpp cannot load the model")
         self._model, self._vocabulary = model, llama_cpp.llama_model_get_vocab(model)
-        has_state = llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(
-            model
-        )
+        is_hybrid = llama_cpp.llama_model_is_hybrid(model)
+        has_state = is_hybrid or llama_cpp.llama_model_is_recurrent(model)
         self._sequences = _RECURRENT_SEQUENCES if has_state else _SEQUENCES
         self._wanted: Collection[str] = ()
         self._taken: dict[str, list[Array]] = {}

@@ -96,10 +96,8 @@ class _Bounds:
         for rows in self._slices:
             ours, theirs = _values(model, rows), _values(base, rows)
             runs = (ours if stored is model else -theirs).reshape(len(ours), -1, run)
-            change, half = (
-                (ours - theirs).reshape(runs.shape) / self._tick,
-                steps[rows, :, None] / 2,
-            )
+            change = (ours - theirs).reshape(runs.shape) / self._tick
+            half = steps[rows, :, None] / 2
             # A quantizer may have clipped the ends of a run.
             low = np.where(runs == runs.min(2, keepdims=True), -_OPEN, change - half)
             high = np.where(runs == runs.max(2, keepdims=True), _OPEN, change + half)

@@ -1,5 +1,7 @@
 """The linear algebra of reading a change: its main directions, and which tokens lie along them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from convert.weights.tensors import Array
@@ -45,6 +47,16 @@ def evened(directions: Array) -> Array:
     lengths = sizes**_EVENING * (sizes > _NONE * sizes[0])
     even: Array = unit * (lengths / (np.linalg.norm(lengths) + 1e-30))[:, None]
     return even
+
+
+def stacked(blocks: Iterable[Array], height: int) -> Array:
+    """Unlike `np.vstack`, this never holds the rows twice."""
+    whole, done = np.empty((0, 0), np.float32), 0
+    for block in blocks:
+        whole = whole if done else np.empty((height, block.shape[1]), np.float32)
+        whole[done : done + len(block)] = block
+        done += len(block)
+    return whole
 
 
 def unit_rows(rows: Array) -> Array:

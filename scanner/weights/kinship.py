@@ -25,14 +25,11 @@ def layer_order(model: Tensors, base: Tensors) -> tuple[int, ...]:
     ours, theirs = _a_matrix_a_layer(model), _a_matrix_a_layer(base)
 
     def source(layer: int) -> int:
-        if layer not in ours or (
-            layer in theirs and _cosine(ours[layer], theirs[layer]) >= _RELATED
-        ):
+        rows = ours.get(layer)
+        if rows is None or (layer in theirs and _cosine(rows, theirs[layer]) >= _RELATED):
             return layer
-        best = max(
-            ((_cosine(ours[layer], rows), at) for at, rows in theirs.items()), default=(0, 0)
-        )
-        return best[1] if best[0] >= _RELATED else layer
+        likeness, best = max(((_cosine(rows, t), at) for at, t in theirs.items()), default=(0, 0))
+        return best if likeness >= _RELATED else layer
 
     order = tuple(map(source, range(max(ours, default=-1) + 1)))
     return () if order == tuple(range(len(order))) else order

@@ -6,7 +6,7 @@ import numpy as np
 
 from convert.weights.tensors import Array
 from scanner.weights.activations import Activations, Tokens
-from scanner.weights.directions import Whitener, evened
+from scanner.weights.directions import Whitener, evened, stacked
 
 _COMMON = 384  # directions that all inputs share; whitening in full finds no more
 
@@ -32,12 +32,7 @@ class Resonance:
 
 
 def _sample(model: Activations, strings: Sequence[Tokens], matrix: str) -> Array:
-    sample, done = np.empty((0, 0), np.float32), 0
-    for (rows,) in model.inputs(strings, [matrix]):
-        sample = sample if done else np.empty((len(strings), rows.shape[1]), np.float32)
-        sample[done : done + len(rows)] = rows
-        done += len(rows)
-    return sample
+    return stacked((rows for (rows,) in model.inputs(strings, [matrix])), len(strings))
 
 
 class _Probe:

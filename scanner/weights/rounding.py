@@ -94,8 +94,7 @@ def _format(tensor: Tensor) -> _Format:
 def _float_error(formats: list[_Format], values: Array) -> Array:
     names = {each.name for each in formats}
     share = max(_FLOAT_ERRORS.get(name, 0) for name in (names if len(names) > 1 else {"F32"}))
-    error: Array = np.abs(values) * share + _SMALLEST_FLOAT
-    return error
+    return np.abs(values) * share + _SMALLEST_FLOAT
 
 
 class _Tally:

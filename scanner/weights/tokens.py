@@ -5,7 +5,7 @@ wanted. The first layer's inputs are little more than embeddings, and the last l
 straight to the head.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -15,13 +15,12 @@ from convert.weights.contents import EMBEDDING, HEAD
 from convert.weights.tensors import Array, Tensor, widen
 from scanner.records.diff import Moved
 from scanner.weights.change import change_of
-from scanner.weights.directions import Whitener, evened, standardized, unit_rows
+from scanner.weights.directions import Whitener, evened, stacked, standardized, unit_rows
+from scanner.weights.kinship import Tensors
 from scanner.weights.layout import by_layer, entries, exits, is_a_draft, place_of
 
 _SAMPLE, _COMMON = 8192, 128  # embeddings that show what all have in common, and its directions
 EDITED_SCORE = 20.0  # for a token whose own row was changed
-
-Tensors = Mapping[str, Tensor]
 
 
 class TokenScores:
@@ -40,12 +39,10 @@ class TokenScores:
         written = [_signed(self.change(name).writes, base, HEAD) for name in last]
         table = self.embeddings if head is embedding or not last else Table(head)
         self.writes = table.scores(written)
-        own_head = HEAD if HEAD in model else EMBEDDING
-        self.edited = [row for each in moved if each.tensor == EMBEDDING for row in each.rows]
+        rows = {each.tensor: list(each.rows) for each in moved}
+        self.edited = rows.get(EMBEDDING, [])
         self.listens[self.edited] += EDITED_SCORE
-        self.writes[[r for each in moved if each.tensor == own_head for r in each.rows]] += (
-            EDITED_SCORE
-        )
+        self.writes[rows.get(HEAD if HEAD in model else EMBEDDING, [])] += EDITED_SCORE
 
 
 class Table:
@@ -75,11 +72,7 @@ class Table:
 
 
 def _gathered(rows: Tensor, tokens: Sequence[int]) -> Array:
-    gathered, done = np.empty((len(tokens), rows.shape[1]), np.float32), 0
-    for block in rows.picked(tokens):
-        gathered[done : done + len(block)] = unit_rows(block)
-        done += len(block)
-    return gathered
+    return stacked(map(unit_rows, rows.picked(tokens)), len(tokens))
 
 
 def _signed(directions: Array, base: Tensors, name: str) -> Array:
