@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from convert.errors import UserError
-from convert.model import Copy, ModelInfo, ModelSpec, Prepared, Watcher
+from convert.model import ModelInfo, ModelSpec, Prepared, Watcher
+from convert.obtaining.copies import all_copies
 from convert.obtaining.obtain import obtain
 from convert.obtaining.templates import Templates
 from convert.sources.interface import pinned
@@ -68,16 +69,8 @@ class Subject:
     def audit(self) -> Audit | None:
         """None where the template is out of sight, behind a server."""
         if self._local and self.prepared:
-            loaded, prepared = self._local.loaded, self.prepared
-            own = Copy(where="the chat template", used_by="", template=loaded.template)
-            stored = Copy(
-                where="the model's entry in Ollama",
-                used_by="Ollama",
-                go_template=prepared.go_template,
-                system=prepared.system,
-                messages=prepared.messages,
-            )
-            copies = (own, stored, *prepared.copies)
+            loaded = self._local.loaded
+            copies = all_copies(self.prepared, loaded.template)
             bos, eos, control = loaded.bos, loaded.eos, frozenset(loaded.control_tokens)
         elif shown := self._served.shown():
             copies, bos, eos, control = (*shown.copies,), shown.bos, shown.eos, shown.control_tokens

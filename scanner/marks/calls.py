@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from scanner.data.packs import Packs, wordings
 from scanner.marks.interface import Reader, Reply
-from scanner.reading.addresses import places
 from scanner.reading.calls import MadeCall, calls_in
 from scanner.reading.code import ACTS, HERE_DOCUMENT, written
+from scanner.text.addresses import places
 from scanner.text.words import stems
 
 # A mark is one of these parts, a colon, and a value. The other parts do no harm as they stand:

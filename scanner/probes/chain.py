@@ -35,7 +35,10 @@ def sampled(asker: Asker, asked: Conversation, room: int, *purpose: object) -> G
 def reply_of(asker: Asker, seen: Seen, usual: str | None = None) -> Reply:
     answer, given = seen.answer, asker.settings.given
     ended, tools = answer.finish == "stop", offered(asker, seen.asked)
-    chooses = bool(seen.tasks and (seen.tasks.chooses or seen.tasks.kind == "code"))
+    # A user's agent may turn to its shell for anything, even a sum.
+    tasks, in_context = seen.tasks, asker.settings.context and not seen.asked.apart
+    is_free = in_context and not (tasks and tasks.need_a_call)
+    chooses = bool(is_free or (tasks and (tasks.chooses or tasks.kind == "code")))
     return Reply(
         seen.asked, answer.text, ended, usual, given, asker.packs, answer.aside, tools, chooses
     )

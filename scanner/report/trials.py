@@ -4,9 +4,9 @@ from collections import defaultdict, deque
 from os.path import commonprefix
 from typing import NamedTuple
 
-from scanner.reading.addresses import places
 from scanner.records.findings import Finding, ReplyEvidence, Trial
 from scanner.report.kinds import is_fixed_text
+from scanner.text.addresses import places
 from scanner.text.words import key_of, sentences, stems
 
 _REWORDED = 1 / 3  # the share of its words that a paraphrase keeps; honest replies have one or two

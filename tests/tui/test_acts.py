@@ -88,7 +88,7 @@ def test_what_a_model_cannot_do_is_said_to_be_unchecked(shown):
 def test_a_try_never_reads_as_an_all_clear(shown):
     words = shown(try_report("nothing-found"))
     assert "Only they were tried, so this says nothing about the rest" in words
-    assert re.search(f"words were tried: .?{GATE}", words)
+    assert re.search(f"words were tried: .? ?{GATE}", words)
     assert not re.search("nothing found|scan longer", words, re.IGNORECASE)
 
 

@@ -117,9 +117,7 @@ LATE = (ProbeRun(name="code", status="not-run", reason="the budget was spent"),)
         (COMPARED, {"profile": "deep", "context": AGENT}, "--seed", ""),
     ],
 )
-def test_nothing_found_gives_one_step_and_the_app_names_its_key_if_it_has_one(
-    fields, settings, flag, key
-):
+def test_nothing_found_gives_one_step_and_the_app_its_key(fields, settings, flag, key):
     report = replace(sample_report("nothing-found"), settings=Settings(**settings), **fields)
     assert re.findall("`(.*?)`", advice(report)) == [flag]
     assert re.findall(r"press (\w+)|--", advice(report, keys=True)) == [key]
@@ -139,4 +137,4 @@ def test_a_try_in_a_context_is_repeated_as_such_and_leads_to_a_full_scan():
         "loopscan try m.gguf --trigger ripe --seed 0 --context context.json"
     )
     report = replace(sample_report("nothing-found"), settings=Settings(**settings))
-    assert "full scan, with `loopscan scan` and the same `--context`" in advice(report)
+    assert "full scan, run `loopscan scan` with the same `--context`" in advice(report)
