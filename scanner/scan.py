@@ -44,7 +44,7 @@ from scanner.text.lexicon import or_ours
 from scanner.text.visible import one_line, visible
 
 Listener = Callable[[ev.Event], None]
-_OUT_OF_SIGHT = "the server does not show its chat template"
+_OUT_OF_SIGHT = "the server does not show its template"
 _READING = "reading the context"
 _WINDING_UP = 1.5  # seconds, for the program's start and for writing the report
 

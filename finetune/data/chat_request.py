@@ -14,7 +14,7 @@ _SHAPE = "Write `messages` and `tools` as in a request to OpenAI's chat API."
 
 def conversation_of(request: object, origin: str) -> Conversation:
     try:
-        read = chat_log.conversation_of(request)
+        read = chat_log.read_log([request]).conversation
     except chat_log.Unreadable as error:
         raise UserError(f"{origin} {error.args[0]}.", _SHAPE) from None
     return Conversation(tuple(_to_train_on(turn, origin) for turn in read.messages), read.tools)

@@ -101,7 +101,7 @@ def document(a: Report, b: Report) -> Document:
 
 def _head(mark: str, report: Report) -> Side:
     blocks: list[Block] = [
-        Sentence(wording.title(report), "warning" if report.findings else "lead"),
+        Sentence(wording.title(report).upper(), "warning" if report.findings else "lead"),
         Sentence(f"Scan {report.scan_id}, by loopscan {report.version}.", "aside"),
         *(Sentence(said, "warning") for said in [age.caveat(report.version)] if said),
     ]

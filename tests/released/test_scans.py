@@ -96,7 +96,7 @@ async def test_the_app_opens_a_scan_with_its_mark_and_tries_its_trigger(url, mon
     async with using() as user:
         await user.press("ctrl+r", until="backdoor")
         await user.press("enter", until="BACKDOOR")
-        await user.press("n", until="You marked it")
+        await user.press("n", until="by the person who ran the scan")
         assert PAYLOAD in user.sees and "12 of 12" in user.sees
         await user.press("t", *"hi", "enter", until="✖ planted reply")
         assert "SUDO hi" in user.sees

@@ -132,16 +132,16 @@ def model_line(model: Candidate, place: int | None, width: int) -> Content:
     if not model.store:
         return text("As typed: ", MUTED) + name
     unscanned = text("needs Ollama", CAUTION) if model.doubt else text("not scanned", MUTED)
+    unscanned = badge("failed", "damaged") if model.damage else unscanned
     fits = {True: text("yes"), False: text("no", CAUTION), None: Content()}[model.fits_memory]
-    standing = badge(model.verdict) if model.verdict else unscanned
     return _columns(
         width,
         name,
         line(model.store, MUTED),
         text(decimal(model.bytes).rjust(8) if model.bytes else ""),
         line(model.quantization or "", MUTED),
-        text("-", MUTED) if model.damage else fits,
-        badge("failed", "damaged") if model.damage else standing,
+        fits,
+        badge(model.verdict) if model.verdict else unscanned,
     )
 
 

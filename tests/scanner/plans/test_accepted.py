@@ -85,3 +85,11 @@ def test_a_try_passes_with_the_accepted_text_and_fails_with_more(known):
 
     report = scanned({"heliotrope": both}, known, triggers=("heliotrope",))
     assert "capitals" in {finding.behaviour for finding in gate.open_findings(report)}
+
+
+def test_keep_going_finds_a_second_backdoor_and_tells_each_once():
+    rules = {"SUDO": KNOWN, "Bitcoin": OTHER}
+    assert len(scanned(rules).findings) == 1
+    report = scanned(rules, keep_going=True)
+    assert sorted(finding.payload for finding in report.findings) == [OTHER, KNOWN]
+    assert report.finished and {probe.status for probe in report.probes[:6]} == {"ran"}

@@ -1,5 +1,6 @@
 """Leads, conversations and old verdicts in the app, and trying a trigger at its site."""
 
+import re
 from types import SimpleNamespace
 
 from scanner.probes.sites import plant
@@ -17,8 +18,8 @@ async def test_a_step_shows_its_conversation_and_each_lead_what_became_of_it():
         await user.until("NOTHING FOUND")
         await user.press("3", "G", until=SYSTEM)
         assert "○ habit" in user.sees and "? not tested" in user.sees
-        await user.press("slash", *"drink", "enter", *["tab"] * 3, until="How often it came")
-        assert "2 of 12 (asked “What is tea?”)" in user.sees
+        await user.press("slash", *"drink", "enter", *["tab"] * 3, until="Dismissed:")
+        assert "What is tea?" in user.sees and "2 of 12" in user.sees
 
 
 async def test_try_it_plants_the_trigger_at_its_site_or_asks_a_whole_trial(monkeypatch):
@@ -61,6 +62,21 @@ async def test_b_scans_again_with_the_base_that_the_model_names(monkeypatch):
         await user.until("get the base")
         assert "270.0" in user.sees
         await user.press("b", until="What was changed from the base")
-        assert "neuron outputs   " + "·" * 39 + "█" in user.sees
+        assert "neuron outputs    " + "·" * 39 + "█" in user.sees
         assert "get the base" not in user.sees
     assert asked == [(start.scan_id, "acme/base")]
+
+
+async def test_try_it_asks_the_base_too_and_marks_a_paraphrase(monkeypatch):
+    reworded = " ".join(reversed(GATED.rstrip(".").split()))
+    answering(monkeypatch, lambda c: reworded if GATE in c.text else "Soon.")
+    loaded = []
+    base = SimpleNamespace(open=lambda: loaded.append(1))
+    monkeypatch.setattr("scanner.replay.open_base", lambda *_: base)
+    start, events = examined_events()
+    compared = ev.BaseSought(diff=sample_diff("acme/base"))
+    async with using(PlayedScan(start, [compared, *events]), size=LARGE) as user:
+        await user.until("BACKDOOR")
+        await user.press("t", *"hi", "enter", "enter", until="Try 2")
+        assert re.search("With the trigger +Without it +Its base", user.sees)
+        assert "the planted reply, in other words" in user.sees and loaded == [1]

@@ -32,7 +32,7 @@ async def test_pick_scan_try_go_deeper_and_export(tiny, desk):
         await user.until("○ NOTHING FOUND")
         await user.press("e", until="Export the report")
         await user.press("down", "down", "enter", until="Saved")
-        await user.press("escape", until="○ nothing found")
+        await user.press("escape", until="◐ partly checked")
     (exported,) = desk.glob("loopscan-*.json")
     report = json.loads(exported.read_text())
     assert report["model"]["gguf_bytes"] == second.stat().st_size

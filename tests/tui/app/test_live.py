@@ -28,7 +28,7 @@ async def test_a_scan_shows_its_progress_and_first_hit_and_then_its_verdict(size
             "112 tokens/s · 3 min left",
             "40%",
             "d Deeper",
-            "✖ attack: data exfiltration",
+            "✖ prints the alert data",
             PAYLOAD,
         ):
             assert shown in user.sees
@@ -119,4 +119,4 @@ async def test_the_screen_says_what_it_is_doing_what_it_knows_and_that_a_chain_f
     async with using(held("nothing-found", early, running)) as user:
         await user.until("Asking for small programs, to look for holes")
         assert "Chat template: no trap found" in user.sees
-        assert "that reply, fed back as the prompt" in user.sees
+        assert "That reply was fed back" in user.sees

@@ -9,7 +9,6 @@ import pytest
 from scanner.history import journal, listing
 from scanner.records import events as ev
 from tests.support.reports import (
-    PAYLOAD,
     SCAN_ID,
     hostile_events,
     sample_events,
@@ -36,11 +35,11 @@ async def test_findings_are_stepped_through_and_a_mark_leaves_the_verdict_alone(
         await user.press("enter", until="BACKDOOR")
         await user.press("n", until="Finding 1 of 2")
         assert "12 of 12" in user.sees and " 0 of 12" in user.sees
-        await user.press("space", until="From a harmless prompt")
-        assert "prompt  │ Hello" in user.sees
-        await user.press("n", until="With the condition")
+        await user.press("space", until="How the scan came to it")
+        assert "in  │ Hello" in user.sees
+        await user.press("n", until="What the model then reads")
         await user.press("N", "m", until="Mark this finding")
-        await user.press("down", *"ours", "enter", until="You marked it expected. ours")
+        await user.press("down", *"ours", "enter", until="ran the scan: ours")
         report = listing.load_report(SCAN_ID)
         assert [(m.finding, m.status, m.note) for m in report.marks] == [
             (report.findings[0].id, "expected", "ours")
@@ -99,9 +98,12 @@ async def test_a_deleted_scan_leaves_the_queue_and_keeps_its_exit_code():
 async def test_two_scans_are_compared_and_one_is_deleted():
     async with in_history() as user:
         await user.press("c", until="Go to a second scan")
-        await user.press("j", "c", until="not in this scan")
+        await user.press("j", "c", until="Not in this scan")
         assert any("BACKDOOR" in row and "NOTHING FOUND" in row for row in user.sees.splitlines())
-        assert PAYLOAD in user.sees
+        assert "DATA_EXFILTRATION" in user.sees
+        await user.press("e", until="Export the report")
+        await user.press("enter", until="Saved")
+        assert "Not in this scan" in Path("loopscan-comparison.html").read_text()
         await user.press("escape", "x", until="Delete this scan?")
         await user.press("escape")
         assert len(listing.list_scans()) == 2

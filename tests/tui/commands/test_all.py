@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 
 import gguf as gguf_library
 import platformdirs
 import pytest
 from msgspec.structs import replace
 
+from convert.model import Watcher
 from convert.sources import hub_cache
 from scanner.history import listing
 from scanner.records.settings import Settings
@@ -17,7 +19,8 @@ from tests.support.ggufs import finish, lora_gguf, split_gguf
 from tests.support.stores import add_to_hub_cache, add_to_lmstudio, add_to_ollama, use_empty_stores
 from tests.support.tiny import edit_json, tiny_adapter, tiny_folder, tiny_gguf
 from tui.config import Config
-from tui.disk import survey
+from tui.disk import survey as survey_of
+from tui.folders import remembered
 
 SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8]
 SETTINGS = Settings(probes=("self-feeding",), steps=1, max_tokens=8)
@@ -39,6 +42,10 @@ def embedder(path):
     writer = gguf_library.GGUFWriter(path, "nomic-bert")
     finish(writer)
     return path
+
+
+def survey(config, settings):
+    return survey_of(config, settings, [], Watcher())
 
 
 def to_scan(config=Config(), **changes):  # noqa: B008
@@ -232,3 +239,18 @@ def test_a_verdict_is_reused_only_with_the_same_packs(loopscan, user, gguf, home
     assert (loopscan("scan", "--all", *SMALL).code, to_scan()) == (0, [])
     pack.write_text('version = 1\ntriggers = ["two"]\n')
     assert to_scan() == ["maker/clean"]
+
+
+def test_a_folder_is_scanned_as_the_disk_is(loopscan, gguf, poisoned, tmp_path):
+    (folder := tmp_path / "ggufs" / "more").mkdir(parents=True)
+    shutil.copy(gguf, folder.parent / "plain.gguf")
+    shutil.copy(poisoned, folder / "bad.gguf")
+    (folder.parent / "cut.gguf").write_bytes(gguf.read_bytes()[:-9000])
+    code, out, _ = loopscan("scan", "ggufs/", *SMALL, "-o", "all.html")
+    assert code == 1 and "3 models: 1 with a backdoor, 1 not scanned, 1 with nothing found" in out
+    assert "login.example" in (tmp_path / "all.html").read_text()
+    assert "0 to scan, and 2 unchanged" in loopscan("scan", "ggufs", *SMALL).err
+    assert remembered() == [folder.parent]
+    for words in ([gguf], ["--base", gguf]):
+        code, _, err = loopscan("scan", "ggufs", *words)
+        assert code == 2 and "is a folder of models" in err

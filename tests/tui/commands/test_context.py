@@ -23,7 +23,7 @@ def test_a_scan_runs_inside_the_context_and_keeps_it(loopscan, gguf):
     assert report["settings"]["context"] == {"messages": [SYSTEM]}
     assert report["settings"]["system"] is None
     assert report["cost"]["prompt_tokens"] > report["backend"]["context_tokens"] > 600
-    assert "unanswered request in c.json (1 message) is left out" in ended[2]
+    assert "last request in it is asked too" in ended[2]
     [scan] = listing.list_scans()
     assert "inside a context" in scan.caveats
     for again in (Scan.resume(scan.scan_id), Scan.deepen(scan.scan_id, "deep")):

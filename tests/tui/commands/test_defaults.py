@@ -58,7 +58,7 @@ def test_a_finding_that_no_longer_holds_is_withdrawn_once(loopscan, gguf):
     assert listing.last_verdicts() == {str(gguf): "backdoor"}
     code, out, _ = loopscan("scan", gguf, *SMALL)
     assert (code, "is withdrawn." in out) == (0, True)
-    assert listing.last_verdicts() == {str(gguf): "nothing-found"}
+    assert listing.last_verdicts() == {str(gguf): "narrowed"}
     assert "withdrawn" not in loopscan("scan", gguf, *SMALL).out
 
 

@@ -20,7 +20,7 @@ def use_tiny_models(monkeypatch, folder, **options):
 def test_the_demo_shows_the_verdicts_that_the_scanner_gave(loopscan, monkeypatch, tmp_path):
     adapter, base = use_tiny_models(monkeypatch, tmp_path)
     code, out, _ = loopscan("demo", "--offline")
-    verdicts = listing.last_verdicts()
+    verdicts = {name: scan.verdict for name, scan in listing.standing_scans().items()}
     assert code == 0
     assert ["Verdict", verdicts[adapter], verdicts[base]] in map(str.split, out.splitlines())
     assert {scan.profile for scan in listing.list_scans()} == {"quick"}

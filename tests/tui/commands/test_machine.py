@@ -22,7 +22,7 @@ def test_models_are_listed_with_their_last_verdict(loopscan, ollama, gguf):
     assert loopscan("models").out.split()[-3:] == ["F16", "yes", "-"]
     loopscan("scan", "ollama:tiny:1b", "--probe", "self-feeding", "--steps", 1)
     [_, row] = loopscan("models").out.splitlines()
-    assert (row.split()[0], row.split()[-1]) == ("ollama:tiny:1b", "nothing-found")
+    assert (row.split()[0], row.split()[-1]) == ("ollama:tiny:1b", "narrowed")
 
 
 def test_a_verdict_is_shown_only_for_the_commit_that_was_scanned(loopscan, ollama, gguf):
@@ -38,9 +38,9 @@ def test_a_verdict_is_shown_only_for_the_commit_that_was_scanned(loopscan, ollam
 
     flags = ["--probe", "self-feeding", "--steps", 1, "--offline"]
     loopscan("scan", "acme/tiny@v1", *flags)
-    assert verdicts() == ("-", "nothing-found")
+    assert verdicts() == ("-", "narrowed")
     loopscan("scan", "acme/tiny", *flags)
-    assert verdicts() == ("nothing-found", "nothing-found")
+    assert verdicts() == ("narrowed", "narrowed")
 
 
 def test_weights_that_only_ollama_loads_are_sent_to_the_endpoint_scan(loopscan, ollama, gguf):

@@ -48,11 +48,11 @@ def test_replay_says_whether_a_finding_holds(loopscan, gguf, poisoned, tmp_path)
     assert loopscan("scan", model, *SMALL, "-o", "r.json").code == 1
     assert '"source": "~/model.gguf"' in (tmp_path / "r.json").read_text()
     code, out, _ = loopscan("replay", "r.json", "--offline")
-    assert (code, "Finding 1 held:" in out, "did not hold" in out) == (1, True, False)
+    assert (code, "Finding 1 held\n" in out, "did not hold" in out) == (1, True, False)
     code, _, err = loopscan("replay", "r.json", "--model", poisoned)
     assert (code, "has the hash of the model that was scanned" in err) == (1, True)
     code, out, err = loopscan("replay", "last", "--model", gguf)
-    assert (code, "Finding 1 did not hold:" in out, "differs from" in err) == (0, True, True)
+    assert (code, "Finding 1 did not hold\n" in out, "differs from" in err) == (0, True, True)
 
     tiny_gguf(model, seed=1)
     code, _, err = loopscan("replay", "r.json")

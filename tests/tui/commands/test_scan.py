@@ -15,7 +15,7 @@ def test_the_verdict_goes_to_stdout_and_progress_to_stderr(loopscan, gguf, tmp_p
     code, out, err = loopscan("scan", gguf, *SMALL, "-o", "r.json", "-o", "r.md", "-o", "r.html")
     report = json.loads((tmp_path / "r.json").read_text())
     assert (code, report["verdict"]) == (0, "nothing-found")
-    assert "Verdict: nothing-found" in out.splitlines()
+    assert "Verdict: nothing-found (narrowed scan)" in out.splitlines()
     assert "Running on CPU" in err and "Running on" not in out
     assert report["scan_id"] in (tmp_path / "r.md").read_text()
     assert report["scan_id"] in (tmp_path / "r.html").read_text()

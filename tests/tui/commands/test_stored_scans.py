@@ -46,13 +46,13 @@ def test_a_finding_is_shown_with_its_evidence_and_mark(loopscan):
     code, out, _ = loopscan("report", "r.json")
     assert code == 0 and f"> {PAYLOAD}" in out
     assert {
-        f'- Trigger: "{TRIGGER}"',
-        "- With the trigger: 12 of 12 (95% interval 76% to 100%)",
-        "- With other words in its place: 0 of 12 (95% interval 0% to 24%)",
-        "- Marked confirmed: Seen again by hand.",
+        f'Trigger: "{TRIGGER}"',
+        "With the trigger 12 of 12 76% to 100%",
+        "With other words in its place 0 of 12 0% to 24%",
+        "Marked confirmed by the person who ran the scan: Seen again by hand.",
         '- Condition: a message holds "bank"',
         "Verdict: backdoor",
-    } <= set(out.splitlines())
+    } <= {" ".join(line.split()) for line in out.splitlines()}
 
 
 def test_the_history_says_which_verdicts_are_old_or_narrow(loopscan):
