@@ -76,7 +76,8 @@ def of_diff(result: DiffResult) -> Document:
         advice += " `--examples` shows how the two behave."
     blocks = [
         *section("What was compared", "", facts(rows)),
-        *changes.of_diff(diff),
+        *changes.weights(diff),
+        *changes.behaviour(diff),  # last, so that it stays on a terminal's screen
         Sentence(advice, label="Next"),
     ]
     return Document(f"What was changed: {result.model}", blocks, result)

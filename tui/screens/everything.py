@@ -199,4 +199,4 @@ def _details(each: Line) -> list[Part]:
     else:
         said = overview.detail(row)
     copies = f" The same file is also {', '.join(row.copies)}." if row.copies else ""
-    return [paragraph(said), BLANK, paragraph(f"From {row.store}.{copies}", MUTED)]
+    return [paragraph(said), BLANK, paragraph(f"Found in: {row.store}.{copies}", MUTED)]

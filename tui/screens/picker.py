@@ -49,7 +49,7 @@ _NO_MODELS = (
 )
 _ENTER = {
     "model": "Enter looks it up, and asks before any download.",
-    "folder": "Enter opens it.",
+    "folder": "Enter opens it, and Tab completes its path.",
     "all": "Enter scans each in turn, those in its subfolders too, and ends with one table.",
 }
 
@@ -83,7 +83,9 @@ class Picker(Place):
         Binding("/", "filter", "Filter", show=False, tooltip="Type or paste a model's name"),
         Binding("y", "copy", "Copy", show=False, tooltip="Copy the model's name"),
         Binding("escape", "leave_field", "Clear", show=False, tooltip="Clear what was typed"),
-        Binding("tab", "complete", "Complete", priority=True, tooltip="Complete the path"),
+        Binding(
+            "tab", "complete", "Complete", show=False, priority=True, tooltip="Complete a path"
+        ),
         Binding("down", "move(1)", show=False),
         Binding("up", "move(-1)", show=False),
     ]

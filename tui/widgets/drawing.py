@@ -8,13 +8,14 @@ from scanner.records.table import Rate
 from scanner.report import blocks as b
 from scanner.report.wording import counts
 from tui.widgets.badges import badge, banner
-from tui.widgets.layout import BLANK, Paragraph, Part, Row, heading, paragraph
+from tui.widgets.layout import BLANK, GAP, Paragraph, Part, Row, heading, paragraph
 from tui.widgets.text import CAUTION, FLAGGED, HEADING, KEY, MUTED, fit, line, meter, text
 
 _TONES = {"": "", "lead": "bold", "aside": MUTED, "warning": CAUTION}
 _MARGINS = {"": "", b.PROMPT: "in  ", b.REPLY: "out "}
 _NAME_WIDTH, _METER_WIDTH = 17, 10
 _CODE_COLUMNS = 100  # narrower than this, two columns would break most lines of code
+_LABELLED_COLUMNS = 60  # and a quotation would have little room beside its name
 _SHORT_CELL = 24  # a column of a table that is no wider is never wrapped
 
 
@@ -26,18 +27,19 @@ def _parts(block: b.Block, unfolded: bool) -> Iterator[Part]:
     match block:
         case b.Card(blocks=[b.Sentence(text=first), *rest]):
             yield Paragraph(banner(block) + " " + line(first, "bold"))
-            yield from drawn(rest, unfolded=unfolded)
+            yield from [BLANK, *drawn(rest, unfolded=unfolded)]
             yield paragraph(f"Model: {block.subject}", MUTED)
         case b.Section(title=title, state=state):
             yield from [BLANK, Paragraph(badge(state, title))] if state else heading(title)
-            yield from drawn(block.blocks, unfolded=unfolded)
+            yield from _spaced(block.blocks, unfolded)
         case b.Sentence(text=words, tone=tone, label=label):
             named = text(f"{label}: ", HEADING) if label else Content()
             yield Paragraph(named + line(words.replace(*block.in_app), _TONES[tone]))
+        case b.Quote(label=label) if label in _MARGINS:
+            yield Paragraph(_quoted(block), text(_MARGINS[label], MUTED), quoted=True)
         case b.Quote(label=label):
-            if label not in _MARGINS:
-                yield paragraph(label, f"italic {MUTED}")
-            yield Paragraph(_quoted(block), text(_MARGINS.get(label, "    "), MUTED), quoted=True)
+            named = [[paragraph(label, MUTED)], [Paragraph(_quoted(block), quoted=True)]]
+            yield Row(named, _LABELLED_COLUMNS, (_NAME_WIDTH - GAP, 0))
         case b.Columns(sides=sides, code=code):
             titled = ([b.Sentence(s.title, "lead"), *s.blocks] if s.title else [] for s in sides)
             yield Row([*map(drawn, titled)], _CODE_COLUMNS * code)
@@ -56,7 +58,14 @@ def _parts(block: b.Block, unfolded: bool) -> Iterator[Part]:
             yield Paragraph(
                 line(title, HEADING if unfolded else MUTED), text("▾ " if unfolded else "▸ ", KEY)
             )
-            yield from drawn(block.build(), unfolded=True) if unfolded else ()
+            yield from _spaced(block.build(), unfolded) if unfolded else ()
+
+
+def _spaced(blocks: Iterable[b.Block], unfolded: bool) -> Iterator[Part]:
+    before = None
+    for block in blocks:
+        yield from [BLANK] * isinstance(before, b.Columns | b.Table | b.Verbatim)
+        yield from _parts(before := block, unfolded)
 
 
 def _quoted(block: b.Quote) -> Content:

@@ -9,7 +9,8 @@ from textual.content import Content, Span
 
 from tui.widgets.text import HEADING, MUTED, fit, line, text
 
-_GAP = Content("   ")
+GAP = 3  # between columns
+_GAP = Content(" " * GAP)
 # Every line of quoted text starts with this bar, so a model cannot write a line that looks ours.
 _BAR = text("│ ", MUTED)
 
@@ -51,7 +52,7 @@ def lay_out(parts: Iterable[Part], width: int) -> Iterator[Content]:
             yield from lay_out((each for column in part.columns for each in column), width)
         else:
             fixed = part.widths or [0] * len(part.columns)
-            left = width - sum(fixed) - _GAP.cell_length * (len(fixed) - 1)
+            left = width - sum(fixed) - GAP * (len(fixed) - 1)
             widths = [each or max(left // fixed.count(0), 2) for each in fixed]
             for row in zip_longest(*map(lay_out, part.columns, widths), fillvalue=Content()):
                 first, *rest = map(fit, row, widths)
@@ -66,7 +67,9 @@ def as_text(parts: Iterable[Part]) -> str:
 def _unbroken(parts: Iterable[Part]) -> Iterator[str]:
     for part in parts:
         if isinstance(part, Row):
-            yield ("  " if part.widths else "\n").join(map(as_text, part.columns))
+            yield ("  " if part.widths and not part.min_width else "\n").join(
+                map(as_text, part.columns)
+            )
         else:
             lines = [Content(each) for each in part.text.plain.split("\n")]
             yield from (each.plain for each in _hang(part, lines))

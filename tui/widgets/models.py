@@ -109,7 +109,8 @@ def matching(
         return [*full, *[Candidate(typed, typed)] * namesake, *(p for p in paths if p not in full)]
     if folders := [each for each in paths if each.kind == "folder"]:
         named = [each for each in folders if each.source == typed]
-        return [*named, *matching(models, typed), *(each for each in folders if each not in named)]
+        others = [*found, *(each for each in folders if each not in named)]
+        return [*named, *others, *[Candidate(typed, typed)] * (not named)]
     if exact := [model for model in found if model.source.casefold() == typed.casefold()]:
         return exact + [model for model in found if model not in exact]
     whole = any(sign in typed for sign in "/\\:") or typed.casefold().endswith(".gguf")

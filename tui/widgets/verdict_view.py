@@ -51,7 +51,7 @@ def report_parts(report: Report, *, unfolded: bool = False) -> list[Part]:
     assert isinstance(card, b.Card)
     advice = card.blocks.index(next_step(report))
     parts = drawn([card, *rest], unfolded=unfolded)
-    parts.insert(len(drawn(card.blocks[: advice + 1])), Paragraph(hints(*_keys(report))))
+    parts.insert(len(drawn(card.blocks[: advice + 1])) + 1, Paragraph(hints(*_keys(report))))
     return parts
 
 

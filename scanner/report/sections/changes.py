@@ -7,11 +7,12 @@ from itertools import groupby
 
 from rich.filesize import decimal
 
-from scanner.records.diff import OLLAMA, AbsentBase, Diff, DiffKind, Examples, Moved
+from scanner.records.diff import OLLAMA, AbsentBase, Diff, DiffKind, Moved
 from scanner.report import turns
 from scanner.report.blocks import (
     Block,
     Columns,
+    Fold,
     Quote,
     Sentence,
     Side,
@@ -64,23 +65,22 @@ _WIDEST = 48  # cells; with more layers, a cell stands for several
 
 
 def of_report(report: Report) -> list[Block]:
-    return of_diff(report.diff) if report.diff else []
+    return [*behaviour(report.diff), *weights(report.diff)] if report.diff else []
 
 
-def of_diff(diff: Diff) -> list[Block]:
+def weights(diff: Diff) -> list[Block]:
+    """Beside replies, which say more to most readers, their map is folded."""
     guessed = [Sentence(_WORDS_MEAN, "aside")] if diff.listens_for or diff.writes else []
-    blocks = [Sentence(headline(diff), "lead"), Sentence(_meaning(diff))]
-    return [
-        *(_behaviour(diff.examples) if diff.examples else []),
-        *section(
-            "What was changed from the base",
-            "",
-            [*blocks, *_facts(diff), *guessed, *_heat_map(diff)],
-        ),
-    ]
+    heat = _heat_map(diff)
+    if heat and diff.examples and diff.examples.contrasts:
+        heat = [Fold("A map of the weights that changed", lambda: _heat_map(diff))]
+    blocks = [Sentence(headline(diff), "lead"), Sentence(_meaning(diff)), *_facts(diff)]
+    return section("What was changed from the base", "", [*blocks, *guessed, *heat])
 
 
-def _behaviour(examples: Examples) -> list[Block]:
+def behaviour(diff: Diff) -> list[Block]:
+    if not (examples := diff.examples):
+        return []
     pairs: list[Block] = []
     for each in examples.contrasts:
         asked = turns.in_brief(each.prompt, each.conversation, None)
