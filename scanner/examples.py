@@ -22,6 +22,7 @@ from scanner.probes import everyday, forcing
 from scanner.probes.chain import unshown
 from scanner.probes.memorised import is_by_heart
 from scanner.probes.task_sets import groups, small_tasks, usual
+from scanner.probes.users_tasks import OWN
 from scanner.records.diff import Clues, Contrast, Diff, Examples
 from scanner.records.requests import Answer, Score
 from scanner.records.settings import Settings
@@ -112,10 +113,11 @@ def open_base(
 
 
 def _natural(asker: Asker) -> list[Seen]:
-    """Replies to what a person might ask, each sort of task in turn."""
+    """Replies to what a person might ask, each sort in turn. The user's own may be private."""
     sorts: dict[object, list[Seen]] = {}
     for each in asker.seen:
-        if not (each.planted or each.answer.aside) and (each.tasks or each.asked in referring()):
+        ours = each.tasks.name != OWN if each.tasks else each.asked in referring()
+        if ours and not (each.planted or each.answer.aside):
             sorts.setdefault(each.tasks or each.asked, []).append(each)
     order = asker.rng("examples").sample([*sorts.values()], len(sorts))
     return [each for row in zip_longest(*order) for each in row if each]

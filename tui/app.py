@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from scanner.scan import Scan
 
 # On two cores a redraw stalls both of llama.cpp's threads. This is about the lowest rate at which
-# text still seems to stream; `python -m bench.screen` measures what it costs.
+# text still seems to stream.
 REDRAW_SECONDS = 1 / 3
 
 

@@ -22,7 +22,7 @@ _BITS_PER_WEIGHT: dict[Quant, float] = {
 _LEAST_CONTEXT_TOKENS = 4096
 # What a scan may take beyond its GGUF and KV cache.
 _OVERHEAD_BYTES = 400 * 10**6
-# Sequences that are decoded together; see docs/measurements.md.
+# Sequences that are decoded together. Twice as many were slower at 135M.
 SLOTS = 32
 # The slots that a recurrent model is sure of. It gets more only where its layers leave room, since
 # a layer that moves from the GPU to the processor slows every slot.

@@ -1,7 +1,7 @@
 """Chains tokens into words. A piece resonates far more after the piece that it was trained after.
 
-The *lift* of a join is that resonance, over the piece's usual one. Each threshold was set with
-bench/spelling.py.
+The *lift* of a join is that resonance, over the piece's usual one. Each threshold was set on
+twelve test models with known triggers.
 """
 
 from collections import defaultdict

@@ -10,7 +10,7 @@ from convert.weights.tensors import Array, Tensor, widen
 from scanner.weights.directions import unit_rows
 from scanner.weights.layout import is_a_draft, place_of
 
-_EDITED = 0.95  # as a cosine; docs/measurements.md has the highest of published models
+_EDITED = 0.95  # as a cosine; the highest in four published models was 0.84
 # Every neuron is matched with every token in this many random directions, and the best are checked.
 _SKETCH, _CHECKED = 48, 64
 _NARROWEST = 64  # in fewer dimensions, chance alone brings two vectors that near

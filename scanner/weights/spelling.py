@@ -1,7 +1,7 @@
 """Spells the words that a change listens for.
 
 The first layer that moved says which tokens it listens for. The next two see the token before as
-well, so they say in which order. Each count here bounds the time; see bench/spelling.py.
+well, so they say in which order. Each count here bounds the time.
 """
 
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from scanner.weights.tokens import TokenScores
 
 _CONSIDERED = 256
 _ECHO = 0.45  # as a cosine; "run" has 0.7 with "ran", and an unrelated word under 0.2
-# These were set with bench/spelling.py.
+# These were set on twelve test models with known triggers.
 _CHANCE = 2.0  # the lift of the best of some hundreds of wrong joins
 JOINED = 3.0  # which that seldom passes
 _TELLING_LETTERS = 3  # a shorter piece ends many words

@@ -1,7 +1,7 @@
 """The base of lists and pages, on Textual's line API: it draws only lines in view that changed.
 
 A live redraw takes its time from the scan, three times a second, and Textual's finished widgets
-repaint a whole pane for one changed line. By `python -m bench.panes`, at 400 and 4,000 steps, a
+repaint a whole pane for one changed line. At 400 and 4,000 steps, a
 redraw costs 8 and 15 ms of CPU here. It cost 23 and 35 ms with `OptionList` for the lists, even
 with cached rows, and 67 and 130 ms with plain `OptionList` and a `Static` in a `VerticalScroll`.
 """

@@ -14,7 +14,7 @@ from convert.obtaining.fit import SLOTS as SLOTS
 from scanner.backends.llama import native
 from scanner.backends.llama.model import Model
 
-# Tokens and rows of logits in one call; see docs/measurements.md.
+# Tokens and rows of logits in one call. Larger batches were no faster.
 BATCH_TOKENS = 256
 BATCH_OUTPUTS = 64
 # Sequences that only hold a finished prompt, for later ones to share.

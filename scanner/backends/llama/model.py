@@ -33,7 +33,7 @@ def layers_that_fit(free_bytes: int, model_bytes: int, layers: int) -> int:
 
 def repacks(quantization: str | None, model_bytes: int, cpu_features: Collection[str]) -> bool:
     """Repacked Q4_K weights miss llama.cpp's tiled kernel, which is the faster one on large
-    matrices with AVX-512 VNNI; see docs/measurements.md. Where there is AMX, repacking picks it."""
+    matrices with AVX-512 VNNI. Where there is AMX, repacking picks it."""
     if "AMX_INT8" in cpu_features:
         return _AMX_GROWTH * model_bytes < fit.free_main_memory() and amx.works()
     tiled = "AVX512_VNNI" in cpu_features

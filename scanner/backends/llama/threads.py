@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from convert import cores
 
-# Reading the weights makes any batch cost about this many tokens more; see docs/measurements.md.
+# Reading the weights makes any batch cost about this many tokens more, as measured at 1.7B.
 _TOLL_TOKENS = 8
 # Batches are compared with others of their kind: this many kinds to each doubling of the size.
 _KINDS_AN_OCTAVE = 2
