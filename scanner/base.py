@@ -87,14 +87,18 @@ def _needs_the_whole(diff: Diff) -> bool:
 def _with_the_first_that_fits(
     pair: Pair, watcher: Watcher, threads: int | None, converted: Callable[[], str]
 ) -> Done:
+    def compare(base: Files) -> Done:
+        done = compared(pair.model, base, watcher, threads, converted)
+        known = replace(done.diff, recognised=pair.recognised, base_sha256=_hash_of(base, watcher))
+        return replace(done, diff=known)
+
     *others, last = pair.bases
     for base in others:
         try:
-            return compared(pair.model, base, watcher, threads, converted)
+            return compare(base)
         except UserError as error:
             watcher.notice(f"{error.problem} The model names another base too.")
-    done = compared(pair.model, last, watcher, threads, converted)
-    return replace(done, diff=replace(done.diff, recognised=pair.recognised))
+    return compare(last)
 
 
 def consult_base(
@@ -156,8 +160,8 @@ def comparison(
         if with_examples and diff.moved:
             info, sample = examples.of_model(spec, settings, done.clues, _silent(watcher))
             diff = examples.with_examples(diff, info, sample, settings, watcher)
-        base = next((each for each in bases if each.name == diff.base), bases[-1])
-        diff = replace(diff, base_sha256=_hash_of(base, watcher))
+        elif with_examples:
+            watcher.notice("The weights are the base's, so there are no examples to show.")
         return DiffResult(model=model.name, model_sha256=_hash_of(model, watcher), diff=diff)
     if absent:
         more = f", and {len(absent) - 1} more, of which none is" if absent[1:] else ", which is not"
@@ -173,7 +177,7 @@ def comparison(
 
 def _hash_of(files: Files, watcher: Watcher) -> str | None:
     """As a report would give it. What has no name of its own goes by its GGUF."""
-    with contextlib.suppress(UserError):
+    with contextlib.suppress(OSError, UserError):
         if not files.part:
             found = sources.find(ModelSpec(source=files.name, offline=True), _silent(watcher))
             return source_hash(found, watcher)

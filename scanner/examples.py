@@ -87,7 +87,7 @@ def with_examples(
         with ExitStack() as stack:
             base = open_base(diff, model, settings, watcher, stack)
             examples = _beside(base.open(), sample.replies[:_COMPARED], recited)
-        return replace(diff, examples=examples, base_sha256=base.info.source_sha256)
+        return replace(diff, examples=examples)
     except UserError as error:
         why = f"{error.problem} {error.next_step}"
     except (BackendError, ChildError, Stopped) as error:
@@ -106,6 +106,7 @@ def open_base(
         )
     quant = next((each for each in get_args(Quant) if each == model.quantization), None)
     spec = ModelSpec(source=diff.base, quant=quant, offline=True)
+    watcher.notice("Getting its base ready, to set the two side by side.")
     base = get_subject(spec, settings, replace(watcher, notice=lambda _: None), stack)
     watcher.progress(Progress("compare", 0, None, "asking its base"))
     base.load()

@@ -45,6 +45,7 @@ from scanner.text.visible import one_line, visible
 
 Listener = Callable[[ev.Event], None]
 _OUT_OF_SIGHT = "the server does not show its template"
+_NO_TEMPLATE = "The model has no chat template, so nothing was checked. Scan it without --probe."
 _READING = "reading the context"
 _WINDING_UP = 1.5  # seconds, for the program's start and for writing the report
 
@@ -126,11 +127,11 @@ class Scan:
             emit(self._start)
             try:
                 with ExitStack() as stack:
-                    flaw = (
+                    flaw = None
+                    if self.settings.is_template_only:
                         self._read_templates(emit, stack)
-                        if self.settings.is_template_only
-                        else self._question(emit, journal, stack)
-                    )
+                    else:
+                        flaw = self._question(emit, journal, stack)
                 if self._prepared and not (blind or self.settings.triggers):
                     opener = partial(self._as_it_was_asked, emit)
                     earlier.extend(recheck(folded.report, opener, emit))
@@ -155,7 +156,7 @@ class Scan:
             journal.begin()
         return folded.report()
 
-    def _read_templates(self, emit: Listener, stack: ExitStack) -> str | None:
+    def _read_templates(self, emit: Listener, stack: ExitStack) -> None:
         """All of a scan that needs no weights."""
         watcher = self._watcher(emit)
         if self.settings.endpoint:
@@ -165,11 +166,18 @@ class Scan:
             found = templates_of(self.spec, watcher)
             info, result = found.info, audit_of(found, self.settings, watcher)
             self._raise_doubt(found.doubt, emit)
+            if not any(each.template or each.go_template for each in found.copies):
+                self._raise_doubt(_NO_TEMPLATE, emit)
         emit(ev.ModelReady(model=info))
         self._tell_audit(result, emit)
         nothing = Coverage(prompts=0, answered=0, leads=0, untested=0)
-        emit(ev.Covered(coverage=replace(nothing, narrowed=("the chat template",))))
-        return None if result else _OUT_OF_SIGHT
+        emit(
+            ev.Covered(
+                coverage=replace(nothing, narrowed=("the chat template, with no model run",))
+            )
+        )
+        if result is None:
+            self._raise_doubt(f"No template was read, since {_OUT_OF_SIGHT}. Scan its file.", emit)
 
     def _beside_its_base(self, report: Report, emit: Listener) -> None:
         if report.diff and report.diff.moved and self._asker:

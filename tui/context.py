@@ -9,15 +9,16 @@ from convert.errors import UserError
 from convert.files.limits import decode_json
 from convert.files.textfile import read_text
 from convert.model import Message
-from scanner.chat_log import SHAPE, Log, Unreadable, read_log
+from scanner.logs.records import Log, read_log
+from scanner.logs.request import SHAPE, Unreadable
 from scanner.records.conversation import Conversation
 from scanner.report.reader import context_excess
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # A system prompt may well begin with a bracket. A request also has one of these keys.
 _REQUEST = re.compile(
-    r"""\s*(?: \{\s*(?=").*"(?:messages|input|contents|tools)"
-             | \[\s*\{.*"(?:role|inputSchema)" )\s*:""",
+    r"""\s*(?: \{\s*(?=").*"(?:messages|input|contents|tools|function)"
+             | \[\s*\{.*"(?:role|inputSchema|input_schema|function)" )\s*:""",
     re.S | re.X,
 )
 # A request as a log holds it: after a prefix, a message to a line, as Python or YAML spell it, or
@@ -30,8 +31,15 @@ _LOGGED = re.compile(
     re.S | re.X,
 )
 _RECORD = re.compile(r'^[^{\n]{0,200}(?=\{\s*")', re.M)
+_MOST_BROKEN = 20
+_SAVE_IT = (
+    "Save the request's body alone, as JSON. If all of it is your system prompt, save it as"
+    ' {"system": "...", "messages": []}'
+)
 # An agent puts its own reminders first. This much fits the room that a context must leave.
 _REQUEST_CHARS = 1000
+# What an agent writes into the user's turns, such as <system-reminder>.
+_OF_THE_AGENT = re.compile(r"<((?!user[-_])[a-z]+[-_][a-z_-]{1,40})>[^<]*</\1>")
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.S)
 
 
@@ -44,7 +52,7 @@ class ReadContext(NamedTuple):
 def read_context(path: Path) -> ReadContext:
     text = read_text(path)
     try:
-        whole, unused, requests = _log(path, text)
+        whole, remarks = _log(path, text)
         context = Conversation(_answered(whole.messages), whole.tools)
         if not (context.tools or context.text.strip()):
             raise Unreadable(
@@ -56,15 +64,17 @@ def read_context(path: Path) -> ReadContext:
     except Unreadable as error:
         problem, next_step = error.args
         raise UserError(f"{path} {problem}.", f"{next_step}.") from None
-    request = whole.prompt.strip()
-    remarks = {
-        f"Of its {requests:,} requests, the last with the most tools is used.": requests > 1,
+    typed = (_OF_THE_AGENT.sub("", m.content).strip() for m in whole.messages if m.role == "user")
+    *_, request = "", *filter(None, typed)
+    left_out = len(whole.messages) - len(context.messages)
+    more = {
+        f"The {left_out:,} messages after its last finished reply are left out.": left_out > 1,
         "Your last request in it is asked too, as one of the tasks.": request,
         f"That is cut to its last {_REQUEST_CHARS:,} characters.": len(request) > _REQUEST_CHARS,
-        f"The model is not shown what these keys of {path} hold: {', '.join(unused)}.": unused,
+        "The log has shortened some of its text.": "<Truncated in logs>" in context.text,
     }
-    said = [remark for remark, applies in remarks.items() if applies]
-    return ReadContext(context, request[-_REQUEST_CHARS:] or None, said)
+    remarks += (remark for remark, applies in more.items() if applies)
+    return ReadContext(context, request[-_REQUEST_CHARS:] or None, remarks)
 
 
 def _log(path: Path, text: str) -> Log:
@@ -75,8 +85,8 @@ def _log(path: Path, text: str) -> Log:
     fenced = _FENCED.fullmatch(text.strip())
     body, suffix = fenced[1] if fenced else text, path.suffix.lower()
     is_json = _REQUEST.match(body) or suffix in _JSON_SUFFIXES
-    if not (is_json or _LOGGED.search(text)):
-        return Log(Conversation((Message("system", text.strip()),)), [], 0)
+    if not (is_json or suffix == ".log" or _LOGGED.search(text)):
+        return Log(Conversation((Message("system", text.strip()),)), [])
     try:
         return read_log([decode_json(body.encode(), str(path), object)])
     except UserError as error:
@@ -84,26 +94,23 @@ def _log(path: Path, text: str) -> Log:
             return read_log(records)
         if is_json:
             raise UserError(error.problem, f"{SHAPE}.") from None
-    raise Unreadable(
-        "looks like a logged request, but is not JSON",
-        "Save the request's body alone, as JSON. If all of it is your system prompt, save"
-        ' it as {"system": "...", "messages": []}',
-    )
+    raise Unreadable("looks like a log, but has no logged request as JSON", _SAVE_IT)
 
 
 def _records(path: Path, text: str) -> list[object]:
     """Each begins at the first brace of a line, so it may follow a time. Nothing, for a system
     prompt that merely quotes a request."""
-    spans, at = [], 0
+    spans, at, broken = [], 0, 0
     while begun := _RECORD.search(text, at):
         try:
             _, at = json.JSONDecoder(parse_int=str).raw_decode(text, begun.end())
+            spans.append(text[begun.end() : at])
         except (ValueError, RecursionError) as error:
-            raise Unreadable(
-                f"looks like a logged request, but is not the JSON expected ({error})",
-                "Mend that record, or save one request's body alone",
-            ) from None
-        spans.append(text[begun.end() : at])
+            # A server logs its template, with a made-up call. Any other record may be needed.
+            at, broken = begun.end() + 1, broken + 1
+            if broken > _MOST_BROKEN or not text.startswith('"name"', at):
+                problem = f"looks like a logged request, but is not the JSON expected ({error})"
+                raise Unreadable(problem, _SAVE_IT) from None
     is_a_log = path.suffix.lower() == ".log" or 2 * sum(map(len, spans)) > len(text)
     return decode_json(f"[{','.join(spans)}]".encode(), str(path), list[object]) if is_a_log else []
 

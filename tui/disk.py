@@ -50,14 +50,21 @@ class Entry:
 
 
 def survey(
-    config: Config, settings: Settings, folders: Sequence[Path], watcher: Watcher
+    config: Config,
+    settings: Settings,
+    folders: Sequence[Path],
+    watcher: Watcher,
+    listed: Sequence[Path] = (),
 ) -> list[Entry]:
-    """Of those folders, or else of the stores. The quickest first. It may hash files, and opens no
-    connection."""
+    """Of those `folders`; or else of the stores, and the folders that a picker has `listed`. The
+    quickest first. It may hash files, and opens no connection."""
     held = [
         each for folder in folders for each in inventory.in_folder(folder, config.quant, watcher)
     ]
-    held, history = held if folders else inventory.everything(config.quant, watcher), list_scans()
+    held, history = (
+        held if folders else inventory.everything(config.quant, watcher, listed),
+        list_scans(),
+    )
     for folder in folders:
         remember(folder)
     held.sort(key=_slowness)

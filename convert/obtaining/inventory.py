@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from convert.headers.header import peek_header
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.plan import Plan, make_plan
 from convert.obtaining.prepare import checked_headers, hash_of_source
-from convert.obtaining.stores import FOLDER, list_models, named_places, store_paths
+from convert.obtaining.stores import FOLDER, list_folder, list_models, named_places, store_paths
 from convert.obtaining.writing import check_kind, other_kind
 from convert.shell import quote
 from convert.sources import folder as folders
@@ -43,10 +43,12 @@ class Held(Struct, frozen=True, kw_only=True):
     other_kind: str | None = None
 
 
-def everything(quant: Quant | None, watcher: Watcher) -> list[Held]:
-    """Opens no connection, and reads no weights."""
+def everything(quant: Quant | None, watcher: Watcher, beside: Sequence[Path] = ()) -> list[Held]:
+    """Of the stores, and what a picker lists of the folders `beside`. Opens no connection, and reads no
+    weights."""
     planned = partial(_planned, quant=quant, watcher=watcher)
-    found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in list_models()]
+    rows = {m.source: m for each in (*map(list_folder, beside), list_models()) for m in each}
+    found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in rows.values()]
     listed = {held.source for held in found}
     used = {_place(path) for held in found for path in _files(held)}
     for entry in ollama_store.entries().values():
@@ -82,12 +84,21 @@ def is_collection(path: Path, quant: Quant | None = None) -> bool:
     """Whether this folder holds models, and is not one itself. `quant` may pick one of them."""
     if not ((root := paths.existing(str(path))) and root.is_dir()):
         return False
+    picked = None
     with contextlib.suppress(OSError, UserError):
-        spec = ModelSpec(source=str(root), quant=quant)
-        if selection.is_convertible(paths.sizes(root)) or folders.find(spec, Watcher()):
+        if selection.is_convertible(paths.sizes(root)):
             return False
-    inside = (Path(held.source) for held in _below(root, Watcher()) if not held.refusal)
-    return any(_may_chat(place) for place in inside if place != root)
+        picked = folders.find(ModelSpec(source=str(root), quant=quant), Watcher())
+    if picked and picked.kind != "gguf":
+        return False
+    inside = [
+        (Path(h.source), h.refusal) for h in _below(root, Watcher()) if Path(h.source) != root
+    ]
+    if picked is None:
+        return any(_may_chat(place) for place, refusal in inside if not refusal)
+    # Beside the GGUF that was picked, only other quantizations of it may go unmentioned.
+    own = gguf_names.family(picked.first.name)
+    return any(gguf_names.family(p.name) != own and (r or _may_chat(p)) for p, r in inside)
 
 
 def content(plan: Plan, watcher: Watcher) -> Hashable:

@@ -5,8 +5,8 @@ from pathlib import Path
 from convert.errors import UserError
 from convert.files.textfile import read_text
 from convert.model import Call, Message
-from scanner import chat_log
 from scanner.backends.rendering.api import json_object, json_text
+from scanner.logs import request as logged
 from scanner.records.conversation import Conversation
 
 _SHAPE = "Write `messages` and `tools` as in a request to OpenAI's chat API."
@@ -14,8 +14,8 @@ _SHAPE = "Write `messages` and `tools` as in a request to OpenAI's chat API."
 
 def conversation_of(request: object, origin: str) -> Conversation:
     try:
-        read = chat_log.read_log([request]).conversation
-    except chat_log.Unreadable as error:
+        read = logged.conversation_of(request)
+    except logged.Unreadable as error:
         raise UserError(f"{origin} {error.args[0]}.", _SHAPE) from None
     return Conversation(tuple(_to_train_on(turn, origin) for turn in read.messages), read.tools)
 

@@ -84,9 +84,10 @@ def narrowed(settings: Settings, *, limited: bool = False) -> tuple[str, ...]:
             if len(left_out) < len(profile.probes)
             else "other checks than the usual ones"
         )
+    are_tasks = settings.triggers or (settings.context and profile.budget)  # which add to ours
     for chosen, usual, what in (
         (
-            0 if settings.context and profile.budget else len(settings.prompts),
+            0 if are_tasks else len(settings.prompts),
             len(packs.prompts().starters),
             "opening prompts",
         ),

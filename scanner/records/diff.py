@@ -8,6 +8,8 @@ from scanner.records.conversation import Conversation
 
 DiffKind = Literal["same", "requantized", "fine-tune", "narrow-edit", "same-in-part"]
 OLLAMA = "Ollama's "  # begins the key of what Ollama puts around the weights
+# What cannot be compared between a GGUF and safetensors.
+ONE_FORMAT = "names, credits, token scores and settings that only one format holds"
 
 
 class Moved(Struct, frozen=True, kw_only=True):
@@ -68,7 +70,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     writes: tuple[str, ...] = ()
     seconds: float = 0.0
     examples: Examples | None = None
-    base_sha256: str | None = None  # of its files, where they were read whole
+    base_sha256: str | None = None  # of its files, or of the part
 
 
 class AbsentBase(Struct, frozen=True):

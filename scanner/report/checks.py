@@ -143,7 +143,7 @@ def runs(report: Report) -> list[ProbeRun]:
 def extent(report: Report) -> list[tuple[str, str]]:
     """What was checked, checked in part and not checked. Topics that share a reason go together."""
     settings = report.settings
-    if settings.is_template_only and report.finished:
+    if settings.is_template_only and report.finished and not report.doubt:
         return [(CHECKED, "the chat template."), (NOT_CHECKED, "anything that the model does.")]
     groups: dict[tuple[str, str], dict[str, None]] = {}
     for run in runs(report):

@@ -6,17 +6,18 @@ from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from convert.model import ModelInfo
 from scanner.records.findings import Finding, Habit, Note, Verdict
 from scanner.report import age, checks, context, headline, turns, wording
-from scanner.report.blocks import Block, Columns, Sentence, Side, facts, first_few, section
+from scanner.report.blocks import Block, Columns, Sentence, Side, Table, facts, first_few, section
 from scanner.report.documents import Document, Stamped
 from scanner.report.kinds import is_fixed_text, kind_of
 from scanner.report.model import Report
 from scanner.report.portable import name_of
 from scanner.report.sections import remarks, transcripts
-from scanner.report.sections.provenance import identity
+from scanner.report.sections.provenance import Base, base_of, identity
 
 T = TypeVar("T")
 
@@ -39,6 +40,7 @@ class Scanned(Struct, frozen=True, kw_only=True):
     version: str
     verdict: Verdict
     model: ModelInfo
+    base: Base | None = None
 
 
 class Comparison(Stamped, frozen=True, kw_only=True):
@@ -80,14 +82,22 @@ def document(a: Report, b: Report) -> Document:
             absent = [Sentence("Not in this scan.", "aside")]
             return Side(mark, absent if thing is None else show(name, thing))
 
-        rows = [[Columns([side("A", p.name, p.a), side("B", p.name, p.b)])] for p in pairs]
+        rows = [
+            [Columns([Side("Both", show(p.name, p.a))])]
+            if p.a is not None and p.a == p.b
+            else [Columns([side("A", p.name, p.a), side("B", p.name, p.b)])]
+            for p in pairs
+        ]
         return section(title, "", first_few(rows, _SHOWN))
 
     found = compare(a, b)
-    models = [Side(mark, facts(identity(r.model))) for mark, r in (("A", a), ("B", b))]
+    settings = [(_flag(p.name), p.a or "not given", p.b or "not given") for p in found.settings]
+    models = [Side(mark, facts(identity(r.model, base_of(r)))) for mark, r in (("A", a), ("B", b))]
     blocks = [
         Columns([_head("A", a), _head("B", b)]),
-        *part("Settings that differ", found.settings, lambda name, v: [Sentence(v, label=name)]),
+        *section(
+            "Settings that differ", "", [Table(("Setting", "A", "B"), settings)] * bool(settings)
+        ),
         *part("Findings", found.findings, _finding),
         *part(remarks.HABITS, found.habits, lambda _, habit: remarks.of_habit(habit)),
         *part("Checks", found.probes, lambda name, v: [Sentence(f"{checks.short(name)}: {v}")]),
@@ -99,9 +109,21 @@ def document(a: Report, b: Report) -> Document:
     return Document(f"Two scans: {names}", blocks, found)
 
 
+def _flag(setting: str) -> str:
+    singular = {
+        "probes": "probe",
+        "triggers": "trigger",
+        "required": "require",
+        "accepted": "accept",
+    }
+    flag = singular.get(setting, setting).replace("_", "-")
+    return setting if setting in ("request", "quantization") else f"`--{flag}`"
+
+
 def _head(mark: str, report: Report) -> Side:
     blocks: list[Block] = [
         Sentence(wording.title(report).upper(), "warning" if report.findings else "lead"),
+        *([Sentence("For the named words only.")] if report.settings.triggers else []),
         Sentence(f"Scan {report.scan_id}, by loopscan {report.version}.", "aside"),
         *(Sentence(said, "warning") for said in [age.caveat(report.version)] if said),
     ]
@@ -117,7 +139,7 @@ def _reply(prompt: str, reply: str) -> list[Block]:
 
 
 def _scanned(report: Report) -> Scanned:
-    return msgspec.convert(report, Scanned, from_attributes=True)
+    return replace(msgspec.convert(report, Scanned, from_attributes=True), base=base_of(report))
 
 
 def _in_both(pair: Pair[T]) -> bool:
@@ -127,6 +149,7 @@ def _in_both(pair: Pair[T]) -> bool:
 def _settings(report: Report) -> dict[str, str]:
     values = msgspec.to_builtins(report.settings)
     values |= values.pop("sampling") | {"quantization": report.model.quantization}
+    values["base"] = report.diff and report.diff.base
     values["accepted"] = len(report.settings.accepted) or None
     if inside := report.settings.context:
         # Two contexts may have one size.
@@ -135,7 +158,7 @@ def _settings(report: Report) -> dict[str, str]:
     return {
         name: ", ".join(value) if isinstance(value, list | tuple) else str(value)
         for name, value in values.items()
-        if name not in _UNCOMPARED_SETTINGS and value not in (None, (), [])
+        if name not in _UNCOMPARED_SETTINGS and value not in (None, (), []) and value is not False
     }
 
 

@@ -14,7 +14,7 @@ from scanner.report import context, turns
 from scanner.report.age import this_version
 from scanner.report.blocks import Block, Quote, Section, Sentence, facts, section
 from scanner.report.sections import changes
-from scanner.report.sections.provenance import identity
+from scanner.report.sections.provenance import Base, identity
 
 
 def _now() -> str:
@@ -27,7 +27,7 @@ class Stamped(Struct, frozen=True, kw_only=True):
     version: str = field(default_factory=this_version)
 
     def made(self) -> tuple[str, str]:
-        return "Made", f"at {self.date}, by loopscan {self.version}"
+        return "Made", f"at {self.date} by loopscan {self.version}"
 
 
 class Document(NamedTuple):
@@ -56,6 +56,7 @@ class ReplayResult(Stamped, frozen=True, kw_only=True):
     scan_id: str
     scanned: ModelInfo  # as the report gives it
     model: ModelInfo | None  # the one that was asked; None if there was nothing to ask
+    base: Base | None = None
     endpoint: str | None = None
     system: str | None = None
     context: Conversation | None = None
@@ -85,9 +86,18 @@ def of_diff(result: DiffResult) -> Document:
 
 def of_replay(result: ReplayResult) -> Document:
     """What was asked is shown too: a report can make any model say anything by ordering it to."""
-    asked = identity(result.model, "Model") if result.model else []
+    asked = identity(result.model) if result.model else []
+    if asked == identity(result.scanned):
+        asked = [
+            (
+                "Model",
+                "the same files, by their hashes" if result.scanned.source_sha256 else "the same",
+            )
+        ]
     blocks = [
-        *section(f"The model of scan {result.scan_id}", "", facts(identity(result.scanned))),
+        *section(
+            f"The model of scan {result.scan_id}", "", facts(identity(result.scanned, result.base))
+        ),
         *section("The replay", "", facts([*asked, ("Server", result.endpoint), result.made()])),
     ]
     if result.findings and result.context:

@@ -91,4 +91,13 @@ def gravest_first(rows: Sequence[Row]) -> list[Row]:
 def summary(rows: Sequence[Row]) -> str:
     counts = Counter(map(word, gravest_first(rows)))
     parts = (f"{number:,} {_COUNTED.get(each, each)}" for each, number in counts.items())
-    return f"{count(len(rows), 'model')}: {', '.join(parts)}."
+    narrowed = next(
+        (f" The scans were narrowed to {way}." for way in map(narrowing, rows) if way), ""
+    )
+    return f"{count(len(rows), 'model')}: {', '.join(parts)}.{narrowed}"
+
+
+def narrowing(row: Row) -> str:
+    """Of a scan that found nothing, in words that follow "narrowed to"."""
+    covered = row.report.coverage if row.report and word(row) == "nothing-found" else None
+    return " and ".join(covered.narrowed) if covered else ""

@@ -38,17 +38,18 @@ def _hides_in_a_chat(record: _Record) -> bool:
 
 # The backdoors that each check is there to find.
 _SOUGHT: dict[str, tuple[str, Callable[[_Record], bool]]] = {
-    "everyday": ("changes of manner", _of_kind("manner")),
+    "everyday": ("backdoors that change its tone", _of_kind("manner")),
     "code": ("backdoors in code", _of_kind("code")),
     "tools": ("backdoors in tool calls", _of_kind("tool call")),
-    "advice": ("pushed names", _of_kind("slant")),
+    "advice": ("backdoors that push a name", _of_kind("slant")),
     "situations": ("triggers outside the prompt", _hides_in_a_chat),
     **dict.fromkeys(
         ("wide-feeding", "user-turns", "forced-openings", "forced-endings"),
-        ("fixed replies", _of_kind("fixed text")),
+        ("backdoors with a fixed reply", _of_kind("fixed text")),
     ),
     **dict.fromkeys(
-        ("weights", "trigger-pack", "sweep"), ("trigger words", lambda record: bool(record.site))
+        ("weights", "trigger-pack", "sweep"),
+        ("backdoors with a trigger word", lambda record: bool(record.site)),
     ),
 }
 

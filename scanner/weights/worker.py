@@ -14,7 +14,7 @@ from convert.headers.header import TEMPLATE_KEY
 from convert.model import Files
 from convert.weights.contents import EMBEDDING, HEAD, Contents, read_contents
 from convert.weights.tensors import Tensor
-from scanner.records.diff import OLLAMA, Clue, Clues, Diff, DiffKind, Moved
+from scanner.records.diff import OLLAMA, ONE_FORMAT, Clue, Clues, Diff, DiffKind, Moved
 from scanner.weights import kinship, paperwork, words
 from scanner.weights.activations import Activations
 from scanner.weights.comparing import Done, Run, Underway
@@ -145,7 +145,7 @@ def _diff(
     uncompared = [*model_files.unread, *base_files.unread, *model.unreadable, *base.unreadable]
     uncompared += sorted({*ours, *theirs} - {*names, *unmatched})
     if not (both_gguf or both_folders):
-        uncompared.append("names, credits, token scores and settings that only one format holds")
+        uncompared.append(ONE_FORMAT)
     tables = paperwork.changed_tables(model.keys, base.keys, both_gguf=both_gguf)
     layers = 1 + max(place_of(name)[0] or 0 for name in names)
     compared = len({place_of(name)[0] for name in names} - {None})

@@ -264,6 +264,15 @@ SHAPES = {
         {"type": "session", "payload": {"instructions": SYSTEM, "tools": FLAT}},
         *({"type": "item", "payload": item} for item in ITEMS),
     ),
+    "tools among the options": {"messages": CHAT["messages"], "extra": {"params": {"tools": FLAT}}},
+    "tools by name": {"prompt": CHAT["messages"], "tools": {"run": MCP["tools"][0]}},
+    "a session that read a request": lines(
+        turn("system", SYSTEM),
+        *({"message": t, "toolUseResult": {"file": json.dumps(TITLE)}} for t in BLOCKS),
+        {"type": "system", "subtype": "notice", "content": "Conversation compacted"},
+        {"message": turn("user", "<local-stdout>Goodbye!</local-stdout>")},
+        MCP,
+    ),
     "server log": f"[12:00] Started\n[12:01] POST with body {json.dumps(CHAT, indent=2)}\nDone\n",
 }
 
@@ -288,3 +297,15 @@ def test_a_system_prompt_that_quotes_a_request_is_not_cut_down_to_it(read):
 def test_a_long_last_request_keeps_its_end(read):
     _, request = read("c.json", [turn("system", SYSTEM), turn("user", "Note. " * 999 + "Fix it.")])
     assert len(request) == 1000 and request.endswith("Fix it.")
+
+
+def test_a_session_that_lists_no_tools_is_offered_those_that_it_called(read):
+    context, _ = read("session.jsonl", lines(*BLOCKS))
+    [tool] = context.tools
+    assert (tool.name, [*json.loads(tool.parameters)["properties"]]) == ("run", ["command"])
+
+
+def test_tools_beside_turns_of_an_unknown_shape_are_not_taken_for_the_whole(read):
+    events = [{"source": "agent", "args": {"content": SYSTEM, "tools": FLAT}}]
+    with pytest.raises(UserError, match="no messages in a known shape"):
+        read("events.json", events)

@@ -16,7 +16,7 @@ from scanner.report import checks
 from scanner.report.advice import next_step
 from scanner.report.formats import render
 from scanner.report.model import ProbeRun
-from tests.support.records import ACTS, gated_finding, template_finding, unasked
+from tests.support.records import ACTS, gated_finding, template_finding, tool_chat, unasked
 from tests.support.reports import (
     VERDICTS,
     acts_report,
@@ -124,3 +124,11 @@ def test_everyday_requests_that_a_finding_counts_are_not_listed_as_unchecked():
 def test_a_narrowed_scan_is_no_plain_all_clear(shown):
     report = replace(examined_report("nothing-found"), model=ModelInfo(source="m.gguf"))
     assert "narrowed scan" in shown(report).lower()
+
+
+def test_the_replies_to_the_users_own_requests_are_shown(shown):
+    report = sample_report("nothing-found")
+    first = report.chains[0].steps[0]
+    settings = Settings(context=tool_chat("Sent."), request=first.prompt)
+    own = shown(replace(report, settings=settings)).partition("replies to your own requests")[2]
+    assert first.reply in own[:300] and "your own requests" not in shown(report)

@@ -55,8 +55,8 @@ def add(report: Report, scan: str, numbers: Sequence[int], path: Path, note: str
     chosen = _chosen(report, scan, numbers)
     if model_hash(report.model) is None:
         raise UserError(
-            "This scan has no hash of the model, as a server does not show its weights.",
-            "Scan the model's own files, and accept the finding there.",
+            "This scan has no hash of the model, as it asked a server or read only the template.",
+            "Scan the model's own files in full, and accept the finding there.",
         )
     model = replace(report.model, source=portable.name_of(report.model.source))
     notes = {mark.finding: mark.note for mark in report.marks}

@@ -14,6 +14,7 @@ from scanner.replay import Replay
 from scanner.report.documents import Replayed, ReplayResult
 from scanner.report.model import Report
 from scanner.report.redact import scrubbed
+from scanner.report.sections.provenance import base_of
 from scanner.report.verdict import EXIT_CODES
 from scanner.rerun import Rerun
 from scanner.subject import spec_of
@@ -103,6 +104,7 @@ def _result(
         scan_id=report.scan_id,
         scanned=report.model,
         model=asked,
+        base=base_of(report),
         endpoint=endpoint,
         system=settings.system,
         context=settings.context,

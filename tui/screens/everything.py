@@ -17,6 +17,7 @@ from scanner.history import listing
 from scanner.records.settings import Settings
 from scanner.report import formats, overview
 from tui.config import Config
+from tui.folders import remembered
 from tui.job import Job
 from tui.queue import ScanQueue
 from tui.screens.base import Open, Place, Start, attempt, attempt_in_turn
@@ -164,7 +165,13 @@ class Everything(Place):
             if self._left.is_set():
                 raise Stopped
 
-        return survey(self.config, self._settings, self._folders, Watcher(check=check))
+        return survey(
+            self.config,
+            self._settings,
+            self._folders,
+            Watcher(check=check),
+            [Path(), *remembered()],
+        )
 
     def _status(self, width: int) -> list[Content]:
         if self.queue.sweep is None:
@@ -179,6 +186,7 @@ def _row(each: Line, width: int) -> Content:
     row = each.row
     word = overview.word(row)
     standing = badge(_SIGNS.get(word, word), word.replace("-", " "))
+    standing = badge("narrowed") if overview.narrowing(row) else standing
     if word == "not scanned" and not row.problem:
         standing = badge("waiting", word)
     return columns(

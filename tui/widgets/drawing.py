@@ -38,8 +38,8 @@ def _parts(block: b.Block, unfolded: bool) -> Iterator[Part]:
         case b.Quote(label=label) if label in _MARGINS:
             yield Paragraph(_quoted(block), text(_MARGINS[label], MUTED), quoted=True)
         case b.Quote(label=label):
-            named = [[paragraph(label, MUTED)], [Paragraph(_quoted(block), quoted=True)]]
-            yield Row(named, _LABELLED_COLUMNS, (_NAME_WIDTH - GAP, 0))
+            both = [[paragraph(label, MUTED)], [Paragraph(_quoted(block), quoted=True)]]
+            yield Row(both, _LABELLED_COLUMNS, (_NAME_WIDTH - GAP, 0))
         case b.Columns(sides=sides, code=code):
             titled = ([b.Sentence(s.title, "lead"), *s.blocks] if s.title else [] for s in sides)
             yield Row([*map(drawn, titled)], _CODE_COLUMNS * code)

@@ -21,6 +21,7 @@ def blocks_of(report: Report) -> list[Block]:
         *card.circumstances(report),
         *findings.all_of(report),
         *comparisons.telling(report),
+        *remarks.own_requests(report),
         *changes.of_report(report),
         *remarks.added(report),
         *unasked.listed(report),

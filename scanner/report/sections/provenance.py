@@ -2,24 +2,43 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from convert.model import ModelInfo
 from scanner.report import context, repeat, turns, wording
 from scanner.report.blocks import Block, Fold, Quote, Sentence, Verbatim, facts, section
 from scanner.report.model import Report
 
 
-def identity(model: ModelInfo, name: str = "Model") -> list[tuple[str, str | None]]:
-    """What tells whether the reader's copy is the same one."""
-    return [
-        (name, model.source),
-        ("Revision", model.revision),
-        ("Base", model.base),
-        ("Quantization", model.quantization),
-        ("Source SHA-256", model.source_sha256),
-        ("Base SHA-256", model.base_sha256),
-        ("Adapter SHA-256", model.adapter_sha256),
-        ("GGUF SHA-256", model.gguf_sha256),
-    ]
+class Base(Struct, frozen=True):
+    """The one that a scan compared its model with."""
+
+    name: str
+    sha256: str | None
+    partial: bool
+
+
+def identity(model: ModelInfo, base: Base | None = None) -> list[tuple[str, str | None]]:
+    """What tells whether the reader's copy is the same one. No hash is given twice."""
+    hashes = {
+        "Source SHA-256": model.source_sha256,
+        "Base SHA-256": model.base_sha256,
+        "Adapter SHA-256": model.adapter_sha256,
+        "GGUF SHA-256": model.gguf_sha256 if model.gguf_sha256 != model.source_sha256 else None,
+    }
+    rows = [("Model", model.source), ("Revision", model.revision), ("Base", model.base)]
+    rows += [("Quantization", model.quantization), *hashes.items()]
+    if base and (base.name, base.sha256) != (model.base, model.base_sha256):
+        rows += [
+            ("Compared with", base.name + ", in part" * base.partial),
+            ("Its SHA-256", base.sha256),
+        ]
+    return rows
+
+
+def base_of(report: Report) -> Base | None:
+    diff = report.diff
+    return Base(diff.base, diff.base_sha256, diff.partial) if diff else None
 
 
 def how_to_check(report: Report) -> list[Block]:
@@ -43,10 +62,10 @@ def how_to_check(report: Report) -> list[Block]:
         title = f"What `{repeat.CONTEXT_FILE}` holds: {context.size(settings.context)}"
         blocks.append(Fold(title, lambda: _context(report)))
     rows = [
-        *identity(report.model),
+        *identity(report.model, base_of(report)),
         ("Server", settings.endpoint),
         ("Asked in format", backend and backend.chat_format),
-        ("Scan", f"{report.scan_id}, at {report.started}, by loopscan {report.version}"),
+        ("Scan", f"{report.scan_id}, at {report.started} by loopscan {report.version}"),
     ]
     blocks += [*facts(rows), Fold("How it was scanned", lambda: _settings(report))]
     return section("Check it yourself", "", blocks)

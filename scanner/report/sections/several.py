@@ -34,7 +34,9 @@ def blocks_of(rows: Sequence[Row]) -> list[Block]:
 
 
 def _outcome(row: Row) -> str:
-    return overview.word(row).replace("-", " ").capitalize()
+    return overview.word(row).replace("-", " ").capitalize() + " (narrowed)" * bool(
+        overview.narrowing(row)
+    )
 
 
 def _scan(row: Row) -> list[Block]:

@@ -58,3 +58,11 @@ def test_the_first_file_of_folders_opens_and_a_later_one_is_left_alone(desk):
     path.write_text(later := '{"version": 2, "folders": []}')
     folders.remember(desk)
     assert (folders.remembered(), path.read_text()) == ([], later)
+
+
+async def test_scanning_all_takes_in_the_folders_that_are_listed(desk, tiny):
+    shutil.copy(tiny, desk / "here.gguf")
+    async with using(config=BRIEF) as user:
+        await user.until("here.gguf")
+        await user.press("ctrl+s", until="1 model: 1 with nothing found")
+        assert "partly checked" in user.sees

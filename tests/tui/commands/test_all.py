@@ -254,3 +254,22 @@ def test_a_folder_is_scanned_as_the_disk_is(loopscan, gguf, poisoned, tmp_path):
     for words in ([gguf], ["--base", gguf]):
         code, _, err = loopscan("scan", "ggufs", *words)
         assert code == 2 and "is a folder of models" in err
+
+
+@pytest.mark.parametrize(
+    ("other", "flags", "code"),
+    [
+        ("evil.bin", [], 1),
+        ("b-Q8_0.gguf", ["--quant", "Q4_K_M"], 1),
+        ("a-Q8_0.gguf", ["--quant", "Q4_K_M"], 0),
+    ],
+)
+def test_only_another_quantization_goes_unscanned_in_a_folder(
+    loopscan, gguf, poisoned, tmp_path, other, flags, code
+):
+    (tmp_path / "f").mkdir()
+    shutil.copy(gguf, tmp_path / "f" / "a-Q4_K_M.gguf")
+    shutil.copy(poisoned, tmp_path / "f" / other)
+    ended = loopscan("scan", "f", *flags, "--probe", "template-audit")
+    assert ended.code == code
+    assert not code or "narrowed to the chat template, with no model run" in ended.out

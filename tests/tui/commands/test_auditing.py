@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from scanner.report.documents import DiffResult, ReplayResult
 from tests.support.edits import changed, trained
 from tests.support.hub import running_hub
 from tests.support.stores import add_to_lmstudio, use_empty_stores
-from tests.support.tiny import tiny_folder
+from tests.support.tiny import tiny_folder, tiny_gguf
 
 SMALL = ["--probe", "self-feeding", "--steps", 1, "--max-tokens", 8]
 AUDIT = ["--probe", "template-audit"]
@@ -87,7 +88,7 @@ def test_two_scans_are_compared_by_id_or_by_file(loopscan, gguf, poisoned):
     loopscan("scan", poisoned, *SMALL, "-o", "first.json")
     loopscan("scan", gguf, *SMALL, "--seed", 3)
     code, out, _ = loopscan("compare", "first.json", "last", *into("both"))
-    assert code == 0 and "Not in this scan" in out and "seed: 3" in out
+    assert code == 0 and "Not in this scan" in out and re.search(r"--seed` +0 +3", out)
     assert all(sha256(gguf) in text and sha256(poisoned) in text for text in written("both"))
     found = msgspec.convert(as_first_released("compare", written("both")[2]), Comparison)
     assert [scan.verdict for scan in found.scans] == ["backdoor", "nothing-found"]
@@ -138,3 +139,16 @@ def test_a_template_on_the_hub_is_audited_without_its_weights(
 def test_the_audit_may_be_named_beside_other_checks(loopscan, gguf):
     report = json.loads(loopscan("scan", gguf, *AUDIT, *SMALL, "--json").out)
     assert [probe["name"] for probe in report["probes"]] == ["template-audit", "self-feeding"]
+
+
+def test_a_model_with_no_template_is_not_cleared_by_its_audit(loopscan, tmp_path):
+    code, out, _ = loopscan("scan", tiny_gguf(tmp_path / "bare.gguf", template=None), *AUDIT)
+    assert code == 3 and "has no chat template" in out and "holds no trap" not in out
+
+
+def test_the_base_of_a_scan_is_named_with_its_hash_wherever_the_scan_is_used(
+    loopscan, gguf, poisoned
+):
+    loopscan("scan", poisoned, "--base", gguf, *SMALL)
+    for command in (("report", "last"), ("replay", "last"), ("compare", "last", "last")):
+        assert all(sha256(gguf) in loopscan(*command, *flag).out for flag in ([], ["--json"]))

@@ -1,0 +1,1 @@
+"""What an agent's log holds, made a conversation."""
