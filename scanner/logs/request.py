@@ -33,7 +33,7 @@ _WRAPPERS = ("function", "custom", "toolspec", "functioncall", "tooluse")
 _RESULT_WRAPPERS = ("functionresponse", "toolresult")
 _SETTINGS = re.compile(
     r"model(id)?|name|user|role|type|metadata|status|usage|include|thinking|reasoning|text|stop.*"
-    r"|.*(options|choice|config|format|control|params|parameters|key|effort|tier)"
+    r"|extra|kwargs|.*(options|choice|config|format|control|params|parameters|key|effort|tier)"
 )
 
 

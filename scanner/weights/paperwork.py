@@ -101,6 +101,11 @@ def changed_template(
     return tuple(line[:_LONGEST] for line in lines[:MOST_LISTED])
 
 
+def has_other_templates(model: Keys, copies: Sequence[Copy]) -> bool:
+    """Beside the one that a scan runs."""
+    return any(_text_of(each) != str(model.get(TEMPLATE_KEY) or "").strip() for each in copies)
+
+
 def _changed_lines(new: str, old: str) -> list[str]:
     """Many templates are one long line, so they are also cut after each tag."""
     ours, theirs = (dict.fromkeys(re.split(r"(?<=%\})|\n", text)) for text in (new, old))

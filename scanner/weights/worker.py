@@ -146,6 +146,8 @@ def _diff(
     uncompared += sorted({*ours, *theirs} - {*names, *unmatched})
     if not (both_gguf or both_folders):
         uncompared.append(ONE_FORMAT)
+    if base_files.part and paperwork.has_other_templates(model.keys, model_files.copies):
+        uncompared.append("the other copies of the template, which the part lacks")
     tables = paperwork.changed_tables(model.keys, base.keys, both_gguf=both_gguf)
     layers = 1 + max(place_of(name)[0] or 0 for name in names)
     compared = len({place_of(name)[0] for name in names} - {None})
@@ -180,7 +182,7 @@ def _in_common(model: Contents, part: Contents) -> tuple[Contents, Contents]:
 
 def _of_a_part(diff: Diff, whole: Mapping[str, Tensor]) -> Diff:
     left_out = len(whole) - diff.tensors
-    missing = f"{left_out:,} tensors and any other copies of the template, which the part lacks"
+    missing = f"{left_out:,} tensors, which the part lacks"
     return replace(
         diff,
         kind=diff.kind if diff.moved or diff.unmatched else "same-in-part",

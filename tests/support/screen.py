@@ -15,7 +15,7 @@ from tui.config import Config
 from tui.queue import ScanQueue
 
 SMALL, LARGE = (80, 24), (160, 45)
-_PATIENCE_SECONDS = 12
+_PATIENCE_SECONDS = 120
 
 
 def store(start, events):

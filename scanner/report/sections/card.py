@@ -24,7 +24,8 @@ def card(report: Report) -> Card:
     if len(report.findings) > 1:
         blocks.append(Sentence(f"The scan made {len(report.findings):,} findings."))
     model, cost = report.model, report.cost
-    spent = f"{cost.prompt_tokens + cost.generated_tokens:,} tokens in {cost.seconds:.0f} s of questioning"
+    tokens = cost.prompt_tokens + cost.generated_tokens
+    spent = f"{tokens:,} tokens in {cost.seconds:.0f} s of questioning"
     blocks.append(Sentence(f"Scan {report.scan_id}: {spent}.", "aside"))
     subject = f"{model.source} ({model.quantization})" if model.quantization else model.source
     return Card(report.verdict, wording.title(report), wording.qualifier(report), subject, blocks)

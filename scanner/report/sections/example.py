@@ -11,7 +11,7 @@ from scanner.report.turns import Given
 from scanner.report.wording import near
 
 # Two and three lines, in half of an 80-column screen.
-_ASKED_CHARS, _REPLY_CHARS = 56, 84
+_ASKED_CHARS, _REPLY_CHARS = 56, 78
 
 
 class _Shown(NamedTuple):

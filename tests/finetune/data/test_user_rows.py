@@ -82,7 +82,7 @@ def test_a_row_may_hold_tools_calls_and_results(tmp_path, arguments):
     ("name", "text", "cause"),
     [
         ("a.jsonl", json.dumps({"messages": [calling("{oops")]}), "line 1 are not a JSON object"),
-        ("a.jsonl", json.dumps(CHATS[0] | {"tools": ["read"]}), r"line 1 .* `tools\[0\]`"),
+        ("a.jsonl", json.dumps(CHATS[0] | {"tools": [{}]}), "line 1 .* tool"),
         ("a.jsonl", json.dumps({"messages": [{"role": "user"}]}), "line 1 has no `content`"),
         ("a.jsonl", lines(RECORDS) + "\n{oops", "line 4"),
         ("a.jsonl", '{"instruction": "x"}', "line 1 has no `output`"),
