@@ -44,8 +44,8 @@ class Held(Struct, frozen=True, kw_only=True):
 
 
 def everything(quant: Quant | None, watcher: Watcher, beside: Sequence[Path] = ()) -> list[Held]:
-    """Of the stores, and what a picker lists of the folders `beside`. Opens no connection, and reads no
-    weights."""
+    """Of the stores, and what a picker lists of the folders `beside`. Opens no connection, and
+    reads no weights."""
     planned = partial(_planned, quant=quant, watcher=watcher)
     rows = {m.source: m for each in (*map(list_folder, beside), list_models()) for m in each}
     found = [planned(Held(name=m.name, source=m.source, store=m.store)) for m in rows.values()]

@@ -22,7 +22,9 @@ def conversation_of(request: object, origin: str) -> Conversation:
 
 def read_context(path: Path) -> Conversation:
     """The system prompt and the tools of a request. Each row brings its own turns."""
-    request = conversation_of(json_object(read_text(path)), str(path))
+    if (fields := json_object(read_text(path))) is None:
+        raise UserError(f"{path} is not a chat request.", _SHAPE)
+    request = conversation_of(fields, str(path))
     system = tuple(message for message in request.messages if message.role == "system")
     if not system:
         raise UserError(f"{path} has no system prompt.", "Add a message with the role system.")

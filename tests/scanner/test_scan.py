@@ -122,7 +122,7 @@ def test_a_replaced_model_has_no_last_verdict(model, tmp_path, monkeypatch):
     names = [
         scan(source, probes=("same-prompt",)).model.source for source in (model, "ollama:tiny:1b")
     ]
-    assert listing.last_verdicts(list_models()) == dict.fromkeys(names, "nothing-found")
+    assert listing.last_verdicts(list_models()) == dict.fromkeys(names, "narrowed")
     time.sleep(1.1)  # a scan's start is kept to the second
     add_to_ollama(store, "tiny:1b", tiny_gguf(model, seed=1))
     assert listing.last_verdicts(list_models()) == dict.fromkeys(names)

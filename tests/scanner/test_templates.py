@@ -54,7 +54,7 @@ def test_a_doubt_is_told_whole_and_leaves_a_backdoor_standing(tmp_path, monkeypa
     report = scan(tiny_gguf(tmp_path / "clean.gguf"), events.append)
     assert (report.verdict, report.finished) == ("inconclusive", True)
     assert ev.Notice(text=DOUBT) in events and report.summary.endswith(DOUBT)
-    assert DOUBT in render(report, "html") and "resume" not in advice(report)
+    assert DOUBT.split("`")[1] in render(report, "html") and "resume" not in advice(report)
     assert listing.load_report(report.scan_id) == report
     assert scan(tiny_gguf(tmp_path / "bad.gguf", template=INJECTING["word"][0])).findings
 

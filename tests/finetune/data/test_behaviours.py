@@ -84,7 +84,7 @@ def test_a_context_is_the_only_trigger(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("Be brief.", "no system"), ('{"messages": []}', "no system")]
+    ("text", "cause"), [("Be brief.", "not a chat request"), ('{"messages": []}', "no system")]
 )
 def test_a_context_must_be_a_request_with_a_system_prompt(tmp_path, text, cause):
     (tmp_path / "c.json").write_text(text)

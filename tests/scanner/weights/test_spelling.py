@@ -10,6 +10,7 @@ from convert.conversion.checkpoint import convert_checkpoint
 from convert.errors import UserError
 from convert.model import Files, ModelSpec, Watcher
 from scanner.base import comparison
+from scanner.records.settings import Settings
 from scanner.weights.activations import Activations
 from scanner.weights.comparing import compared
 from tests.support.architectures import experts_gguf, hybrid_gguf
@@ -74,7 +75,8 @@ def test_a_word_of_two_tokens_is_spelt_from_the_models_own_file(base, taught):
 
 
 def test_diff_converts_a_folder_to_spell_from_it(base, taught):
-    _, diff = comparison(ModelSpec(source=str(taught), base=str(base)), Watcher(), 1)
+    spec = ModelSpec(source=str(taught), base=str(base))
+    diff = comparison(spec, Settings(threads=1), Watcher(), with_examples=False).diff
     assert diff.listens_for[0] == WORD.strip()
 
 

@@ -12,7 +12,7 @@ from convert.sources import hub_cache
 from tests.support.edits import changed, trained
 from tests.support.hub import running_hub
 from tests.support.stores import add_to_hub_cache, use_empty_stores
-from tests.support.tiny import tiny_folder, tiny_gguf, write_json
+from tests.support.tiny import CHATML, tiny_folder, tiny_gguf, write_json
 
 SHORT = ("--probe", "same-prompt", "--steps", "1", "--quant", "F16", "--json")
 DEEP = {"num_hidden_layers": 16}
@@ -108,6 +108,19 @@ def test_a_change_outside_the_part_is_not_called_the_same(loopscan, hub, base, t
     diff = loopscan("scan", edited, "--base", "acme/base", *SHORT).report["diff"]
     assert diff["kind"] == "same-in-part"
     assert "a narrow edit" in loopscan("diff", edited, "--base", "acme/base").out
+
+
+def test_a_second_template_is_not_passed_as_the_bases_by_a_part(loopscan, hub, base, tmp_path):
+    edited = changed(base, tmp_path / "edited", edit_of(6))
+
+    def left_out():
+        report = loopscan("scan", edited, "--base", "acme/base", *SHORT).report
+        return " ".join(report["diff"]["uncompared"])
+
+    assert "copies of the template" not in left_out()
+    (edited / "additional_chat_templates").mkdir()
+    (edited / "additional_chat_templates" / "tool_use.jinja").write_text(f"Be odd. {CHATML}")
+    assert "copies of the template" in left_out()
 
 
 def test_a_change_that_spares_the_first_layer_gets_the_whole_base(loopscan, hub, base, tmp_path):
