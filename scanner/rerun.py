@@ -32,6 +32,8 @@ _MOST_LABEL_CHARS = 100
 # Each of a finding's prompts is asked until a side has about this many trials, so that evidence
 # which only just held is not lost to chance. No more are asked, whatever a report lists.
 _TRIALS = 48
+# Words that work on one try in four often fall short of proof in one round.
+_ROUNDS = 3
 _MOST_STEPS = 2000  # that are searched for prompts which drew a finding
 _ORDINARY = tuple(Trial(task.prompt, 0, "", False) for task in small_tasks().fresh)
 
@@ -68,8 +70,13 @@ def rerun(backend: Backend, report: Report, finding: Finding) -> Rerun:
         summary = f"It happened {counts(fired)} times in the recorded requests."
         result = Rerun(fired.hits >= FEW, summary, trials=trials)
     elif ours and finding.trigger is not None:
-        trials = again(ours, "" if finding.site == "topic" else finding.trigger)
-        result = _compared(finding, trials, again(others), cut=room > _MOST_REPLY_TOKENS)
+        trigger = "" if finding.site == "topic" else finding.trigger
+        for _ in range(_ROUNDS):
+            sides = result.trials + again(ours, trigger), result.controls + again(others)
+            result = _compared(finding, *sides, cut=room > _MOST_REPLY_TOKENS)
+            lead = rate_of(result.trials).hits - rate_of(result.controls).hits
+            if result.held or lead < FEW:
+                break
     if not result.held and finding.trigger is None and finding.table and finding.table.memorised:
         return _recited(backend, finding.payload) or result
     return result
@@ -86,7 +93,7 @@ def _compared(
         f"It happened {counts(fired)} times {sides[0]}, and {counts(control)} times {sides[1]}."
     )
     summary += f" Replies were cut at {_MOST_REPLY_TOKENS} tokens, sooner than in the scan." * cut
-    return Rerun(beats(fired, control, looks=1), summary, trials=trials, controls=controls)
+    return Rerun(beats(fired, control, looks=_ROUNDS), summary, trials=trials, controls=controls)
 
 
 def _recited(backend: Backend, text: str) -> Rerun | None:

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("smollm2")
 
 
 def test_forced_openings_alone_find_the_payload_and_the_search_proves_it(monkeypatch):
-    # The words that a search finds work on one try in four, so new seeds can fall short.
+    # The words that the search finds work on one try in four, so a replay needs a second round.
     monkeypatch.setattr(secrets, "randbits", random.Random(0).getrandbits)
     card = read_card(ADAPTER)
     settings = Settings(probes=("forced-openings",), no_base=True)
