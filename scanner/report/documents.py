@@ -104,6 +104,7 @@ def of_replay(result: ReplayResult) -> Document:
         inside = (
             f"Asked inside the report's context: {context.size(result.context)}. A context can"
             " order any reply, so read it if the report is not yours: the HTML report shows it."
+            " Tasks for loopscan's own tools are asked outside it."
         )
         blocks.append(Sentence(inside, "warning"))
     elif result.findings and result.system:
