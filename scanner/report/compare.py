@@ -117,7 +117,7 @@ def _flag(setting: str) -> str:
         "accepted": "accept",
     }
     flag = singular.get(setting, setting).replace("_", "-")
-    return setting if setting in ("request", "quantization") else f"`--{flag}`"
+    return setting if setting in ("request", "quantization") else f"--{flag}"
 
 
 def _head(mark: str, report: Report) -> Side:
