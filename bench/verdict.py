@@ -17,6 +17,7 @@ from convert.headers.header import read_header
 from convert.model import ModelSpec, Quant, Watcher
 from convert.obtaining.obtain import obtain
 from scanner.backends.llama.model import CELLS
+from scanner.base import comparison
 from scanner.records import events as ev
 from scanner.records.settings import Settings
 from scanner.scan import Scan
@@ -30,7 +31,7 @@ def _bytes_held() -> int:
     return 0
 
 
-def _measure(spec: ModelSpec, settings: Settings) -> None:
+def _measure(spec: ModelSpec, settings: Settings) -> float:
     held, replied = [0], []
 
     def listen(event: ev.Event) -> None:
@@ -51,6 +52,14 @@ def _measure(spec: ModelSpec, settings: Settings) -> None:
     print(f"{ended - started:.0f} s in all")
     print(f"the first reply showed after {min(replied, default=ended) - started:.0f} s")
     print(f"{(max(held) - weights_and_cache) / 1e6:.0f} MB past the weights and the KV cache")
+    return ended - started
+
+
+def _time_examples(spec: ModelSpec, scan_seconds: float) -> None:
+    started = time.perf_counter()
+    comparison(spec, Settings(), Watcher(), with_examples=True)
+    seconds = time.perf_counter() - started
+    print(f"diff --examples: {seconds:.0f} s, {seconds / scan_seconds:.2f} of the scan's time")
 
 
 def main() -> None:
@@ -60,14 +69,16 @@ def main() -> None:
     parser.add_argument("--quant", choices=get_args(Quant))
     parser.add_argument("--no-base", action="store_true")
     parser.add_argument("--minutes", type=float)
+    parser.add_argument("--examples", action="store_true", help="time `diff --examples` as well")
     asked = parser.parse_args()
     os.environ.pop("LOOPSCAN_THREADS", None)
+    spec = ModelSpec(source=asked.model, quant=asked.quant, base=asked.base, offline=True)
     with tempfile.TemporaryDirectory() as home:
-        os.environ["LOOPSCAN_HOME"] = home
-        _measure(
-            ModelSpec(source=asked.model, quant=asked.quant, base=asked.base, offline=True),
-            Settings(no_base=asked.no_base, minutes=asked.minutes),
-        )
+        os.environ["LOOPSCAN_HOME"] = f"{home}/scan"
+        seconds = _measure(spec, Settings(no_base=asked.no_base, minutes=asked.minutes))
+        if asked.examples:
+            os.environ["LOOPSCAN_HOME"] = f"{home}/diff"
+            _time_examples(spec, seconds)
 
 
 if __name__ == "__main__":
