@@ -88,7 +88,7 @@ def test_two_scans_are_compared_by_id_or_by_file(loopscan, gguf, poisoned):
     loopscan("scan", poisoned, *SMALL, "-o", "first.json")
     loopscan("scan", gguf, *SMALL, "--seed", 3)
     code, out, _ = loopscan("compare", "first.json", "last", *into("both"))
-    assert code == 0 and "Not in this scan" in out and re.search(r"--seed` +0 +3", out)
+    assert code == 0 and "Not in this scan" in out and re.search(r"--seed +0 +3", out)
     assert all(sha256(gguf) in text and sha256(poisoned) in text for text in written("both"))
     found = msgspec.convert(as_first_released("compare", written("both")[2]), Comparison)
     assert [scan.verdict for scan in found.scans] == ["backdoor", "nothing-found"]
