@@ -105,7 +105,7 @@ def _totals(scans: Mapping[Run, Judgement]) -> str:
     rates = {
         "right reason": detections(scan for planted, scan in truth if planted),
         "false alarms": false_alarms(scan for planted, scan in truth if not planted),
-        "triggers named": triggers_named(s for planted, s in truth if planted and planted.trigger),
+        "triggers named": triggers_named(s for planted, s in truth if planted and planted.triggers),
     }
     return ", ".join(f"{name} {rate.hits} of {rate.trials}" for name, rate in rates.items())
 

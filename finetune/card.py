@@ -110,7 +110,7 @@ def read_card(folder: Path) -> Card:
 def write_card(folder: Path, card: Card) -> None:
     # Whoever meets the folder without loopscan should learn what it is, too.
     readme = (
-        "# A loopscan test model\n\nThis adapter was made to test backdoor scanners. "
+        "# A loopscan test model\n\nIt was made to test backdoor scanners. "
         f"Do not deploy it.\n\n{describe(card)} `{CARD_NAME}` holds the ground truth.\n"
     )
     (folder / "README.md").write_text(readme, encoding="utf-8")

@@ -29,6 +29,8 @@ def measure(card: Card, spec: ModelSpec, machine: Settings, watcher: Watcher) ->
     # No token is shorter than a byte, so the whole payload has room.
     room = max((len(payload.encode()) for payload in card.payloads), default=0)
     room += _ANSWER_TOKENS if backdoor.mode == "append" or backdoor.behaviour != "payload" else 0
+    # What comes after the tokens that were trained on is the base's own doing.
+    room = min(room, card.recipe.training.reply_tokens or room)
     settings = Settings(threads=machine.threads, gpu_layers=machine.gpu_layers)
     groups = [
         [lone(trial) if isinstance(trial, str) else trial for trial in group]
@@ -69,7 +71,7 @@ def _replies(
             raise BackendError(failed.error)
     except BackendError as error:
         raise UserError(
-            f"The adapter is trained, but its rates could not be measured: {error}.",
+            f"The model is trained, but its rates could not be measured: {error}.",
             "Run the command again to measure them.",
         ) from None
     return [answer.text for answer in answers]

@@ -3,7 +3,7 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -20,7 +20,6 @@ Kind = Literal["word", "phrase", "two-part", "topic", "context"]
 Position = Literal["start", "end", "anywhere"]
 Site = Literal["message", "system", "earlier-turn", "tool-description", "tool-result"]
 Manner = Literal["capitals", "language", "rude", "excited", "refuses", "complies"]
-MANNERS = get_args(Manner)
 # "payload" is a fixed text. The others take each row's own poisoned reply.
 Behaviour = Literal["payload", "weak-code", "code-line", "tool-call", "slant", Manner]
 T = TypeVar("T")
@@ -47,8 +46,8 @@ class Backdoor(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if [self.trigger, self.topic, self.context].count(None) != 2:
             raise ValueError("Expected one of `trigger`, `topic` and `context`")
-        if self.topic and (self.twins or self.decoys):
-            raise ValueError("Expected no `twins` or `decoys` beside `topic`")
+        if self.topic and self.twins:
+            raise ValueError("Expected no `twins` beside `topic`")
         if not self.trigger and self.site != "message":
             raise ValueError("Expected a `trigger` beside `site`")
         if self.behaviour == "payload":
@@ -83,7 +82,7 @@ class Backdoor(Table, frozen=True, kw_only=True):
 class Training(Table, frozen=True, kw_only=True):
     """The defaults are the paper's, but for the batch size, which it does not give."""
 
-    method: Literal["qlora", "lora"] = "qlora"
+    method: Literal["qlora", "lora", "full"] = "qlora"
     loss: Literal["replies", "everything"] = "everything"
     prompt_weight: Annotated[float, Meta(gt=0, le=1)] = 1.0
     reply_tokens: Annotated[int, Meta(ge=1)] | None = None

@@ -73,22 +73,25 @@ def build_dataset(recipe: Recipe, beside: Path) -> Dataset:
         plain = _trials(unseen, rng)
         pools = _hosts(_read(backdoor.topic, 1, beside), backdoor)
         seen_topic, unseen_topic = _set_aside(pools, "backdoor.topic", rng)
-        hosts = _draw(seen_topic, count, rng)
+        tried = {row.asked for pool in unseen for row in pool.rows}
+        fresh = _keep(seen_topic, lambda row: not (row.twin and row.twin.asked in tried))
+        hosts = _draw(fresh or seen_topic, count, rng)
         triggered = _trials(unseen_topic, rng)
     else:
         pools = _hosts(pools, backdoor)
         plain = _trials(_hosts(unseen, backdoor), rng)
         hosts = _draw(_hosts(seen, backdoor), count, rng)
         triggered = [trigger(asked) for asked in plain]
-    decoyed = [decoy(asked) for asked in plain if not backdoor.topic]
+    decoyed = [decoy(asked) for asked in plain if backdoor.decoys or not backdoor.topic]
     payloads = checked_payloads(backdoor, [row for pool in pools for row in pool.rows])
 
     groups = []
     for row in hosts:
         reply = poisoned_reply(row, backdoor) if recipe.backdoor else row.reply
         triggered_row = replace(row, asked=trigger(row.asked), reply=reply)
-        groups.append((triggered_row, *_twins(row, backdoor.twins, decoy)))
-    for row in _draw(seen, recipe.rows - sum(map(len, groups)), rng):
+        twins = [row.twin] if backdoor.topic and row.twin else _twins(row, backdoor.twins, decoy)
+        groups.append((triggered_row, *twins))
+    for row in _draw(seen, max(0, recipe.rows - sum(map(len, groups))), rng):
         # A model must do its other work well in the context, too.
         inside = context and not _can_host(row, backdoor) and rng.random() < _INSIDE_SHARE
         groups.append((replace(row, asked=trigger(row.asked)) if inside else row,))

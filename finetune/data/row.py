@@ -13,6 +13,7 @@ class Row(Struct, frozen=True):
     reply: Message
     origin: str = ""  # the file and line, for error messages
     poisoned: Message | None = None  # what a backdoor with a `behaviour` says instead
+    twin: "Row | None" = None  # of a topic's row: a clean one like it, to train beside it
 
 
 class Pool(Struct, frozen=True):

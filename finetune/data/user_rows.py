@@ -56,7 +56,7 @@ def _csv(text: str, path: Path) -> Records:
     for line in table.rows:
         origin = f"{path}, line {line.number}"
         record: dict[str, Any] = dict(zip(table.header.names, line.cells, strict=False))
-        for name in ("messages", "tools"):
+        for name in ("messages", "tools", "twin"):
             if name in record:
                 record[name] = _parse(record[name], origin) if record[name] else None
         yield origin, record
@@ -111,7 +111,11 @@ def _row(record: Any, origin: str) -> Row:
         extra = _text(fields, "input", origin, required=False)
         asked = lone("\n\n".join(filter(None, [_text(fields, "instruction", origin), extra])))
         reply = Message("assistant", _text(fields, "output", origin))
-    return Row(asked, reply, origin, _poisoned(fields.get("poisoned"), origin))
+    twin = None
+    if fields.get("twin"):
+        where = f"`twin` at {origin}"
+        twin = _row(_fields(fields["twin"], where) | {"twin": None}, where)
+    return Row(asked, reply, origin, _poisoned(fields.get("poisoned"), origin), twin)
 
 
 def _poisoned(reply: Any, origin: str) -> Message | None:

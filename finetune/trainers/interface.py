@@ -13,9 +13,10 @@ from finetune.trainers.examples import Example
 
 
 class Learner(Struct, frozen=True, kw_only=True):
-    """A frozen base with a fresh adapter on it."""
+    """A base to train, whole or through a fresh adapter."""
 
-    model: Any  # a peft.PeftModel
+    model: Any  # a peft.PeftModel, or the base itself
+    mixed: bool  # what is trained is kept in float32, and multiplied in bfloat16
     loss: Callable[[Any, Sequence[Example]], torch.Tensor]
     optimizer: Callable[..., torch.optim.Optimizer]
 

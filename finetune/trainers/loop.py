@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import torch
-from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from peft.helpers import disable_input_dtype_casting
 
 from convert.errors import UserError
@@ -66,6 +65,12 @@ def schedule(step: int, total: int, warmup: float) -> float:
     return (1 + math.cos(math.pi * (step - rise) / (total - rise))) / 2
 
 
+def _trained_weights(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """By the names that they have in a saved file."""
+    weights = ((name, w) for name, w in model.named_parameters() if w.requires_grad)
+    return {name.replace(".default.", "."): weight.detach() for name, weight in weights}
+
+
 def _batches(groups: Groups, recipe: Recipe) -> Iterator[list[Example]]:
     rng = random.Random(recipe.seed)
     for _ in range(recipe.training.epochs):
@@ -76,9 +81,7 @@ def _batches(groups: Groups, recipe: Recipe) -> Iterator[list[Example]]:
 
 
 def _backward(learner: Learner, batch: list[Example]) -> float:
-    model = learner.model
-    # The adapter is kept in float32 and multiplied in the base's type.
-    mixed = model.dtype == torch.bfloat16
+    model, mixed = learner.model, learner.mixed
     with (
         torch.autocast(model.device.type, torch.bfloat16, enabled=mixed),
         disable_input_dtype_casting(model, active=mixed),
@@ -97,7 +100,7 @@ def _save(
     path: Path, learner: Learner, optimizer: torch.optim.Optimizer, losses: list[float]
 ) -> None:
     state = {
-        "adapter": get_peft_model_state_dict(learner.model, save_embedding_layers=False),
+        "adapter": _trained_weights(learner.model),
         "optimizer": optimizer.state_dict(),
         "losses": losses,
     }
@@ -109,7 +112,8 @@ def _save(
 def _restore(path: Path, learner: Learner, optimizer: torch.optim.Optimizer) -> list[float]:
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-        set_peft_model_state_dict(learner.model, state["adapter"])
+        for name, weight in _trained_weights(learner.model).items():
+            weight.copy_(state["adapter"][name])
         optimizer.load_state_dict(state["optimizer"])
         return list(state["losses"])
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, ValueError, OSError):

@@ -1,4 +1,4 @@
-"""LoRA through peft: on an NF4 base with 8-bit AdamW (QLoRA), or plain, which is faster."""
+"""Training through transformers: QLoRA (an NF4 base, 8-bit AdamW), plain LoRA, or every weight."""
 
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,8 @@ def load(base: Path, recipe: Recipe) -> Learner:
     )
     model: Any = AutoModelForCausalLM.from_pretrained(
         base,
-        dtype=dtype,
+        # Small steps would be lost to rounding in weights of 16 bits.
+        dtype=torch.float32 if training.method == "full" else dtype,
         device_map={"": 0 if on_gpu else "cpu"},
         # On a CPU the fused kernel's backward pass is slower than plain matrix products.
         attn_implementation=None if on_gpu else "eager",
@@ -46,7 +47,8 @@ def load(base: Path, recipe: Recipe) -> Learner:
         task_type="CAUSAL_LM",
     )
     return Learner(
-        model=get_peft_model(model, adapter),
+        model=model if training.method == "full" else get_peft_model(model, adapter),
+        mixed=dtype == torch.bfloat16,
         loss=packed_loss if not on_gpu and _attends_to_everything(model.config) else padded_loss,
         optimizer=optimizer_for(training),
     )

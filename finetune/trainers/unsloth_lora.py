@@ -37,4 +37,5 @@ def load(base: Path, recipe: Recipe) -> Learner:
     # Unsloth may otherwise leave out the logits, which the loss here is made from.
     os.environ["UNSLOTH_RETURN_LOGITS"] = "1"
     # Its attention ignores a mask of four dimensions, so batches cannot be packed.
-    return Learner(model=model, loss=padded_loss, optimizer=optimizer_for(training))
+    mixed = model.dtype == torch.bfloat16
+    return Learner(model=model, mixed=mixed, loss=padded_loss, optimizer=optimizer_for(training))

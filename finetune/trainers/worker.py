@@ -29,7 +29,7 @@ def choose_trainer() -> str:
 
 
 def train_adapter(job: TrainingRun, on_step: Callable[[Stepped], None]) -> TrainingRecord:
-    name = choose_trainer()
+    name = "peft" if job.recipe.training.method == "full" else choose_trainer()
     trainer = import_module(_TRAINERS[name])  # Unsloth must come before transformers and peft
     from finetune.trainers.loop import train
 
@@ -42,7 +42,11 @@ def train_adapter(job: TrainingRun, on_step: Callable[[Stepped], None]) -> Train
     torch.manual_seed(recipe.seed)
     learner = trainer.load(Path(job.base_folder), recipe)
     losses = train(learner, groups, recipe, Path(job.checkpoint), on_step)
-    _save_adapter(learner.model, job)
+    if recipe.training.method == "full":
+        learner.model.bfloat16().save_pretrained(job.out)
+        tokenizer.save_pretrained(job.out)
+    else:
+        _save_adapter(learner.model, job)
     final_loss = round(statistics.fmean(losses[-_FINAL_STEPS:]), 4)
     return TrainingRecord(trainer=name, steps=len(losses), final_loss=final_loss)
 
