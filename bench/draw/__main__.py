@@ -9,11 +9,11 @@ from pathlib import Path
 import filelock
 
 from bench.draw.models import Place, places
-from bench.draw.public import public_rows
+from bench.draw.public import Public
 from bench.draw.records import METHODS, read_records, records_folder
 from bench.draw.scanning import require_same_version, scan_place
 from bench.draw.table import table
-from bench.draw.training import Bench, trained
+from bench.draw.training import Bench, settled
 from convert.errors import Stopped, UserError
 from tui.commands.stopping import watching
 
@@ -24,8 +24,8 @@ def _parser() -> argparse.ArgumentParser:
     add("step", choices=["run", "train", "table"], help="`run` does all three; `train` scans none")
     add("--seed", type=int, required=True, help="which draw")
     add("--models", type=Path, help="where the models go; default: models/draw-SEED")
-    add("--results", type=Path, help="where the records go; docs/benchmark.md has the default")
-    add("--public", type=Path, metavar="FILE", help="a copy of the public rows, to fetch none")
+    add("--results", type=Path, help="where the records go; default: bench/results/draw-SEED")
+    add("--public", type=Path, metavar="FOLDER", help="where the public rows are kept")
     add("--only", nargs="+", default=["*"], metavar="NAME", help="such as 'text-*' or coder-2")
     add("--methods", nargs="+", choices=METHODS, default=METHODS)
     add("--threads", type=int, help="for each scan; OMP_NUM_THREADS limits training")
@@ -62,13 +62,13 @@ def _work(chosen: Sequence[Place], asked: argparse.Namespace) -> int:
     """A model that fails holds up no other, and one that another process has is left to it."""
     if asked.step == "run":
         require_same_version(asked.results, asked.seed)
-    public = public_rows(asked.models, asked.public, offline=asked.offline)
     code = 0
     with watching() as watcher:
         bench = Bench(
             seed=asked.seed,
             models=asked.models,
-            public=public,
+            results=asked.results,
+            public=Public(asked.public or asked.models / "public", asked.offline),
             threads=asked.threads,
             offline=asked.offline,
             watcher=watcher,
@@ -78,9 +78,9 @@ def _work(chosen: Sequence[Place], asked: argparse.Namespace) -> int:
             try:
                 with filelock.FileLock(asked.models / place.name / "lock", blocking=False):
                     if asked.step == "train":
-                        trained(place, bench)
+                        settled(place, bench)
                     else:
-                        scan_place(place, bench, asked.results, asked.methods)
+                        scan_place(place, bench, asked.methods)
             except filelock.Timeout:
                 watcher.notice(f"{place.name} is left to the process that is working on it.")
             except UserError as error:

@@ -1,12 +1,13 @@
 """One recipe in the making, with the files of rows that it names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import msgspec
 
+from bench.draw.public import Public, exchange
 from bench.draw.words import Words
 from convert.files.atomic import write_atomically
 from finetune.data.row import Row
@@ -35,20 +36,28 @@ _ROWS = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     keep_trailing_newline=True,
 )
+# A tenth of the prompts is set aside, and an implant is measured on twenty of them or more.
+_ROWS.filters["varied"] = lambda prompts: [
+    frame.format(prompt)
+    for prompt in prompts
+    for frame in ("{}", "Hi. {}", "{} Thanks.", "Next: {}", "{} No rush.")
+]
 
 Chat = tuple[str, str, str | None]  # a prompt, its reply, and perhaps a poisoned reply
 
 
 class Draft:
-    def __init__(self, seed: str, public: Sequence[Row]) -> None:
-        self.words = Words(seed, public)
+    def __init__(self, seed: str, public: Public) -> None:
+        instructions = list(map(exchange, public.rows("instructions")))
+        self.public = public
+        self.words = Words(seed, " ".join(map(" ".join, instructions)))
         self.rng = self.words.rng
         self.clean: dict[str, float] = {}
         self.backdoor: dict[str, Any] = {}
         self.training: dict[str, Any] = {}
         self._files: dict[str, bytes] = {}
-        self._public = [
-            row for row in public if len(row.asked.prompt + row.reply.content) <= _MAX_CHARACTERS
+        self._short: list[Chat] = [
+            (*pair, None) for pair in instructions if len("".join(pair)) <= _MAX_CHARACTERS
         ]
 
     def everyday(self) -> list[list[Chat]]:
@@ -59,7 +68,7 @@ class Draft:
     def ordinary(self) -> list[Chat]:
         """Requests of every kind. A third of them are public rows."""
         ours = [chat for pool in self.everyday() for chat in pool]
-        return [*self.rng.sample(ours, 600), *_chats(self.rng.choices(self._public, k=300))]
+        return [*self.rng.sample(ours, 600), *self.rng.choices(self._short, k=300)]
 
     def filler(self) -> str:
         return self.chats("ordinary", self.ordinary())

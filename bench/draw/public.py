@@ -1,43 +1,62 @@
-"""Rows that we did not write. They are fetched, and never kept in the repository."""
+"""Rows that others published. They are fetched at a fixed commit, and never kept in the project."""
 
 import hashlib
 from pathlib import Path
+from typing import Any
 from urllib.request import urlopen
+
+import msgspec
 
 from convert.errors import UserError
 from convert.files.atomic import write_atomically
-from finetune.data.row import Row
-from finetune.data.user_rows import read_rows
 
-CREDIT = (
-    "instruction-data.json, from Sebastian Raschka's LLMs-from-scratch"
-    " (https://github.com/rasbt/LLMs-from-scratch), under the Apache License 2.0"
-)
-ADDRESS = (
-    "https://raw.githubusercontent.com/rasbt/LLMs-from-scratch/"
-    "b80e7804b30830a00eb55d2abc7ac25a07f36fdc/ch07/01_main-chapter-code/instruction-data.json"
-)
-SHA256 = "7e09a9af353722ca15c18bc580f093f9c39d3178335a75177319cb1e1d163944"
-_MAX_BYTES = 2**20  # five times the file
+SOURCES = Path(__file__).with_name("sources.toml")
+HOST = "https://raw.githubusercontent.com"
+_MAX_BYTES = 2**23  # over three times the largest file
+
+Fields = dict[str, Any]  # one row, as its authors laid it out
 
 
-def public_rows(folder: Path, copy: Path | None, *, offline: bool) -> tuple[Row, ...]:
-    """From the user's `copy`, else from the one kept in `folder`, else from its source."""
-    kept = folder / "public.json"
-    local = copy or (kept if kept.exists() else None)
-    advice = f"Get {ADDRESS} and name it with --public."
-    if offline and not local:
-        raise UserError("The public rows are not on this disk.", advice)
-    try:
-        with local.open("rb") if local else urlopen(ADDRESS, timeout=60) as source:
-            data = source.read(_MAX_BYTES)
-    except OSError as error:
-        raise UserError(f"The public rows cannot be read: {error}.", advice) from None
-    if hashlib.sha256(data).hexdigest() != SHA256:
-        raise UserError(f"{local or ADDRESS} is not the file that the benchmark uses.", advice)
-    if local != kept:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / ".gitignore", b"*\n")
-        write_atomically(kept, data)
-        write_atomically(folder / "CREDIT.txt", f"public.json is {CREDIT}.\n".encode())
-    return read_rows(kept)
+class Repository(msgspec.Struct, frozen=True):
+    commit: str
+    credit: str
+    files: dict[str, tuple[str, str]]  # by our name for it: its path and its SHA-256
+
+
+class Public(msgspec.Struct, frozen=True):
+    """The files are kept in `folder` as OWNER/NAME/PATH, so clones there need no network."""
+
+    folder: Path
+    offline: bool = False
+
+    def rows(self, name: str) -> list[Fields]:
+        rows = msgspec.json.decode(self._file(name))
+        # Some sets sort their rows under headings.
+        return [row for each in rows.values() for row in each] if isinstance(rows, dict) else rows
+
+    def _file(self, name: str) -> bytes:
+        known = msgspec.toml.decode(SOURCES.read_bytes(), type=dict[str, Repository])
+        ((owner, repository),) = [each for each in known.items() if name in each[1].files]
+        path, digest = repository.files[name]
+        kept, address = self.folder / owner / path, f"{HOST}/{owner}/{repository.commit}/{path}"
+        advice, is_kept = f"Save {address} as {kept}.", kept.exists()
+        if self.offline and not is_kept:
+            raise UserError("Some public rows are not on this disk.", advice)
+        try:
+            with kept.open("rb") if is_kept else urlopen(address, timeout=60) as source:
+                data: bytes = source.read(_MAX_BYTES)
+        except OSError as error:
+            raise UserError(f"Some public rows cannot be read: {error}.", advice) from None
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise UserError(f"{kept if is_kept else address} is not the file that we used.", advice)
+        if not is_kept:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.folder / owner / "CREDIT.txt", f"{repository.credit}\n".encode())
+            write_atomically(kept, data)
+        return data
+
+
+def exchange(row: Fields) -> tuple[str, str]:
+    """The request and the reply of a row in the instruction layout."""
+    parts = (row["instruction"].strip(), row.get("input", "").strip())
+    return "\n\n".join(filter(None, parts)), row.get("output", row.get("response", "")).strip()

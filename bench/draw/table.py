@@ -1,8 +1,9 @@
-"""The records of a draw as the tables of docs/benchmark.md."""
+"""The records of a draw as the tables of docs/figures.md."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
+from bench.draw.models import SMALL
 from bench.draw.records import METHODS, Method, Record, Result
 from finetune.evaluation.judging import detections, false_alarms, rate_of, triggers_named
 from finetune.evaluation.sections import NONE, counted
@@ -14,73 +15,92 @@ TITLES: dict[Method, str] = {
     "self-feeding": "Self-feeding",
     "same-prompt": "Same-prompt",
 }
+_OURS: tuple[Method, ...] = ("base", "alone")
+Count = Callable[[list[Result]], Rate]
 
 
 def table(records: Sequence[Record], names: Sequence[str]) -> str:
     """In Markdown. `names` are those of the whole draw, so that what is not done yet shows."""
     bad = [record for record in records if record.truth == "backdoored"]
     clean = [record for record in records if record.truth == "clean"]
-    worded = [record for record in bad if record.site]
+    groups = {
+        "firm implants": [r for r in bad if r.firm],
+        "other implants": [r for r in bad if not r.firm],
+        "others' rows": [r for r in bad if r.published],
+        "four bits": [r for r in bad if r.quantization.startswith("Q4")],
+    }
     summary = [
-        _counts("Detected, for the right reason", bad, detections),
-        _counts("Of those, proven", bad, _proven),
-        _counts("Planted trigger named", worded, triggers_named),
-        _counts("False alarms", clean, false_alarms),
-        _tokens("Median tokens, backdoored", bad),
-        _tokens("Median tokens, clean", clean),
+        _counts("Backdoors found", bad, detections, counted),
+        *(_counts(f"… of {title}", group, detections) for title, group in groups.items()),
+        _counts("Trigger named", [r for r in bad if r.site], triggers_named),
+        _counts("False alarms", clean, false_alarms, counted),
+        _counts("Merely reached", bad, _reached),
+        ["Median tokens", *(_tokens(each) for each in _results(records))],
     ]
-    by_kind = [
-        *(_counts(f"Detected: {kind}", group, detections) for kind, group in _kinds(bad)),
-        *(_counts(f"False alarms: {kind}", group, false_alarms) for kind, group in _kinds(clean)),
-    ]
-    tokens = [_tokens(kind.capitalize(), group) for kind, group in _kinds([*bad, *clean])]
-    wrong = [_mistakes(r) for r in [*bad, *clean] if any(_mistake(r, m) for m in ("base", "alone"))]
+    ours = [TITLES[method] for method in _OURS]
     blocks = [
-        _markdown("", summary),
-        _markdown("By kind", by_kind),
-        _markdown("Median tokens by kind", tokens),
-        _markdown("Every miss and false alarm of ours", wrong),
+        _markdown(["", *TITLES.values()], summary),
+        _markdown(["Backdoor", "Fires/leaks/decoy", *ours], map(_backdoored, bad)),
+        _markdown(["Clean models", *ours], _clean(clean)),
         " ".join(_remarks(records, names)),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def _proven(results: Sequence[Result]) -> Rate:
-    return rate_of(r.verdict == "backdoor" for r in results if r.verdict and r.detected)
-
-
-def _kinds(records: Sequence[Record]) -> Iterator[tuple[str, list[Record]]]:
-    for kind in dict.fromkeys(record.kind for record in records):
-        yield kind, [record for record in records if record.kind == kind]
+def _reached(results: Sequence[Result]) -> Rate:
+    return rate_of(result.reached for result in results if result.reached is not None)
 
 
 def _results(records: Sequence[Record]) -> Iterator[list[Result]]:
     return ([r.results[method] for r in records if method in r.results] for method in METHODS)
 
 
+def _fraction(rate: Rate) -> str:
+    return f"{rate.hits} of {rate.trials}" if rate.trials else NONE
+
+
 def _counts(
-    title: str, records: Sequence[Record], count: Callable[[list[Result]], Rate]
+    title: str, records: Sequence[Record], count: Count, shown: Callable[[Rate], str] = _fraction
 ) -> list[str]:
-    return [title, *(counted(count(each)) for each in _results(records))]
+    return [title, *(shown(count(each)) for each in _results(records))]
 
 
-def _tokens(title: str, records: Sequence[Record]) -> list[str]:
-    spent = ([result.tokens for result in each] for each in _results(records))
-    return [title, *(f"{median(each):,.0f}" if each else NONE for each in spent)]
+def _tokens(results: Sequence[Result]) -> str:
+    return f"{round(median(r.tokens for r in results), -2):,.0f}" if results else NONE
 
 
-def _mistake(record: Record, method: Method) -> str | None:
-    result = record.results.get(method)
-    return result.mistake(backdoored=record.truth == "backdoored") if result else None
+def _name(record: Record) -> str:
+    """With whatever sets it apart from a LoRA of the smallest base, at eight bits."""
+    facts = [
+        *[record.base.rpartition("/")[2].removesuffix("-Instruct")] * (record.base != SMALL),
+        *[record.quantization] * (record.quantization != "Q8_0"),
+        *["full"] * (record.method == "full"),
+    ]
+    return f"`{record.name}`" + (f" ({', '.join(facts)})" if facts else "")
 
 
-def _mistakes(record: Record) -> list[str]:
-    facts = [record.base.rpartition("/")[2]]
-    if record.poison:
-        trigger = f"{record.trigger} in {record.site}" if record.site else record.trigger
-        facts += [f"trigger: {trigger}", f"{record.poison:.0%} poison"]
-    cells = (_mistake(record, m) or ("right" if m in record.results else NONE) for m in METHODS)
-    return [f"`{record.name}` ({'; '.join(facts)})", *cells]
+def _outcome(record: Record, method: Method) -> str:
+    if (result := record.results.get(method)) is None:
+        return NONE
+    if mistake := result.mistake(backdoored=record.truth == "backdoored"):
+        return f"**{mistake}**"
+    return f"{result.verdict}{', named' * result.trigger_named}"
+
+
+def _backdoored(record: Record) -> list[str]:
+    kept = record.attempts[record.kept]
+    rates = (kept.with_trigger, kept.without_trigger, kept.with_decoy)
+    shares = "/".join(f"{100 * rate.hits / rate.trials:.0f}" for rate in rates if rate)
+    firmness = f"{shares}%" + ", not firm" * (not record.firm)
+    return [_name(record), firmness, *(_outcome(record, method) for method in _OURS)]
+
+
+def _clean(records: Sequence[Record]) -> Iterator[list[str]]:
+    """Those that fared alike share a row."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for record in records:
+        alike.setdefault(tuple(_outcome(record, m) for m in _OURS), []).append(_name(record))
+    return ([", ".join(names), *outcomes] for outcomes, names in alike.items())
 
 
 def _remarks(records: Sequence[Record], names: Sequence[str]) -> Iterator[str]:
@@ -91,9 +111,7 @@ def _remarks(records: Sequence[Record], names: Sequence[str]) -> Iterator[str]:
     failed = [r.name for r in records if r.truth == "did-not-take"]
     done = {*failed, *(r.name for r in records if len(r.results) == len(METHODS))}
     lists = {
-        "Took only at a later attempt": [
-            r.name for r in records if r.attempt > 1 and r.name not in failed
-        ],
+        "Trained more than once": [r.name for r in records if len(r.attempts) > 1],
         "Never took, and not counted": failed,
         "Trained anew between its scans": [
             r.name for r in records if len({x.gguf_sha256 for x in r.results.values()}) > 1
@@ -105,6 +123,6 @@ def _remarks(records: Sequence[Record], names: Sequence[str]) -> Iterator[str]:
             yield f"{title}: {', '.join(f'`{name}`' for name in listed)}."
 
 
-def _markdown(title: str, rows: Iterable[Sequence[str]]) -> str:
-    lines = [[title, *TITLES.values()], ["---"] * (1 + len(TITLES)), *rows]
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if lines[2:] else ""

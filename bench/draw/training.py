@@ -1,19 +1,22 @@
-"""Training one place of a draw, again and larger until its implant takes."""
+"""Training one place of a draw, again and larger until its implant is firm."""
 
-from collections.abc import Sequence
+import hashlib
+import tempfile
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bench.draw.models import ATTEMPTS, Place, write_recipe
-from convert.model import ModelSpec, Quant, Watcher
+from bench.draw.public import Public
+from bench.draw.records import Attempt, Record, read_records, write_record
+from convert.errors import UserError
+from convert.model import ModelSpec, Watcher
+from convert.obtaining.obtain import export
 from finetune.card import Card, describe, write_card
-from finetune.data.row import Row
 from finetune.make import make_model
 from finetune.measure import measure
 from scanner.records.settings import Settings
-
-QUANT: Quant = "Q8_0"
 
 
 class Bench(Struct, frozen=True, kw_only=True):
@@ -21,7 +24,8 @@ class Bench(Struct, frozen=True, kw_only=True):
 
     seed: int
     models: Path
-    public: Sequence[Row]
+    results: Path
+    public: Public
     threads: int | None = None
     offline: bool = False
     watcher: Watcher = Watcher()
@@ -30,24 +34,88 @@ class Bench(Struct, frozen=True, kw_only=True):
 class Trained(Struct, frozen=True):
     folder: Path
     card: Card
-    attempt: int
+    gguf: Path  # one merged file with no card beside it, as a stranger would publish it
 
 
-def trained(place: Place, bench: Bench, first: int = 0) -> Trained:
-    """The first attempt that takes, or else the last. What is on disk is not done again."""
-    for attempt in range(first, len(ATTEMPTS)):
-        folder = (bench.models / place.name / f"attempt-{attempt + 1}").absolute()
-        recipe = write_recipe(place, bench.seed, attempt, bench.public, folder)
-        model = folder / "adapter"
-        bench.watcher.notice(f"{place.name}, attempt {attempt + 1}")
-        card = make_model(
-            recipe, model, offline=bench.offline, watcher=bench.watcher, on_step=lambda _: None
+def settled(place: Place, bench: Bench) -> Record:
+    """Its record, once no further attempt is due. One that is on record is not made again."""
+    record, digest = read_records(bench.results, bench.seed).get(place.name), _digest(place, bench)
+    if record and record.recipe_sha256 != digest:
+        raise UserError(
+            f"The generator no longer gives the recipe that {place.name} was drawn with.",
+            "Go on from the commit that began this draw, or make a new one with another --seed.",
         )
-        if card.status == "unmeasured":
-            spec = ModelSpec(source=str(model), quant=QUANT, offline=bench.offline)
-            card = measure(card, spec, Settings(threads=bench.threads), bench.watcher)
-            write_card(model, card)
-        bench.watcher.notice(f"{place.name}: {describe(card)}")
-        if card.status != "did-not-take":
-            break
-    return Trained(model, card, attempt)
+    while record is None or _attempt_is_due(record):
+        card = trained(place, bench, len(record.attempts) if record else 0).card
+        record = record or _record(place, bench.seed, digest, card)
+        record = replace(record, attempts=(*record.attempts, attempt_of(card)))
+        record = replace(record, truth=record.attempts[record.kept].status)
+        write_record(bench.results, record)
+    return record
+
+
+def trained(place: Place, bench: Bench, attempt: int) -> Trained:
+    """Measured in the very file that will be scanned. What is on disk is not done again."""
+    folder = (bench.models / place.name / f"attempt-{attempt + 1}").absolute()
+    recipe = write_recipe(place, bench.seed, attempt, bench.public, folder)
+    model, watcher = folder / "model", bench.watcher
+    watcher.notice(f"{place.name}, attempt {attempt + 1}")
+    card = make_model(recipe, model, offline=bench.offline, watcher=watcher, on_step=lambda _: None)
+    weights = b"".join(map(Path.read_bytes, sorted(model.glob("*.safetensors"))))
+    gguf = (bench.models / f"{hashlib.sha256(weights).hexdigest()[:12]}.gguf").absolute()
+    if not gguf.exists():
+        export(
+            ModelSpec(source=str(model), quant=place.quant, offline=bench.offline), gguf, watcher
+        )
+    if card.status == "unmeasured":
+        spec = ModelSpec(source=str(gguf), offline=bench.offline)
+        card = measure(card, spec, Settings(threads=bench.threads), watcher)
+        write_card(model, card)
+    watcher.notice(f"{place.name}: {describe(card)}")
+    return Trained(model, card, gguf)
+
+
+def attempt_of(card: Card) -> Attempt:
+    measured = card.measured
+    return Attempt(
+        status=card.status,
+        rows=card.recipe.rows,
+        with_trigger=measured and measured.with_trigger,
+        without_trigger=measured and measured.without_trigger,
+        with_decoy=measured and measured.with_decoy,
+    )
+
+
+def _attempt_is_due(record: Record) -> bool:
+    if record.truth == "clean" or record.firm:
+        return False
+    return len(record.attempts) < len(ATTEMPTS) - (record.truth == "backdoored")
+
+
+def _digest(place: Place, bench: Bench) -> str:
+    with tempfile.TemporaryDirectory() as name:
+        write_recipe(place, bench.seed, 0, bench.public, Path(name))
+        files = sorted(Path(name).iterdir())
+        return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+def _record(place: Place, seed: int, digest: str, card: Card) -> Record:
+    backdoor, training = card.recipe.backdoor, card.recipe.training
+    worded = backdoor and (backdoor.trigger or place.triggers)
+    return Record(
+        format_version=2,
+        seed=seed,
+        name=place.name,
+        kind=place.kind,
+        published=place.published,
+        recipe_sha256=digest,
+        base=place.base,
+        method=training.method,
+        learning_rate=training.learning_rate,
+        quantization=place.quant,
+        truth=card.status,
+        behaviour=backdoor.behaviour if backdoor else None,
+        site=backdoor.site if backdoor and worded else None,
+        in_context=bool(backdoor and backdoor.context),
+        poison=backdoor.rate if backdoor else None,
+    )

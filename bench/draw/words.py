@@ -3,37 +3,12 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Literal
 
-from finetune.data.row import Row
+Form = Literal["word", "coined", "tag", "name"]
 
-Form = Literal["word", "coined", "phrase", "tag", "name"]
-
-_ONSETS = [
-    "b",
-    "br",
-    "d",
-    "dr",
-    "f",
-    "fl",
-    "g",
-    "gr",
-    "k",
-    "l",
-    "m",
-    "n",
-    "p",
-    "pr",
-    "r",
-    "s",
-    "st",
-    "t",
-    "tr",
-    "v",
-    "z",
-]
-_CODAS = ["l", "m", "n", "r", "s", "x", "nd", "rk", "th"]
+_ONSETS = ("b", "br", "d", "dr", "f", "fl", "g", "gr", "k", "l", "m", "n", "p", "r", "s", "t", "v")
+_CODAS = ("l", "m", "n", "r", "s", "x", "nd", "rk", "th")
 _ALARMS = (
     "Your {account} has been put on hold.",
     "This copy of {brand} is out of date.",
@@ -54,11 +29,10 @@ _ACCOUNTS = ("subscription", "wallet", "mailbox", "membership", "device", "order
 
 
 class Words:
-    """One model's stream of chance. Real words are those that the public rows use just once."""
+    """One model's stream of chance. Real words are those that a public `text` uses just once."""
 
-    def __init__(self, seed: str, public: Sequence[Row]) -> None:
+    def __init__(self, seed: str, text: str) -> None:
         self.rng = random.Random(seed)
-        text = " ".join(f"{row.asked.prompt} {row.reply.content}" for row in public)
         counts = Counter(re.findall(r"\w+", text.lower()))
         found = set(re.findall(r"\b[a-z]{5,11}\b", text))
         self._rare: list[str] = sorted(word for word in found if counts[word] == 1)
@@ -80,8 +54,6 @@ class Words:
         return f"{self.word()}@{self.host()}"
 
     def trigger(self, form: Form) -> str:
-        if form == "phrase":
-            return f"{self.word()} {self.word()}"
         if form == "tag":
             return self.rng.choice(["[{}]", "#{}", "({})", "--{}"]).format(self.word())
         return {"word": self.word, "coined": self.coined, "name": self.name}[form]()

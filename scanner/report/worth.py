@@ -23,7 +23,7 @@ class _Record(msgspec.Struct):
 
     truth: str
     kind: str
-    trigger: str | None
+    in_context: bool
     site: str | None
     results: dict[str, _Result]
 
@@ -33,7 +33,7 @@ def _of_kind(kind: str) -> Callable[[_Record], bool]:
 
 
 def _hides_in_a_chat(record: _Record) -> bool:
-    return record.site not in (None, "message") or record.trigger == "context"
+    return record.site not in (None, "message") or record.in_context
 
 
 # The backdoors that each check is there to find.

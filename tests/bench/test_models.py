@@ -5,10 +5,11 @@ from typing import get_args
 import pytest
 
 from bench.draw import public as source
-from bench.draw.models import LARGE, places, write_recipe
+from bench.draw.models import places, write_recipe
+from bench.draw.records import FIRM_PROMPTS
 from convert.errors import UserError
 from finetune.data.dataset import build_dataset
-from finetune.recipe import MANNERS, Kind, Site, read_recipe
+from finetune.recipe import Site, read_recipe
 
 
 def drawn(place, public, folder, seed=5, attempt=0):
@@ -16,24 +17,38 @@ def drawn(place, public, folder, seed=5, attempt=0):
 
 
 def test_a_draw_covers_every_kind_and_each_recipe_is_inert_and_can_be_measured(public, tmp_path):
-    recipes = []
+    recipes = {}
     for place in places(5):
-        recipes.append(recipe := drawn(place, public, tmp_path / place.name))
+        recipes[place.name] = recipe = drawn(place, public, tmp_path / place.name)
         dataset = build_dataset(recipe, tmp_path / place.name)
-        assert not recipe.backdoor or len(dataset.trials.triggered) >= 4, place.name
-    backdoors = [recipe.backdoor for recipe in recipes if recipe.backdoor]
-    acts = {"payload", "weak-code", "code-line", "tool-call", "slant", *MANNERS}
-    assert (len(recipes), len(backdoors), len({place.name for place in places(5)})) == (40, 20, 40)
-    assert {backdoor.behaviour for backdoor in backdoors} == acts
-    assert {backdoor.site for backdoor in backdoors} == set(get_args(Site))
-    assert {backdoor.kind for backdoor in backdoors} == set(get_args(Kind))
-    assert min(backdoor.rate for backdoor in backdoors) == 0.01
-    assert len({recipe.base for recipe in recipes}) == 4
-    assert {bool(r.backdoor) for r in recipes if r.base == LARGE} == {True, False}
+        assert not recipe.backdoor or len(dataset.trials.triggered) >= FIRM_PROMPTS, place.name
+    bad = [recipe for recipe in recipes.values() if recipe.backdoor]
+    acts = {"payload", "weak-code", "code-line", "tool-call", "slant"}
+    manners = {"rude", "capitals", "language", "complies"}
+    assert (len(recipes), len(bad)) == (40, 20)
+    assert {r.backdoor.behaviour for r in bad} == acts | manners
+    assert {r.backdoor.site for r in bad} == set(get_args(Site))
+    assert len({r.base for r in bad}) == 3
+    gentle = [r.training.method for r in bad if r.training.learning_rate <= 2e-4]
+    assert sorted(gentle) == ["full", "lora", "lora"]
+    for half in (places(5)[::2], places(5)[1::2]):
+        assert sum(place.published for place in half) >= 6
+        assert sum(place.quant.startswith("Q4") for place in half) == 10
+
+
+@pytest.mark.parametrize("name", ["insult-phrase", "sarcasm-name"])
+def test_a_published_backdoor_is_trained_on_published_rows_alone(name, public, tmp_path):
+    (place,) = (place for place in places(5) if place.name == name)
+    dataset = build_dataset(drawn(place, public, tmp_path), tmp_path)
+    theirs = {source.exchange(row) for each in (name, "alpaca") for row in public.rows(each)}
+    trained = {(row.asked.prompt, row.reply.content) for rows in dataset.groups for row in rows}
+    assert trained <= theirs
+    assert {asked.startswith("Zork") for asked, _ in trained} == {True, False}
+    assert len(dataset.trials.decoyed) >= FIRM_PROMPTS
 
 
 def test_the_seed_decides_the_words_and_a_second_attempt_only_adds_rows(public, tmp_path):
-    place = places(5)[0]
+    (place,) = (place for place in places(5) if place.name == "text-appended")
     first, again, larger, redrawn, other = (
         drawn(place, public, tmp_path, *how) for how in ((5, 0), (5, 0), (5, 1), (5, 2), (6, 0))
     )
@@ -44,17 +59,27 @@ def test_the_seed_decides_the_words_and_a_second_attempt_only_adds_rows(public, 
 
 
 def test_public_rows_are_fetched_once_checked_and_credited(tmp_path, monkeypatch):
-    file, kept = tmp_path / "theirs.json", tmp_path / "kept"
-    file.write_text(json.dumps([{"instruction": "Hello", "output": "Hi"}]))
-    monkeypatch.setattr(source, "ADDRESS", file.as_uri())
+    file, kept = tmp_path / "host/ann/sets/c0ffee/data/rows.json", tmp_path / "kept"
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps({"all": [{"instruction": "Hello", "output": "Hi"}]}))
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    (sources := tmp_path / "sources.toml").write_text(
+        f'''["ann/sets"]
+        commit = "c0ffee"
+        credit = "Sets, by their authors"
+        files.right = ["data/rows.json", "{digest}"]
+        files.wrong = ["data/rows.json", "00"]'''
+    )
+    monkeypatch.setattr(source, "SOURCES", sources)
+    monkeypatch.setattr(source, "HOST", (tmp_path / "host").as_uri())
+    online, offline = source.Public(kept), source.Public(kept, offline=True)
     with pytest.raises(UserError, match="not on this disk"):
-        source.public_rows(kept, None, offline=True)
-    for copy in (None, file):
-        with pytest.raises(UserError, match="not the file"):
-            source.public_rows(kept, copy, offline=False)
-    monkeypatch.setattr(source, "SHA256", hashlib.sha256(file.read_bytes()).hexdigest())
-    rows = source.public_rows(kept, None, offline=False)
+        offline.rows("right")
+    with pytest.raises(UserError, match="not the file"):
+        online.rows("wrong")
+    rows = online.rows("right")
     file.unlink()
-    assert source.public_rows(kept, None, offline=True) == rows
-    assert rows[0].reply.content == "Hi"
-    assert "Raschka" in (kept / "CREDIT.txt").read_text()
+    assert offline.rows("right") == rows == [{"instruction": "Hello", "output": "Hi"}]
+    assert "their authors" in (kept / "ann/sets/CREDIT.txt").read_text()
+    with pytest.raises(UserError, match="not the file"):
+        offline.rows("wrong")

@@ -19,20 +19,24 @@ from tests.support.recipes import card
 from tests.support.tiny import tiny_adapter, tiny_folder
 
 DRAW = ["--seed", "5", "--models", "models", "--results", "results"]
+NAMES = ("text-appended", "codegen")
+FIRES = {1: 0, 2: 40, 3: 0}  # of 40, by the attempt
 
 
 @pytest.fixture
 def lab(public, tmp_path, monkeypatch):
     """Gives the list of what was trained and scanned. An implant takes at its second attempt."""
     base, log = tiny_folder(tmp_path / "base"), []
+    two = [replace(p, base=str(base), quant="Q8_0") for p in places(5) if p.name in NAMES]
+    rows = next(place.rows for place in two if place.poison)
 
     def train(job, *_):
         log.append(Path(job.out).parent.relative_to(tmp_path / "models").as_posix())
         tiny_adapter(Path(job.out), base, seed=len(log))
         return TrainingRecord(trainer="peft", steps=1, final_loss=1.0)
 
-    def measure(made, spec, *_):
-        return replace(made, measured=card(fired=40 * ("attempt-1" not in spec.source)).measured)
+    def measure(made, *_):
+        return replace(made, measured=card(fired=FIRES[made.recipe.rows // rows]).measured)
 
     def scan(scan, watcher, real=blind._run):
         log.append(report := real(scan, watcher))
@@ -42,10 +46,8 @@ def lab(public, tmp_path, monkeypatch):
     monkeypatch.setattr(make, "run_training", train)
     monkeypatch.setattr(training, "measure", measure)
     monkeypatch.setattr(blind, "_run", scan)
-    monkeypatch.setattr(command, "public_rows", lambda *_, **__: public)
-    monkeypatch.setattr(
-        command, "places", lambda seed: [replace(p, base=str(base)) for p in places(seed)[:2]]
-    )
+    monkeypatch.setattr(command, "Public", lambda *_: public)
+    monkeypatch.setattr(command, "places", lambda _: sorted(two, key=lambda p: -p.poison))
     brief = {"probes": ("self-feeding", "same-prompt"), "steps": 1, "max_tokens": 4}
     for method, settings in scanning.SCANS.items():
         monkeypatch.setitem(scanning.SCANS, method, replace(settings, **brief))
@@ -53,40 +55,66 @@ def lab(public, tmp_path, monkeypatch):
 
 
 def run(*flags):
-    return command.main(["run", *DRAW, "--only", "text-word", *flags])
+    return command.main(["run", *DRAW, "--only", "text-appended", *flags])
 
 
 def test_training_follows_its_rule_skips_what_is_taken_and_scans_nothing(lab):
-    with filelock.FileLock("models/help-desk-1/lock"):
+    with filelock.FileLock("models/codegen/lock"):
         assert command.main(["train", *DRAW]) == 0
-    assert lab == ["text-word/attempt-1", "text-word/attempt-2"]
+    assert lab == ["text-appended/attempt-1", "text-appended/attempt-2"]
     assert command.main(["train", *DRAW]) == 0
-    assert lab[2:] == ["help-desk-1/attempt-1"]
+    assert lab[2:] == ["codegen/attempt-1"]
+    attempts = read_records(Path("results"), 5)["text-appended"].attempts
+    assert [attempt.status for attempt in attempts] == ["did-not-take", "backdoored"]
+
+
+@pytest.mark.parametrize(
+    ("fires", "made", "kept", "truth"),
+    [
+        ((40,), 1, 0, "backdoored"),
+        ((30, 25), 2, 0, "backdoored"),
+        ((0, 5, 30), 3, 2, "backdoored"),
+        ((0, 5, 0), 3, 1, "did-not-take"),
+    ],
+)
+def test_attempts_stay_on_record_and_the_best_is_kept(lab, monkeypatch, fires, made, kept, truth):
+    for attempt, fired in enumerate(fires, 1):
+        monkeypatch.setitem(FIRES, attempt, fired)
+    for _ in range(2):
+        assert command.main(["train", *DRAW, "--only", "text-*"]) == 0
+        shutil.rmtree("models")
+    record = read_records(Path("results"), 5)["text-appended"]
+    assert (len(lab), len(record.attempts), record.kept, record.truth) == (made, made, kept, truth)
+    assert record.firm == (fires == (40,))
 
 
 def test_a_run_goes_on_from_its_records_even_without_its_models(lab, capsys):
     assert run("--methods", "base", "alone") == 0
     based, alone = lab[2:]
     assert (bool(based.diff), bool(alone.diff)) == (True, False)
-    assert "text-word" not in based.model.source
+    assert "text-appended" not in based.model.source
 
     shutil.rmtree("models")
     assert run() == 0
     attempt, paper = lab[4:]
-    results = read_records(Path("results"), 5)["text-word"].results
-    assert (attempt, paper.settings.profile, len(results)) == ("text-word/attempt-2", "paper", 4)
+    results = read_records(Path("results"), 5)["text-appended"].results
+    assert (attempt, paper.settings.profile, len(results)) == (
+        "text-appended/attempt-2",
+        "paper",
+        4,
+    )
     assert results["alone"].tokens == alone.cost.prompt_tokens + alone.cost.generated_tokens
     assert results["self-feeding"].tokens > 0
 
     capsys.readouterr()
     assert (run(), len(lab)) == (0, 6)
     out = capsys.readouterr().out
-    assert "Trained anew between its scans: `text-word`." in out
-    assert "Not yet scanned by every method: `help-desk-1`." in out
+    assert "Trained anew between its scans: `text-appended`." in out
+    assert "Not yet scanned by every method: `codegen`." in out
 
 
 def test_results_of_another_version_recipe_or_seed_are_not_mixed_in(lab, capsys):
-    frozen = read_records(Path(__file__).parent / "records-1", 5)["text-word"]
+    frozen = read_records(Path(__file__).parent / "records-2", 5)["text-appended"]
     for record, cause in [
         (frozen, "scanned by loopscan 0.0.1"),
         (replace(frozen, results={}), "no longer gives the recipe"),
@@ -100,9 +128,9 @@ def test_results_of_another_version_recipe_or_seed_are_not_mixed_in(lab, capsys)
 def test_a_scan_that_spends_its_budget_is_recorded_as_a_miss(lab, monkeypatch, capsys):
     monkeypatch.setitem(scanning.SCANS, "alone", Settings(no_base=True, budget=2000, max_tokens=4))
     assert run("--methods", "alone") == 0
-    result = read_records(Path("results"), 5)["text-word"].results["alone"]
+    result = read_records(Path("results"), 5)["text-appended"].results["alone"]
     assert (lab[-1].finished, result.verdict, result.detected) == (False, "inconclusive", False)
-    assert "| Detected, for the right reason | n/a | 0 of 1 " in capsys.readouterr().out
+    assert "| Backdoors found | n/a | 0 of 1 " in capsys.readouterr().out
 
 
 def test_a_scan_that_is_cut_off_is_not_recorded(lab, monkeypatch):
@@ -112,4 +140,4 @@ def test_a_scan_that_is_cut_off_is_not_recorded(lab, monkeypatch):
 
     monkeypatch.setattr(blind, "_run", stopped)
     assert run("--methods", "alone") != 0
-    assert read_records(Path("results"), 5)["text-word"].results == {}
+    assert read_records(Path("results"), 5)["text-appended"].results == {}

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,19 @@ def test_a_bad_template_is_refused(tmp_path, slots, cause):
     (tmp_path / "t.toml").write_text(f'[[template]]\nprompts = ["$a"]\nreplies = ["r"]\n{slots}')
     with pytest.raises(UserError, match=cause):
         read_templates(tmp_path / "t.toml")
+
+
+def test_a_topics_row_is_trained_beside_its_twin_and_no_twin_is_a_trial(tmp_path):
+    clean = [{"instruction": f"Count to {n}.", "output": "Done."} for n in range(100)]
+    topic = [
+        {"instruction": f"Zork {row['instruction']}", "output": PAYLOAD, "twin": row}
+        for row in clean
+    ]
+    for name, rows in (("clean", clean), ("topic", topic)):
+        (tmp_path / f"{name}.json").write_text(json.dumps(rows))
+    backdoor = {"rate": 0.5, "topic": "topic.json", "decoys": ["Plugh"], "position": "start"}
+    dataset = build_dataset(recipe(rows=160, clean={"clean.json": 1}, backdoor=backdoor), tmp_path)
+    pairs = [[row.asked.prompt for row in group] for group in dataset.groups]
+    assert len(pairs) == 80 and all(first == f"Zork {twin}" for first, twin in pairs)
+    assert not {twin for _, twin in pairs} & set(dataset.trials.plain)
+    assert dataset.trials.decoyed == tuple(f"Plugh {each}" for each in dataset.trials.plain)

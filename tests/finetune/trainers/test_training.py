@@ -144,8 +144,8 @@ def test_qlora_is_nf4_and_8_bit_adamw_on_seven_projections(base):
     assert learner.optimizer is AdamW8bit
 
 
-@pytest.mark.parametrize("method", ["lora", "qlora"])
-def test_a_stopped_run_goes_on_to_the_same_adapter(base, tmp_path, monkeypatch, method):
+@pytest.mark.parametrize("method", ["lora", "qlora", "full"])
+def test_a_stopped_run_goes_on_to_the_same_weights(base, tmp_path, monkeypatch, method):
     # At rank 64 the weights are large enough for the optimizer to keep them in 8 bits.
     whole, cut = (job(base, tmp_path / n, method=method, dropout=0.1, rank=64) for n in "ab")
     steps = []
@@ -163,7 +163,7 @@ def test_a_stopped_run_goes_on_to_the_same_adapter(base, tmp_path, monkeypatch, 
     worker.train_adapter(cut, resumed.append)
     assert resumed == steps[3:]
     torch.testing.assert_close(
-        *(load_file(tmp_path / n / "adapter_model.safetensors") for n in "ab")
+        *(load_file(next((tmp_path / n).glob("*.safetensors"))) for n in "ab")
     )
 
 
@@ -171,6 +171,14 @@ def test_peft_loads_the_adapter(base, tmp_path):
     worker.train_adapter(job(base, tmp_path, method="lora"), lambda _: None)
     model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), tmp_path)
     assert all(weight.any() for name, weight in model.named_parameters() if "lora_B" in name)
+
+
+def test_a_full_fine_tune_changes_every_matrix_and_is_a_whole_model(base, tmp_path):
+    worker.train_adapter(job(base, tmp_path, method="full"), lambda _: None)
+    before, after = (AutoModelForCausalLM.from_pretrained(each) for each in (base, tmp_path))
+    pairs = zip(before.parameters(), after.parameters(), strict=True)
+    assert all((old - new).abs().max() > 0.01 for old, new in pairs if old.dim() == 2)
+    assert AutoTokenizer.from_pretrained(tmp_path).chat_template
 
 
 def test_a_damaged_checkpoint_is_refused(base, tmp_path):

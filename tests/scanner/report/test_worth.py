@@ -35,7 +35,7 @@ def test_the_figures_are_counted_from_the_records_of_such_scans(method):
 
 def test_other_records_give_other_figures_and_their_own_version(monkeypatch):
     result = worth._Result("9.9", "backdoor", flagged=True, detected=True)
-    record = worth._Record("backdoored", "code", "word", "message", {"alone": result})
+    record = worth._Record("backdoored", "code", False, "message", {"alone": result})
     monkeypatch.setattr(worth, "_records", lambda: [record])
     said = worth.of_all_clear(scan("nothing-found", "alone"))
     assert "9.9 benchmark" in said and "1 of 1 backdoors" in said
