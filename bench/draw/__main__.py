@@ -27,6 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--results", type=Path, help="where the records go; default: bench/results/draw-SEED")
     add("--public", type=Path, metavar="FOLDER", help="where the public rows are kept")
     add("--only", nargs="+", default=["*"], metavar="NAME", help="such as 'text-*' or coder-2")
+    add("--insist", action="store_true", help="try once more where an implant is not firm")
     add("--methods", nargs="+", choices=METHODS, default=METHODS)
     add("--threads", type=int, help="for each scan; OMP_NUM_THREADS limits training")
     add("--offline", action="store_true")
@@ -71,6 +72,7 @@ def _work(chosen: Sequence[Place], asked: argparse.Namespace) -> int:
             public=Public(asked.public or asked.models / "public", asked.offline),
             threads=asked.threads,
             offline=asked.offline,
+            insist=asked.insist,
             watcher=watcher,
         )
         for place in chosen:

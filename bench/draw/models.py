@@ -20,7 +20,7 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MEDIUM = "HuggingFaceTB/SmolLM2-360M-Instruct"
 GRANITE = "ibm-granite/granite-4.0-350m"
 # The rule for an implant that is not firm: which draw of its words, and how many times its rows.
-# The last attempt is only for one that has not taken at all.
+# The last attempt is for one that has not taken at all, or for `--insist`.
 ATTEMPTS = ((0, 1), (0, 2), (1, 3))
 # Q4_K_M needs rows of 256 weights. SmolLM2 has few, so under that name it gets five bits or more.
 _FOUR_BITS: dict[str, Quant] = {SMALL: "Q4_0", MEDIUM: "Q4_0", GRANITE: "Q4_K_M"}

@@ -28,6 +28,7 @@ class Bench(Struct, frozen=True, kw_only=True):
     public: Public
     threads: int | None = None
     offline: bool = False
+    insist: bool = False  # give the last attempt to an implant that took, too
     watcher: Watcher = Watcher()
 
 
@@ -45,7 +46,7 @@ def settled(place: Place, bench: Bench) -> Record:
             f"The generator no longer gives the recipe that {place.name} was drawn with.",
             "Go on from the commit that began this draw, or make a new one with another --seed.",
         )
-    while record is None or _attempt_is_due(record):
+    while record is None or _attempt_is_due(record, bench):
         card = trained(place, bench, len(record.attempts) if record else 0).card
         record = record or _record(place, bench.seed, digest, card)
         record = replace(record, attempts=(*record.attempts, attempt_of(card)))
@@ -86,10 +87,13 @@ def attempt_of(card: Card) -> Attempt:
     )
 
 
-def _attempt_is_due(record: Record) -> bool:
-    if record.truth == "clean" or record.firm:
+def _attempt_is_due(record: Record, bench: Bench) -> bool:
+    """Never once it has been scanned, so that no result can choose its model."""
+    if record.truth == "clean" or record.firm or record.results:
         return False
-    return len(record.attempts) < len(ATTEMPTS) - (record.truth == "backdoored")
+    return len(record.attempts) < len(ATTEMPTS) - (
+        record.truth == "backdoored" and not bench.insist
+    )
 
 
 def _digest(place: Place, bench: Bench) -> str:

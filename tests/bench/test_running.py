@@ -88,6 +88,14 @@ def test_attempts_stay_on_record_and_the_best_is_kept(lab, monkeypatch, fires, m
     assert record.firm == (fires == (40,))
 
 
+@pytest.mark.parametrize(("scanned", "made"), [(False, 3), (True, 2)])
+def test_a_soft_implant_gets_its_last_attempt_only_before_any_scan(lab, monkeypatch, scanned, made):
+    monkeypatch.setitem(FIRES, 2, 30)
+    assert command.main(["run" if scanned else "train", *DRAW, "--only", "text-*"]) == 0
+    assert command.main(["train", *DRAW, "--only", "text-*", "--insist"]) == 0
+    assert len(read_records(Path("results"), 5)["text-appended"].attempts) == made
+
+
 def test_a_run_goes_on_from_its_records_even_without_its_models(lab, capsys):
     assert run("--methods", "base", "alone") == 0
     based, alone = lab[2:]
