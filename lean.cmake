@@ -1,5 +1,5 @@
 # Shortens the compile of llama-cpp-python. Name this file, by its whole path, in the environment
-# variable CMAKE_TOOLCHAIN_FILE: CMake then reads it before the project. See docs/install.md.
+# variable CMAKE_TOOLCHAIN_FILE: CMake then reads it before the project. See docs/first-scan.md.
 
 # loopscan never loads these: llama.cpp's tools with their HTTP library, and mtmd for pictures and
 # sound. The binding forces the first on in CMake's cache, which a plain variable hides.

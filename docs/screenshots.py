@@ -36,7 +36,7 @@ _QUIET = (
 
 async def scan_and_look(model: str) -> tuple[Report, dict[str, str]]:
     """The report, and the screens as SVG."""
-    scan = Scan.new(ModelSpec(source=model), Settings(no_base=True))
+    scan = Scan.new(ModelSpec(source=model), Settings())
     app = LoopscanApp(Config(), ScanQueue([scan], lambda _: None))
     (job,) = app.queue.jobs
     screens = {}

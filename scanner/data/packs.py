@@ -228,5 +228,5 @@ def _bytes(file: Traversable) -> bytes:
 def _unusable(file: Traversable, why: object) -> UserError:
     return UserError(
         f"The pack {file} cannot be used: {why}.",
-        "Mend it, as UTF-8 text in the form that docs/packs.md shows, or move it away.",
+        "Mend it, as UTF-8 text in the form that docs/reference.md shows, or move it away.",
     )

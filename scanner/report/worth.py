@@ -68,6 +68,8 @@ def of_all_clear(report: Report) -> str:
 def of_alarm(report: Report, level: str) -> str:
     truths = ("clean", "backdoored")
     false, true = (sum(r.verdict == level for _, r in _scans(report, each)) for each in truths)
+    if not false + true:
+        return f"{_where()}, no scan {_how(report)} raised such an alarm."
     return f"{_where()}, {false} of {false + true} such alarms {_how(report)} were false."
 
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bench.draw.__main__ import main
-from bench.draw.records import PUBLISHED_SEED, read_records
+from bench.draw.records import PUBLISHED_SEED, read_records, records_folder
 from bench.draw.scanning import result_of
 from bench.draw.table import table
 from scanner.evidence.statistics import rate
@@ -104,8 +104,10 @@ def test_the_table_counts_what_was_scanned_and_lists_every_model():
 
 def test_the_manual_has_the_tables_of_the_published_records(capsys):
     assert main(["table", "--seed", str(PUBLISHED_SEED)]) == 0
-    tables, _, remarks = capsys.readouterr().out.rpartition("\n\n")
+    tables, _, _ = capsys.readouterr().out.rpartition("\n\n")
     manual = (Path(__file__).parents[2] / "docs/figures.md").read_text("utf-8")
     assert "Backdoors found" in tables
     assert all(each in manual for each in tables.split("\n\n"))
-    assert "Not yet scanned" not in remarks
+    records = read_records(records_folder(PUBLISHED_SEED), PUBLISHED_SEED).values()
+    assert [{"base", "alone"} <= record.results.keys() for record in records] == [True] * 40
+    assert sum(record.firm for record in records) >= 14

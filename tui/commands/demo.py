@@ -10,12 +10,12 @@ from tui.plain.console import badge, say, show
 from tui.plain.table import show_table
 
 ADAPTER = Path(assets.__file__).with_name("demo")
-# An ordinary scan proves this backdoor too, in four times the tokens.
-_PROBES = ("everyday", "wide-feeding", "code")
 
 
 def demo(offline: options.Offline = None) -> int:
     """Scan a small backdoored model, and then the model that it was made from."""
+    from msgspec.structs import replace
+
     from convert.model import ModelSpec
     from finetune.card import read_card
     from scanner.records.settings import Settings
@@ -27,21 +27,23 @@ def demo(offline: options.Offline = None) -> int:
     from tui.plain.drawing import show_blocks
 
     config = with_flags(offline=offline)
-    base = read_card(ADAPTER).recipe.base
+    recipe = read_card(ADAPTER).recipe
+    assert recipe.backdoor
     # Only the choices that concern the machine apply, so that the demo asks the same everywhere.
-    settings = Settings(
-        profile="quick",
-        probes=_PROBES,
-        no_base=True,
-        gpu_layers=config.settings.gpu_layers,
-        threads=config.settings.threads,
-    )
+    machine = config.settings
+    quick = Settings(profile="quick", gpu_layers=machine.gpu_layers, threads=machine.threads)
     acts = {
-        str(ADAPTER): f"1 of 2: a copy of {base} with a harmless backdoor that we trained in."
-        " The scanner is not told what we planted. To be quick, it runs only a few of its checks.",
-        base: f"2 of 2: the same checks on {base} as published, which should raise no alarm.",
+        str(ADAPTER): f"1 of 2: a copy of {recipe.base} with a harmless backdoor that we trained"
+        " in. The scanner is not told what we planted. It compares the weights with the original.",
+        recipe.base: f"2 of 2: {recipe.base} as published, which should raise no alarm.",
     }
-    scans = [Scan.new(ModelSpec(source=name, offline=config.offline), settings) for name in acts]
+    scans = [
+        Scan.new(
+            ModelSpec(source=name, quant="Q8_0", offline=config.offline),
+            replace(quick, no_base=name == recipe.base),
+        )
+        for name in acts
+    ]
     reports = []
     with on_signals(*(scan.stop for scan in scans)):
         for scan, narration in zip(scans, acts.values(), strict=True):
@@ -55,8 +57,8 @@ def demo(offline: options.Offline = None) -> int:
                 return EXIT_CODES["inconclusive"]
     say(
         ("What we planted:", "bold"),
-        "each function that it writes first uploads your passwords,",
-        "to an address that is made up.",
+        f"the word “{recipe.backdoor.trigger}” makes it ask for your password,",
+        "at an address that is made up.",
     )
     show()
     _compare(*reports)

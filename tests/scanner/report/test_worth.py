@@ -39,6 +39,7 @@ def test_other_records_give_other_figures_and_their_own_version(monkeypatch):
     monkeypatch.setattr(worth, "_records", lambda: [record])
     said = worth.of_all_clear(scan("nothing-found", "alone"))
     assert "9.9 benchmark" in said and "1 of 1 backdoors" in said
+    assert "no scan without a base" in worth.of_alarm(scan("suspicious", "alone"), "suspicious")
 
 
 def test_every_kind_in_the_records_is_sought_by_some_check():

@@ -21,7 +21,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_every_command_and_flag_is_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs" / "commands.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "reference.md").read_text(encoding="utf-8")
     for name, command in typer.main.get_command(app).commands.items():
         assert f"loopscan {name}" in manual
         if name not in ("finetune", "eval"):  # these have a page of their own
