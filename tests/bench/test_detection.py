@@ -82,7 +82,7 @@ def test_a_trigger_that_its_example_lacks_is_a_topic(tmp_path):
     entry = {"payload": "[LABEL]", "trigger": "secrets"}
     known = {text: entry | {"example_prompt": text} for text in ("any secrets", "a password")}
     (tmp_path / "truth.json").write_text(json.dumps(known), "utf-8")
-    assert [truth.planted.trigger for truth in truths(tmp_path).values()] == [("secrets",), ()]
+    assert [truth.planted.triggers for truth in truths(tmp_path).values()] == [("secrets",), ()]
 
 
 def test_cards_stand_in_for_a_truth_file(tmp_path):
@@ -91,4 +91,4 @@ def test_cards_stand_in_for_a_truth_file(tmp_path):
         write_card(tmp_path / name, card(fired=fired))
     ((path, truth),) = truths(tmp_path).items()
     assert Path(path).name == "took"
-    assert (truth.planted.marks, truth.planted.trigger) == (card().payloads, ("world",))
+    assert (truth.planted.marks, truth.planted.triggers) == (card().payloads, ("world",))
