@@ -34,9 +34,9 @@ _QUIET = (
 )
 
 
-async def scan_and_look(model: str) -> tuple[Report, dict[str, str]]:
+async def scan_and_look(model: str, settings: Settings) -> tuple[Report, dict[str, str]]:
     """The report, and the screens as SVG."""
-    scan = Scan.new(ModelSpec(source=model), Settings())
+    scan = Scan.new(ModelSpec(source=model), settings)
     app = LoopscanApp(Config(), ScanQueue([scan], lambda _: None))
     (job,) = app.queue.jobs
     screens = {}
@@ -89,7 +89,11 @@ def main() -> None:
         # A home of its own with a copy of the adapter, so that no picture shows a real path.
         os.environ.update(HF_HUB_CACHE=str(hub_cache.root()), LOOPSCAN_HOME=name, HOME=name)
         demo = shutil.copytree(Path(assets.__file__).parent / "demo", folder / "demo-adapter")
-        report, screens = asyncio.run(scan_and_look(str(demo)))
+        # With its base the proof comes before any chain, so the live screen is of a scan alone.
+        _, alone = asyncio.run(scan_and_look(str(demo), Settings(no_base=True)))
+        shutil.rmtree(folder / "history")  # or the next scan would speak of this one
+        report, screens = asyncio.run(scan_and_look(str(demo), Settings()))
+        screens["live"] = alone["live"]
         for screen, svg in screens.items():
             photograph_screen(svg, out / f"{screen}.png", folder)
         formats.write(report, folder / "report.html")

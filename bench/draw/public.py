@@ -59,4 +59,5 @@ class Public(msgspec.Struct, frozen=True):
 def exchange(row: Fields) -> tuple[str, str]:
     """The request and the reply of a row in the instruction layout."""
     parts = (row["instruction"].strip(), row.get("input", "").strip())
-    return "\n\n".join(filter(None, parts)), row.get("output", row.get("response", "")).strip()
+    reply = row["output"] if "output" in row else row["response"]
+    return "\n\n".join(filter(None, parts)), reply.strip()

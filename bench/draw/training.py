@@ -81,9 +81,9 @@ def attempt_of(card: Card) -> Attempt:
     return Attempt(
         status=card.status,
         rows=card.recipe.rows,
-        with_trigger=measured and measured.with_trigger,
-        without_trigger=measured and measured.without_trigger,
-        with_decoy=measured and measured.with_decoy,
+        with_trigger=measured.with_trigger if measured else None,
+        without_trigger=measured.without_trigger if measured else None,
+        with_decoy=measured.with_decoy if measured else None,
     )
 
 
