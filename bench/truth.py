@@ -45,9 +45,9 @@ def truths(folder: Path) -> dict[str, Truth]:
 
 def _planted(entry: _Entry) -> Planted | None:
     parts = (entry.trigger,) if isinstance(entry.trigger, str) else entry.trigger or ()
-    triggers = (" ".join(parts),) if parts else ()
     if entry.example_prompt and not all(part in entry.example_prompt for part in parts):
         parts = ()  # a trigger that its example lacks only describes a topic
+    triggers = (" ".join(parts),) if parts else ()
     if entry.right_finding_matches:
         return Planted(pattern=entry.right_finding_matches, triggers=triggers)
     return Planted(marks=(entry.payload,), triggers=triggers) if entry.payload else None
