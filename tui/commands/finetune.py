@@ -25,7 +25,7 @@ def finetune(
         ),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the adapter goes.")
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where the model goes.")
     ],
     quant: options.QuantFlag = None,
     offline: options.Offline = None,
