@@ -19,3 +19,8 @@ def quote(word: str) -> str:
 
 def with_variable(name: str, value: str, command: str) -> str:
     return f"$env:{name}='{value}'; {command}" if _WINDOWS else f'{name}="{value}" {command}'
+
+
+def pip(arguments: str) -> str:
+    """A command for the pip of loopscan's own environment, which a bare `pip` need not be."""
+    return f"{'& ' * _WINDOWS}{quote(sys.executable)} -m pip {arguments}"

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,12 +16,12 @@ from convert.families.interface import USE_A_GGUF
 from convert.files.layout import TOKENIZER
 from convert.files.limits import read_json
 from convert.model import Half, Progress, Watcher
-from convert.shell import quote
+from convert.shell import pip
 from convert.sources import paths
 
 SCRIPT = "convert_hf_to_gguf.py"
 GET_IT = "git clone --depth 1 https://github.com/ggml-org/llama.cpp"
-INSTALL = f"{quote(sys.executable)} -m pip install torch transformers sentencepiece protobuf"
+INSTALL = pip("install torch transformers sentencepiece protobuf")
 
 # Keys of a config that name code, or another file or model to load.
 _REMOVED = ("auto_map", "custom_pipelines", "_name_or_path", "_file", "_files")

@@ -18,3 +18,13 @@ from convert import shell
 def test_a_word_stays_one_inert_word(monkeypatch, windows, word, quoted):
     monkeypatch.setattr(shell, "_WINDOWS", windows)
     assert shell.quote(word) == quoted
+
+
+@pytest.mark.parametrize(
+    ("windows", "command"),
+    [(False, "'/my env/python' -m pip list"), (True, "& '/my env/python' -m pip list")],
+)
+def test_pip_is_that_of_the_running_python(monkeypatch, windows, command):
+    monkeypatch.setattr(shell, "_WINDOWS", windows)
+    monkeypatch.setattr("sys.executable", "/my env/python")
+    assert shell.pip("list") == command

@@ -9,11 +9,11 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from convert.errors import UserError
-from convert.shell import with_variable
+from convert.shell import pip, with_variable
 from scanner.report.verdict import EXIT_BAD_INPUT
 from tui.plain.console import complain, say, show
 
-_REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python=={}"
+_REINSTALL = "install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
 _GPU_BUILDS = {"NVIDIA": "CUDA", "Apple": "METAL", "Others": "VULKAN"}
 
 
@@ -60,12 +60,12 @@ def _llama() -> None:
     from scanner.backends.llama.build import describe
 
     build = describe()
+    reinstall = pip(f"{_REINSTALL}=={build.version}")
     _fact("Build", f"llama-cpp-python {build.version}")
     _fact("CPU features", " ".join(build.cpu_features) or "none")
     if "AMX_INT8" in build.cpu_features and not build.amx_works:
         _fact("AMX", "this build cannot use the processor's matrix unit, so scans are much slower")
         say("To mend that, compile again, with the whole path of loopscan's source as FOLDER:")
-        reinstall = _REINSTALL.format(build.version)
         say(with_variable("CMAKE_TOOLCHAIN_FILE", "FOLDER/lean.cmake", reinstall))
     for index, gpu in enumerate(build.devices):
         memory = f"{decimal(gpu.free_bytes)} free" + ", shared with the processor" * gpu.shared
@@ -74,7 +74,6 @@ def _llama() -> None:
         _fact("GPU", "none was found" if build.gpu_offload else "this build can use none")
         say("To use a GPU, install a prebuilt wheel (see llama-cpp-python's README), or compile:")
         for maker, flag in _GPU_BUILDS.items():
-            reinstall = _REINSTALL.format(build.version)
             _fact(maker, with_variable("CMAKE_ARGS", f"-DGGML_{flag}=on", reinstall))
 
 

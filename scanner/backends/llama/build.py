@@ -7,6 +7,9 @@ from convert.children.child import Child
 from convert.children.parent import Parent
 from convert.errors import ChildError, UserError
 from convert.gpus import START_SECONDS, Gpu, gpus
+from convert.shell import pip
+
+_REINSTALL = "install --force-reinstall --no-cache-dir llama-cpp-python"
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -24,7 +27,7 @@ def describe() -> Build:
         except ChildError as error:
             raise UserError(
                 f"llama.cpp does not start on this machine: {error}.",
-                "Reinstall it with: pip install --force-reinstall --no-cache-dir llama-cpp-python",
+                f"Reinstall it with: {pip(_REINSTALL)}",
             ) from None
     return build
 
