@@ -1,7 +1,7 @@
 """Makes `assets/likeness.npz`, which stands in for the embeddings of a model behind a server.
 
-The table holds Granite 4.0 350M's embeddings of whole words, reduced to their main directions. No
-test model descends from Granite, so the benchmark is not flattered by it.
+The table holds Granite 4.0 350M's embeddings of whole words, reduced to their main directions. Only
+scans through a server use it, so it does not flatter the benchmark's fine-tunes of Granite.
 """
 
 import argparse
