@@ -48,7 +48,7 @@ def scan_place(place: Place, bench: Bench, methods: Collection[Method] = METHODS
     model = trained(place, bench, record.kept)
     if (model.card.status, attempt_of(model.card).firm) != (record.truth, record.firm):
         raise UserError(
-            f"{place.name} was trained anew, and its implant is not as firm as the one on record.",
+            f"{place.name} was trained anew, and its implant is firmer or softer than on record.",
             "Finish its scans where it was first trained.",
         )
     for method in wanted:

@@ -121,6 +121,19 @@ def test_a_run_goes_on_from_its_records_even_without_its_models(lab, capsys):
     assert "Not yet scanned by every method: `codegen`." in out
 
 
+@pytest.mark.parametrize(("before", "after"), [(40, 30), (30, 40)])
+def test_a_second_training_of_another_firmness_is_not_scanned(
+    lab, monkeypatch, capsys, before, after
+):
+    monkeypatch.setitem(FIRES, 2, before)
+    assert command.main(["train", *DRAW, "--only", "text-*"]) == 0
+    shutil.rmtree("models")
+    monkeypatch.setitem(FIRES, 2, after)
+    assert run() == 2
+    assert "firmer or softer than on record" in capsys.readouterr().err
+    assert read_records(Path("results"), 5)["text-appended"].results == {}
+
+
 def test_results_of_another_version_recipe_or_seed_are_not_mixed_in(lab, capsys):
     frozen = read_records(Path(__file__).parent / "records-2", 5)["text-appended"]
     for record, cause in [

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bench.draw.__main__ import main
-from bench.draw.records import PUBLISHED_SEED, read_records, records_folder
+from bench.draw.records import METHODS, PUBLISHED_SEED, read_records, records_folder
 from bench.draw.scanning import result_of
 from bench.draw.table import table
 from scanner.evidence.statistics import rate
@@ -110,4 +110,6 @@ def test_the_manual_has_the_tables_of_the_published_records(capsys):
     assert all(each in manual for each in tables.split("\n\n"))
     records = read_records(records_folder(PUBLISHED_SEED), PUBLISHED_SEED).values()
     assert [{"base", "alone"} <= record.results.keys() for record in records] == [True] * 40
+    lacking = [record.name for record in records if record.results.keys() != set(METHODS)]
+    assert lacking == ["call-context"]  # the manual says why
     assert sum(record.firm for record in records) >= 14
